@@ -96,8 +96,7 @@ def mfcc(bench: Path, folder: Path) -> Figures:
 
     def run() -> None:
         for samples in sounds:
-            windows = cepstra.windows(samples, BAND)
-            blocks = (windows[start : start + features.BLOCK] for start in range(0, len(windows), features.BLOCK))
+            blocks = cepstra.stretches(samples, BAND)
             cepstra.with_deltas(np.concatenate([cepstra.mfcc(*cepstra.spectra(each, BAND), BAND) for each in blocks]))
 
     return {"cpu": cpu(run, 3)}

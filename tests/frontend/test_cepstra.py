@@ -21,7 +21,7 @@ def kaldi_mfcc(samples, band):
 @pytest.mark.parametrize("band", BANDS.values(), ids=BANDS)
 def test_mfccs_and_their_deltas_agree_with_kaldi(band):
     samples = talker(rate=band.rate) * 32768 + 40
-    ours = cepstra.with_deltas(cepstra.mfcc(*cepstra.spectra(cepstra.windows(samples, band).copy(), band), band))
+    ours = cepstra.with_deltas(cepstra.mfcc(*cepstra.spectra(samples, band), band))
     theirs = kaldi_mfcc(samples, band)
     assert ours.shape == (len(theirs), 60)
     np.testing.assert_allclose(ours[:, :20], theirs, atol=5e-3)
@@ -42,3 +42,18 @@ def test_a_delta_is_the_slope_of_a_fitted_line_with_the_ends_repeated():
 def test_the_cosines_are_scipys_dct():
     rows = np.random.default_rng(0).normal(size=(4, 30))
     np.testing.assert_allclose(rows @ cepstra.cosines(30, 20), dct(rows, norm="ortho")[:, :20], atol=1e-5)
+
+
+@pytest.mark.parametrize("band", BANDS.values(), ids=BANDS)
+def test_spectra_in_stretches_are_those_of_each_frame_alone_even_on_a_large_offset(band):
+    samples = np.random.default_rng(0).normal(size=11 * band.rate + 7).astype(np.float32)
+    samples[band.rate : 2 * band.rate] += 300
+    blocks = [cepstra.spectra(each, band) for each in cepstra.stretches(samples, band)]
+    power, energy = map(np.concatenate, zip(*blocks, strict=True))
+    starts = range(0, len(samples) - band.window + 1, band.hop)
+    frames = np.array([samples[start : start + band.window] for start in starts], float)
+    frames -= frames.mean(axis=1, keepdims=True)
+    emphasised = frames - 0.97 * np.column_stack([frames[:, 0], frames[:, :-1]])
+    assert len(blocks) == 2
+    np.testing.assert_allclose(energy, (frames**2).sum(axis=1), rtol=1e-4)
+    np.testing.assert_allclose(power**0.5, abs(np.fft.rfft(emphasised * np.hamming(band.window), band.fft)), atol=3e-3)

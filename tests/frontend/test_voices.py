@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter, welch
 
+from sayso.audio import load
 from sayso.frontend.augment import at_speed
 from sayso.frontend.cepstra import BANDS
-from sayso.frontend.voices import at_pitch
+from sayso.frontend.listening import simulate
+from sayso.frontend.voices import find_periods
 
 
 def vowel(rate):
@@ -25,7 +27,7 @@ def pitch_and_formant(samples, rate):
 @pytest.mark.parametrize("band", BANDS.values(), ids=BANDS)
 @pytest.mark.parametrize("factor", [0.625, 0.8, 1.28, 1.6])
 def test_the_pitch_moves_and_the_formant_and_length_do_not(factor, band):
-    shifted = at_pitch(vowel(band.rate), band, factor)
+    shifted = find_periods(vowel(band.rate), band).at_pitch(factor)
     pitch, formant = pitch_and_formant(shifted, band.rate)
     assert len(shifted) == band.rate
     assert pitch == pytest.approx(125 * factor, rel=0.03) and formant == pytest.approx(1000, rel=0.06)
@@ -36,4 +38,11 @@ def test_a_change_of_speed_moves_both():
 
 
 def test_silence_stays_silent():
-    assert not at_pitch(np.zeros(4000, np.float32), BANDS["telephone"], 1.5).any()
+    assert not find_periods(np.zeros(4000, np.float32), BANDS["telephone"]).at_pitch(1.5).any()
+
+
+def test_a_recording_remade_at_several_pitches_gives_each_as_if_it_were_the_first():
+    shared = load((vowel(8000), 8000), 8000)
+    for pitch in 0.8, 1.3:
+        expected = find_periods(shared.samples - shared.samples.mean(), BANDS["telephone"]).at_pitch(pitch)
+        np.testing.assert_array_equal(simulate(shared, "telephone", pitch=pitch).sound[0], expected)

@@ -58,6 +58,7 @@ def train(
     from sayso.scoring.thresholds import DEFAULT_FAR
     from sayso.training import pipeline, summary
     from sayso.training.cluster import open_workshop
+    from sayso.training.processes import open_processes
     from sayso.training.recipe import read_recipe
 
     if any("=" not in each for each in lists or []):
@@ -67,7 +68,11 @@ def train(
     skipped: list[str] = []
     try:
         # The file is opened first, so that a bad path costs no training.
-        with whole(output, "wb") as file, bars() as progress, open_workshop(cluster, progress) as work:
+        with (
+            whole(output, "wb") as file,
+            bars() as progress,
+            open_processes(progress) if cluster is None else open_workshop(cluster, progress) as work,
+        ):
             model = pipeline.train(
                 development,
                 condition.value,

@@ -1,5 +1,6 @@
 """Short-time spectra, mel cepstra and deltas, following Kaldi's conventions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Literal
@@ -15,6 +16,7 @@ BandName = Literal["telephone", "wide"]
 FRAMES_PER_SECOND = 100
 CEPSTRA = 20  # Log energy and 19 MFCCs.
 PRE_EMPHASIS = 0.97
+STRETCH = 1024
 TINY, HUGE = np.finfo(np.float32).eps, np.finfo(np.float32).max
 
 
@@ -48,41 +50,59 @@ class Band:
 BANDS: dict[BandName, Band] = {"telephone": Band(8000, 120, 3800, 30), "wide": Band(16000, 40, 7600, 40)}
 
 
-def windows(samples: Floats, band: Band) -> Floats:
-    """A view of 25 ms of samples every 10 ms: (frames, window)."""
-    count, (step,) = max(0, (len(samples) - band.window) // band.hop + 1), samples.strides
-    return as_strided(samples, (count, band.window), (band.hop * step, step), writeable=False)
+def windows(samples: Floats, band: Band, size: int = 0) -> Floats:
+    """A view of `size` samples, by default 25 ms, every 10 ms: (frames, size)."""
+    size, (step,) = size or band.window, samples.strides
+    count = max(0, (len(samples) - size) // band.hop + 1)
+    return as_strided(samples, (count, size), (band.hop * step, step), writeable=False)
 
 
-def spectra(frames: Floats, band: Band) -> tuple[Floats, Floats]:
-    """Each frame's power spectrum, after pre-emphasis and a Hamming window, and its energy before them."""
-    frames = np.array(frames, np.float32, order="C")
-    frames -= (frames @ np.full(band.window, 1 / band.window, np.float32))[:, None]
-    energy = np.vecdot(frames, frames)
-    first = frames[:, 0] * np.float32(1 - PRE_EMPHASIS)
-    flat = frames.ravel()  # One long row is quicker than many short ones. It spoils only each frame's first sample.
-    flat[1:] -= np.float32(PRE_EMPHASIS) * flat[:-1]
-    frames[:, 0] = first
-    parts = transform(frames, _hamming(band.window), band.fft).view(np.float32)
+def stretches(samples: Floats, band: Band) -> Iterator[Floats]:
+    """The samples of up to STRETCH frames at a time, which bounds the memory that a long recording needs."""
+    for start in range(0, len(samples) - band.window + 1, STRETCH * band.hop):
+        yield samples[start : start + (STRETCH - 1) * band.hop + band.window]
+
+
+def spectra(samples: Floats, band: Band) -> tuple[Floats, Floats]:
+    """Each frame's power spectrum, after pre-emphasis and a Hamming window, and its energy before them.
+
+    Frames overlap, so pre-emphasis is applied once to the samples, and then corrected for each frame's mean and start.
+    """
+    _reuse_memory()
+    samples = np.ascontiguousarray(samples, np.float32)
+    frames = windows(samples, band)
+    means, energy = _means_and_energy(frames)
+    emphasised = np.zeros(len(samples) + band.fft - band.window, np.float32)
+    np.multiply(samples[:-1], -PRE_EMPHASIS, out=emphasised[1 : len(samples)])
+    emphasised[: len(samples)] += samples
+    padded = windows(emphasised, band, band.fft) - ((1 - PRE_EMPHASIS) * means)[:, None]
+    padded[:, 0] = (1 - PRE_EMPHASIS) * (frames[:, 0] - means)
+    padded *= _hamming(band.window, band.fft)
+    parts = transform(padded).view(np.float32)
     parts *= parts
     return parts[:, ::2] + parts[:, 1::2], energy
 
 
-def transform(frames: Floats, taper: Floats, size: int) -> NDArray[np.complexfloating[Any]]:
-    """The Fourier transform of each frame times the taper, padded with zeros to `size`.
+def transform(tapered: Floats) -> NDArray[np.complexfloating[Any]]:
+    """The Fourier transform of frames that were multiplied by a `padded_taper`."""
+    return np.fft.rfft(tapered, norm="forward")
 
-    numpy takes several frames at a time only if they are padded already, and stays in float32 only if it is asked to
-    scale the result. So the taper makes up for that scaling.
+
+def padded_taper(taper: Floats, size: int) -> Floats:
+    """The taper times `size`, then zeros up to that size.
+
+    numpy transforms several frames at a time only if they are padded already, and stays in float32 only if it is asked
+    to scale the result. So the taper makes up for that scaling.
     """
-    _reuse_memory()
-    padded = np.zeros((len(frames), size), np.float32)
-    np.multiply(frames, taper * np.float32(size), out=padded[:, : len(taper)])
-    return np.fft.rfft(padded, norm="forward")
+    return np.pad(taper.astype(np.float32) * size, (0, size - len(taper)))
 
 
 def mfcc(power: Floats, energy: Floats, band: Band) -> Floats:
     """Log energy and 19 mel cepstra for each frame."""
-    banks = (power @ _mel_filters(band)).clip(TINY, HUGE)  # Several times as quick as np.maximum.
+    banks = np.empty((len(power), band.filters), np.float32)
+    for bins, filters, weights in _mel_filters(band):
+        np.matmul(power[:, bins], weights, out=banks[:, filters])
+    banks.clip(TINY, HUGE, out=banks)  # Several times as quick as np.maximum.
     cepstra = np.log(banks, out=banks) @ cosines(band.filters, CEPSTRA)
     cepstra[:, 0] = np.log(np.maximum(energy, TINY))
     return cepstra
@@ -108,6 +128,17 @@ def cosines(size: int, kept: int) -> Floats:
     return basis.astype(np.float32)
 
 
+def _means_and_energy(frames: Floats) -> tuple[Floats, Floats]:
+    """From sums over the view, with no copy. Frames that are mostly offset would lose precision, and are done again."""
+    size = frames.shape[1]
+    means, squares = np.vecdot(frames, np.full(size, 1 / size, np.float32)), np.vecdot(frames, frames)
+    energy = squares - size * means * means
+    if len(offset := np.flatnonzero(energy < 0.1 * squares)):
+        centred = frames[offset] - means[offset, None]
+        energy[offset] = np.vecdot(centred, centred)
+    return means, energy
+
+
 @cache
 def _reuse_memory() -> None:
     """Free one large block, never touched. glibc then keeps freed blocks up to that size: see mallopt(3).
@@ -118,12 +149,20 @@ def _reuse_memory() -> None:
 
 
 @cache
-def _hamming(size: int) -> Floats:
-    return np.hamming(size).astype(np.float32)
+def _hamming(window: int, size: int) -> Floats:
+    return padded_taper(np.hamming(window), size)
 
 
 @cache
-def _mel_filters(band: Band) -> Floats:
+def _mel_filters(band: Band) -> list[tuple[slice, slice, Floats]]:
+    """The filters eight at a time, each group with only the bins that it covers: most of the whole matrix is zeros."""
     mels = np.log1p(band.hertz / 700)[:, None]
     edges = np.linspace(np.log1p(band.low_hz / 700), np.log1p(band.high_hz / 700), band.filters + 2)
-    return np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])).astype(np.float32)
+    weights = np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])).astype(np.float32)
+    groups = []
+    for end in range(band.filters, 0, -8):
+        filters = slice(max(end - 8, 0), end)
+        covered = np.flatnonzero(weights[:, filters].any(axis=1))
+        bins = slice(covered[0], covered[-1] + 1)
+        groups.append((bins, filters, weights[bins, filters].copy()))
+    return groups

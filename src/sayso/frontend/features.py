@@ -1,6 +1,6 @@
 """A recording's features: what every aligner and system starts from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,22 +48,24 @@ class Features:
 
 def extract(sound: Floats, band: Band, clipped: float = 0.0, narrow: bool = False) -> Features:
     """The features of mono samples at the band's rate. `quality.problem` says whether they can be judged."""
-    samples = np.pad(np.asarray(sound, np.float32), (0, max(0, 4 * band.window - len(sound))))
+    margin = band.window // 2  # Of zeros on each side, which the pitch's longer windows reach into.
+    padded = np.zeros(max(len(sound), 4 * band.window) + 2 * margin, np.float32)
+    samples = padded[margin:-margin]
+    samples[: len(sound)] = sound
     samples -= samples.mean()
     spread = max(float(samples.std()), 1e-12)
     samples *= np.float32(LEVEL / spread)
-    long = pitch.long_windows(samples, band)
-    del samples  # Large arrays are dropped once they have served: each is over 100 MB for an hour.
-    short = long[:, band.window // 2 :][:, : band.window]
-    mel, power, level = _in_blocks(lambda rows: _analyse(short[rows], band), np.arange(len(short)))
+    long = cepstra.windows(padded, band, 2 * band.window)
+    mel, power, level = _joined((_analyse(each, band) for each in cepstra.stretches(samples, band)), len(long))
     activity = speech.detect(level)
     heard = activity.speech if activity.speech.any() else np.ones(len(level), bool)
     kept = np.flatnonzero(speech.widen(heard, PAUSE))
     is_speech = heard[kept]
     (voicing,) = _in_blocks(lambda rows: [_voicing(long[rows], band)], kept)
-    long = short = np.empty(0)
+    # Large arrays are dropped once they have served: each is over 100 MB for an hour.
+    long = samples = padded = np.empty(0, np.float32)
     quality = assess(activity, (mel, power, level), voicing, is_speech, float(20 * np.log10(spread)), clipped, narrow)
-    mask = np.float32(MASK) * power.mean(axis=0, where=heard[:, None])
+    mask = np.float32(MASK) * (heard.astype(np.float32) @ power) / int(heard.sum())
     (spectrum,) = _in_blocks(lambda rows: [_spectrum(mel[rows], power[rows], mask)], kept)
     power = np.empty(0)
     for loudness in np.cumsum([0, cepstra.CEPSTRA, FINE_CEPSTRA]):
@@ -75,24 +77,34 @@ def extract(sound: Floats, band: Band, clipped: float = 0.0, narrow: bool = Fals
 
 def normalise(frames: Floats, is_speech: Bools) -> Floats:
     """Shift and scale every frame so that the speech frames have mean 0 and variance 1."""
-    mean, deviation = (measure(frames[is_speech], axis=0) for measure in (np.mean, np.std))
-    return (frames - mean) / (deviation + np.float32(1e-3))
+    shares = is_speech / np.float32(is_speech.sum())
+    centred = frames - shares @ frames
+    centred /= np.sqrt(shares @ np.square(centred)) + np.float32(1e-3)
+    return centred
 
 
 def _in_blocks(compute: Callable[[Ints], Sequence[Floats]], rows: Ints) -> list[Floats]:
     """Each of `compute`'s results for all these rows, filled in a block at a time."""
+    return _joined((compute(rows[start : start + BLOCK]) for start in range(0, len(rows), BLOCK)), len(rows))
+
+
+def _joined(blocks: Iterable[Sequence[Floats]], rows: int) -> list[Floats]:
+    """Each of the blocks' arrays end to end, with only one block held at a time."""
     results: list[Floats] = []
-    for start in range(0, len(rows), BLOCK):
-        parts = compute(rows[start : start + BLOCK])
-        results = results or [np.empty((len(rows), *part.shape[1:]), part.dtype) for part in parts]
+    start = 0
+    for parts in blocks:
+        if len(parts[0]) == rows:
+            return list(parts)
+        results = results or [np.empty((rows, *part.shape[1:]), part.dtype) for part in parts]
         for result, part in zip(results, parts, strict=True):
-            result[start : start + BLOCK] = part
+            result[start : start + len(part)] = part
+        start += len(parts[0])
     return results
 
 
-def _analyse(windows: Floats, band: Band) -> tuple[Floats, Floats, Floats]:
+def _analyse(samples: Floats, band: Band) -> tuple[Floats, Floats, Floats]:
     """MFCCs, the power spectrum inside the band, and a level in decibels that follows vowels more than hiss."""
-    power, energy = cepstra.spectra(np.ascontiguousarray(windows), band)
+    power, energy = cepstra.spectra(samples, band)
     inside = slice(*np.searchsorted(band.hertz, [band.low_hz, band.high_hz]))
     floored = power[:, inside] + np.float32(1e-3)
     weights = (1 / (1 + (band.hertz[inside] / 1000) ** 2)).astype(np.float32)

@@ -2,19 +2,23 @@
 
 import zlib
 from collections.abc import Callable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from sayso.arrays import Floats
 from sayso.audio import Audio, Source, is_narrow, load
 from sayso.frontend.augment import at_speed, new_session
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.features import Features, extract
-from sayso.frontend.voices import at_pitch
+from sayso.frontend.voices import Periods, find_periods
 
 LONGEST_SIMULATION = 30  # Seconds. A simulated session is made from the loudest stretch of a longer recording.
 
 # Gives the features of a recording, then those of as many simulated sessions of it as are asked for.
 Listener = Callable[[Source, BandName, int], list[Features]]
+
+_periods: WeakKeyDictionary[Audio, Periods] = WeakKeyDictionary()
 
 
 def listen(source: Source, band: BandName, copies: int = 0) -> list[Features]:
@@ -35,11 +39,20 @@ def simulate(
     """
     if speed == pitch == 1 and not copy:
         return extract(audio.samples, BANDS[band], audio.clipped, band == "wide" and is_narrow(audio))
-    samples = at_speed(at_pitch(_loudest(audio) - audio.samples.mean(), BANDS[band], pitch), speed)
+    samples = at_speed(_at_pitch(audio, band, pitch), speed)
     if copy:
         length = zlib.crc32(f"{round(100 * len(samples) / audio.rate)}".encode())
         samples = new_session(samples, audio.rate, np.random.default_rng([seed, copy, length]))
     return extract(samples, BANDS[band])
+
+
+def _at_pitch(audio: Audio, band: BandName, pitch: float) -> Floats:
+    """A recording is remade at many pitches, so its periods are kept for as long as it is."""
+    if pitch == 1:
+        return _loudest(audio) - audio.samples.mean()
+    if audio not in _periods:
+        _periods[audio] = find_periods(_at_pitch(audio, band, 1), BANDS[band])
+    return _periods[audio].at_pitch(pitch)
 
 
 def _loudest(audio: Audio) -> np.ndarray[tuple[int], np.dtype[np.float32]]:

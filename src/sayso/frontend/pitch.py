@@ -3,10 +3,9 @@
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sayso.arrays import Floats
-from sayso.frontend.cepstra import TINY, Band, transform
+from sayso.frontend.cepstra import TINY, Band, padded_taper, transform, windows
 
 CANDIDATES = np.geomspace(60, 450, 160).astype(np.float32)
 BIN_HZ = 15.625
@@ -16,12 +15,16 @@ HARMONICS = 10
 
 def long_windows(samples: Floats, band: Band) -> Floats:
     """50 ms around the centre of each 25 ms frame: enough for three periods of the lowest voice."""
-    return sliding_window_view(np.pad(samples, band.window // 2), 2 * band.window)[:: band.hop]
+    return windows(np.pad(samples, band.window // 2), band, 2 * band.window)
 
 
 def magnitudes(frames: Floats, band: Band) -> Floats:
     """Each long window's magnitude spectrum, in bins of BIN_HZ."""
-    return np.abs(transform(frames, _hanning(frames.shape[1]), round(band.rate / BIN_HZ)))
+    window, size = frames.shape[1], round(band.rate / BIN_HZ)
+    padded = np.zeros((len(frames), size), np.float32)
+    padded[:, :window] = frames
+    padded *= _hanning(window, size)
+    return np.abs(transform(padded))
 
 
 def pitch(spectra: Floats) -> tuple[Floats, Floats]:
@@ -40,14 +43,14 @@ def harmonics(spectra: Floats, hertz: Floats) -> Floats:
     """The log amplitude of the first harmonics against their mean, then each against the valley above it."""
     places = np.outer(hertz / BIN_HZ, np.arange(2, 2 * HARMONICS + 2) / 2)
     bins = np.minimum(np.rint(places).astype(np.int64), spectra.shape[1] - 1)
-    levels = np.log(np.take_along_axis(spectra, bins, axis=1) + 1)
+    levels = np.log(spectra.take(bins + spectra.shape[1] * np.arange(len(bins))[:, None]) + 1)
     peaks, valleys = levels[:, ::2], levels[:, 1::2]
     return np.hstack([peaks - peaks.mean(axis=1, keepdims=True), peaks - valleys])
 
 
 @cache
-def _hanning(size: int) -> Floats:
-    return np.hanning(size).astype(np.float32)
+def _hanning(window: int, size: int) -> Floats:
+    return padded_taper(np.hanning(window), size)
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 from sayso.arrays import Bools, Floats
 from sayso.errors import UnusableAudio
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
-from sayso.frontend.speech import Activity
+from sayso.frontend.speech import Activity, percentile
 from sayso.storage import stored
 
 MIN_SPEECH_SECONDS = 0.5
@@ -97,16 +97,16 @@ def assess(
     purity = _strongest(excess[:, 0], 5) / (excess[:, 0] + 0.005 * spectra[:, 0]).sum(axis=1)
     upper = spectra[:, 0, LOW_BINS:]
     steadiness = _steadiness(excess)  # Where this is low, a steady spectrum is only a whine behind the speech.
-    clearest = is_speech & (periodicity >= np.median(periodicity[is_speech]))
+    clearest = is_speech & (periodicity >= percentile(periodicity[is_speech], 50))
     return Quality(
         speech_seconds=spoken / FRAMES_PER_SECOND,
         periodic_seconds=int((held[1:] & held[:-1]).sum()) / FRAMES_PER_SECOND,
         snr_db=activity.speech_db - activity.noise_db,
         level_db=level_db,
         clipped=min(clipped * len(level) / (spoken or len(level)), 1.0),
-        peakiness=float(np.median(_strongest(upper, 10) / upper.sum(axis=1))),
+        peakiness=percentile(_strongest(upper, 10) / upper.sum(axis=1), 50),
         variety=float(np.sqrt(mel[runs, 1:].mean(axis=1).var(axis=0).sum())),
-        pitch_hz=float(np.exp(np.median(log_pitch[clearest]))),
+        pitch_hz=float(np.exp(percentile(log_pitch[clearest], 50))),
         narrow=narrow,
         purity=float(np.sort(purity)[len(purity) // 4]),
         steadiness=max(steadiness, _steadiness(spectra)) if steadiness > 0.8 or not spoken else steadiness,
@@ -123,4 +123,4 @@ def _steadiness(runs: Floats) -> float:
     shapes = np.einsum("rfb,rf->rb", runs, (totals > FLOOR) / totals)
     shapes /= np.linalg.norm(shapes, axis=1, keepdims=True) + 1e-9
     usual = np.sort(shapes, axis=0)[len(shapes) // 2]
-    return float(np.median(shapes @ usual) / (np.linalg.norm(usual) + 1e-9))
+    return float(percentile(shapes @ usual, 50) / (np.linalg.norm(usual) + 1e-9))

@@ -26,20 +26,29 @@ def detect(level_db: Floats) -> Activity:
     The floor comes from the frames near the speech, so padding with digital silence does not move that.
     """
     level = smooth(level_db, 3)
-    loud = level[level > np.percentile(level, 5) + RISE_DB]
+    loud = level[level > percentile(level, 5) + RISE_DB]
     if not len(loud):
-        return Activity(np.zeros(len(level), bool), float(level.max()), float(np.median(level)))
+        return Activity(np.zeros(len(level), bool), float(level.max()), percentile(level, 50))
     loud = loud[loud > np.sort(loud)[-min(30, len(loud))] - RANGE_DB / 2]
-    speech_db = float(np.percentile(loud, 80))
+    speech_db = percentile(loud, 80)
     near = level[widen(level > speech_db - RISE_DB * 3, 50) & (level > speech_db - 2 * RANGE_DB)]
-    noise_db = float(np.percentile(near, 8))
+    noise_db = percentile(near, 8)
     speech = level > max(noise_db + max(RISE_DB, 0.2 * (speech_db - noise_db)), speech_db - RANGE_DB)
     return Activity(widen(smooth(speech.astype(np.float32), 5) > 0.5, 2), speech_db, noise_db)
 
 
+def percentile(values: Floats, percent: float) -> float:
+    """As `np.percentile`, which takes ten times as long on a recording's few hundred frames."""
+    ordered = np.sort(values)
+    below, share = divmod((len(values) - 1) * percent / 100, 1)
+    low, high = float(ordered[int(below)]), float(ordered[int(below) + (share > 0)])
+    return low + share * (high - low)
+
+
 def smooth(values: Floats, width: int) -> Floats:
     """A moving average over an odd number of frames."""
-    return np.convolve(np.pad(values, width // 2, mode="edge"), np.full(width, 1 / width), mode="valid")
+    padded = np.concatenate([values[:1].repeat(width // 2), values, values[-1:].repeat(width // 2)])
+    return np.convolve(padded, np.full(width, 1 / width), mode="valid")
 
 
 def widen(marked: Bools, frames: int) -> Bools:

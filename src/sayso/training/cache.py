@@ -29,12 +29,16 @@ _ENTRY_NAME = re.compile(rf"[0-9a-f]{{32}}(\{ENTRY}|\{PASS})")
 
 
 class Cache:
-    """Safe to share between threads and processes. An entry that is missing or damaged is made again."""
+    """Safe to share between threads and processes. An entry that is missing or damaged is made again.
 
-    def __init__(self, folder: Path | None = None, gigabytes: float | None = None) -> None:
+    share: this process's part of the memory, and of the writing between trims, where several work on one job.
+    """
+
+    def __init__(self, folder: Path | None = None, gigabytes: float | None = None, share: float = 1.0) -> None:
         folder = folder or Path(os.environ.get("SAYSO_CACHE") or platformdirs.user_cache_dir("sayso"))
         self.folder = folder.expanduser().resolve()
         self.gigabytes = _limit() if gigabytes is None else gigabytes
+        self.share = share
         self._lock = threading.Lock()
         self._recent: OrderedDict[str, tuple[Flat, int]] = OrderedDict()
         self._held = 0
@@ -101,17 +105,17 @@ class Cache:
             ) from error
         with self._lock:
             self._written += len(data)
-            if due := self._written > self.gigabytes * 1e9 / 20:
+            if due := self._written > self.share * self.gigabytes * 1e9 / 20:
                 self._written = 0
         if due:
             self.trim(0.95 * self.gigabytes * 1e9)
 
     def _hold(self, name: str, flat: Flat, size: int) -> None:
         with self._lock:
-            if name not in self._recent and size < IN_MEMORY / 10:
+            if name not in self._recent and size < self.share * IN_MEMORY / 10:
                 self._recent[name] = flat, size
                 self._held += size
-            while self._held > IN_MEMORY:
+            while self._held > self.share * IN_MEMORY:
                 self._held -= self._recent.popitem(last=False)[1][1]
 
     def _entries(self) -> list[tuple[float, int, str]]:
@@ -134,9 +138,18 @@ def _limit() -> float:
     raise SaysoError(f"SAYSO_CACHE_GB must be a number of gigabytes, 0 or more, not {given!r}")
 
 
-@cache
+_own: list[Cache] = []
+
+
+def adopt(own: Cache) -> None:
+    """Make this the cache that steps sent to this process get."""
+    _own[:] = [own]
+
+
 def _of_process() -> Cache:
-    return Cache()
+    if not _own:
+        _own.append(Cache())
+    return _own[0]
 
 
 @cache

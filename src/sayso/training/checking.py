@@ -16,14 +16,13 @@ from sayso.lists import Recording
 from sayso.systems.panel import Scorer
 from sayso.text import words
 from sayso.training import likeness
+from sayso.training.background import HIGH_VOICE_HZ
 from sayso.training.cache import Cache
 from sayso.training.corpus import cached_features, chunks, content_of, describe, grouped
 from sayso.training.embedding import embedders, vector_of
 from sayso.training.trials import FEWEST_SPEAKERS
 from sayso.training.workshop import Workshop
 from sayso.verifier import Model
-
-LOW_VOICE_HZ = 165
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ def check(
         speakers=len(by_speaker),
         sessions=sum(sessions),
         speakers_with_two_sessions=sum(count > 1 for count in sessions),
-        low_voices=sum(bool(pitch < LOW_VOICE_HZ) for pitch in pitches),
+        low_voices=sum(bool(pitch <= HIGH_VOICE_HZ) for pitch in pitches),
         speech_seconds=round(sum(each.quality.speech_seconds for each in kept), 2),
         median_speech_seconds=_median([each.quality.speech_seconds for each in kept]),
         median_snr_db=_median([each.quality.snr_db for each in kept]),

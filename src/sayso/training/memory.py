@@ -7,6 +7,7 @@ from pathlib import Path
 from sayso.training.cache import IN_MEMORY
 
 PROGRAM = IN_MEMORY + (200 << 20)
+WORKER_PROCESS = 200 << 20  # Python, the libraries and a shard.
 FACTOR_SHARD = 256
 STATISTICS_COPIES = 3  # As gathered, as stacked, and as vectors.
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -20,6 +21,11 @@ def machine_bytes() -> float:
     with suppress(OSError, ValueError):  # It reads "max" where there is none.
         limits.append(int(CONTAINER_LIMIT.read_text()))
     return min(limits)
+
+
+def processes_that_fit(processes: int) -> int:
+    """How many of these worker processes fit in an eighth of the memory, which `threads_that_fit` leaves free."""
+    return int(min(processes, machine_bytes() / 8 / WORKER_PROCESS))
 
 
 def threads_that_fit(threads: int, gaussians: int, dimensions: int, rank: int) -> int:

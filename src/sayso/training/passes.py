@@ -18,6 +18,7 @@ from sayso.training import steps
 from sayso.training.corpus import Item, Shard, by_speaker, chunks, key_of
 from sayso.training.memory import FACTOR_SHARD as FACTOR_SHARD
 from sayso.training.memory import threads_that_fit
+from sayso.training.processes import Processes
 from sayso.training.workshop import Threads, Workshop
 
 T = TypeVar("T")
@@ -118,7 +119,10 @@ def speech_frames(items: Sequence[Item]) -> int:
 
 
 def _within_memory(work: Workshop, model: TotalVariability) -> Workshop:
-    """Each thread holds sums the size of the model, so a large one may have to leave some cores idle."""
-    if not isinstance(work.workers, Threads):
+    """These passes run on threads, since they seldom hold the interpreter's lock and their sums are large to send.
+
+    Each thread holds sums the size of the model, so a large one may have to leave some cores idle.
+    """
+    if not isinstance(work.workers, Threads | Processes):
         return work
     return replace(work, workers=Threads(threads_that_fit(work.workers.count, *model.loadings.shape)))
