@@ -100,15 +100,19 @@ def _word_odds(
     voice_of, test_of, plan_of = trials
     odds = np.full(len(voice_of), np.nan)
     shared, own = np.array([(plan.shared_check, plan.own_check) for plan in plans])[plan_of].T
-    for row in np.flatnonzero(hopeful & (shared | own)):
-        voiceprint, test, words = voiceprints[voice_of[row]], tests[test_of[row]], plans[plan_of[row]].words
-        if own[row] and voiceprint.hmm:
-            odds[row] = own_odds(voiceprint.hmm, test, words)
-        elif lexicon and voiceprint.shifts is not None:
-            odds[row] = lexicon.odds(test, words, voiceprint.shifts)
-    if lexicon and len(rows := np.flatnonzero(shared & np.isnan(odds))):
-        said, places = _distinct(tests, plans, test_of[rows], plan_of[rows])
-        odds[rows] = np.array([lexicon.odds(*each) for each in said])[places]
+    for row in np.flatnonzero(hopeful & own):
+        if hmm := voiceprints[voice_of[row]].hmm:
+            odds[row] = own_odds(hmm, tests[test_of[row]], plans[plan_of[row]].words)
+    if lexicon is None:
+        return odds
+    for test in np.unique(test_of[shared]):
+        heard, rows = lexicon.hear(tests[test]), np.flatnonzero(shared & (test_of == test))
+        for row in rows[hopeful[rows]]:
+            if (shifts := voiceprints[voice_of[row]].shifts) is not None:
+                odds[row] = heard.odds(plans[plan_of[row]].words, shifts)
+        rest = rows[np.isnan(odds[rows])]
+        texts, text_of = np.unique(plan_of[rest], return_inverse=True)
+        odds[rest] = np.array([heard.odds(plans[n].words) for n in texts])[text_of]
     return odds
 
 

@@ -38,7 +38,7 @@ LONGEST_PHRASE = 40  # Seconds of speech.
 SEARCH_BLOCK = 256
 ANOTHER_VOICE = -2.0  # An enrolment take is refused below this score: plainly another voice, not merely a doubtful one.
 OTHER_WORDS = -2.0
-OTHER_LANGUAGE = -40.0  # English digit strings lead by over -25 a word, and Arabic ones by under -60.
+OTHER_LANGUAGE = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
 
 
 @storage.stored("model")
@@ -164,8 +164,8 @@ class Model:
         if problem := self.problem(features, said):
             return self._retry(problem, None, features.quality.speech_seconds)
         result = Result("accept", None, ANOTHER_VOICE, self.default_far, self.id, features.quality.speech_seconds)
-        checkable = self.lexicon if self.phrase_check and self.lexicon and self.lexicon.knows(said) else None
-        odds = checkable.odds(features, said) if checkable else np.inf
+        heard = self.lexicon.hear(features) if self.phrase_check and self.lexicon and self.lexicon.knows(said) else None
+        odds = heard.odds(said) if heard else np.inf
         if earlier:
             voiceprint = self.enrol([take for take, _ in earlier], [spoken or "" for _, spoken in earlier])
             plan = self.plan(voiceprint, text) if said and said == voiceprint.phrase else self._by_voice(voiceprint)
@@ -173,8 +173,8 @@ class Model:
             result = replace(result, score=voice.score, systems=voice.systems)
             if voiceprint.hmm and plan.own_check:
                 odds = own_odds(voiceprint.hmm, features, said)
-            elif checkable:
-                odds = max(odds, checkable.odds(features, said, voiceprint.shifts))
+            elif heard:
+                odds = max(odds, heard.odds(said, voiceprint.shifts))
         stranger = result.score is not None and result.score < ANOTHER_VOICE
         if stranger or odds < OTHER_WORDS:
             reason = "wrong_words" if odds < min(OTHER_WORDS, result.score or 0) or not stranger else "different_voice"
@@ -237,7 +237,7 @@ class Model:
             return False
         if self.condition != "free" or not self.phrase_check:
             return True
-        return max(self.lexicon.lead_per_word(*take) for take in takes) > OTHER_LANGUAGE
+        return min(self.lexicon.hear(take).lag_per_word(said) for take, said in takes) < OTHER_LANGUAGE
 
     def _by_voice(self, voiceprint: Voiceprint) -> Plan:
         """With no phrase check. Whoever enrolled with words may meet impostors who say the same, which score higher."""

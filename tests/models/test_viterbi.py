@@ -1,9 +1,9 @@
-from itertools import combinations_with_replacement, product
+from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 import pytest
 
-from sayso.models.viterbi import best_path, margin
+from sayso.models.viterbi import best_path, readings
 
 
 def every_path(states, frames, optional):
@@ -37,7 +37,7 @@ def test_a_long_recording_loses_no_precision():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_margin_is_the_lead_over_the_best_of_all_other_texts(seed):
+def test_each_reading_is_the_best_of_all_texts_of_its_kind(seed):
     random = np.random.default_rng(seed)
     words, chains = [[1, 2], [3], [4, 5, 6]], np.array([[1, 3, 4], [2, -1, 5], [-1, -1, 6]])
 
@@ -46,10 +46,18 @@ def test_the_margin_is_the_lead_over_the_best_of_all_other_texts(seed):
         path = best_path(scores[chain], chain == 0)
         return -np.inf if path is None else total(scores[chain], path)
 
+    def states(text):
+        return sum(len(words[word]) for word in text)
+
     for _ in range(10):
         scores = random.uniform(-5, 0, (7, random.integers(3, 14))).astype(np.float32)
-        said, (extra, missing) = tuple(random.integers(3, size=random.integers(1, 4))), random.normal(0, 2, 2)
-        bonus = {1: extra, 0: 0, -1: missing}
-        rivals = [text for size in range(len(said) + 2) for text in product(range(3), repeat=size) if text != said]
-        rival = max(best(scores, text) + bonus[np.sign(len(text) - len(said))] for text in rivals)
-        assert margin(scores, chains, said, extra, missing) == pytest.approx(best(scores, said) - rival, abs=1e-3)
+        said, (extra, bonus) = tuple(random.integers(3, size=random.integers(1, 4))), random.normal(0, 2, 2)
+        parts = [text for size in range(len(said)) for text in combinations(said, size)]
+        texts = [text for size in range(len(said) + 2) for text in product(range(3), repeat=size)]
+        expected = (
+            best(scores, said),
+            max(best(scores, text) for text in parts),
+            max(best(scores, text) + bonus * (states(said) - states(text)) for text in parts),
+            max(best(scores, text) + extra * (len(text) > len(said)) for text in texts),
+        )
+        assert readings(scores, chains, said, extra, bonus) == pytest.approx(expected, abs=1e-3)

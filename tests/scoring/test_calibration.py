@@ -59,8 +59,6 @@ def test_conditions_stop_where_the_data_do():
 def test_voice_and_words_is_the_ratio_against_a_mixture_of_both_failures():
     voice, words = np.random.default_rng(0).normal(0, 4, (2, 50))
     share = calibration.WRONG_WORDS_SHARE
-    knee = calibration.WRONG_WORDS_KNEE
-    stressed = np.where(words < knee, knee + (1 + calibration.WRONG_WORDS_STRESS) * (words - knee), words)
-    expected = np.log(1 / ((1 - share) / np.exp(voice) + share / np.exp(stressed)))
+    expected = np.log(1 / ((1 - share) / np.exp(voice) + share / np.exp(words)))
     assert calibration.voice_and_words(voice, words) == pytest.approx(expected)
     assert np.isfinite(calibration.voice_and_words(np.array([1e4, -1e4]), np.array([-1e4, 1e4]))).all()

@@ -24,7 +24,7 @@ def lexicon():
 @pytest.fixture(scope="module", params=["learnt words", "own phrase"])
 def odds(request, lexicon):
     if request.param == "learnt words":
-        return lambda take: lexicon.odds(take, TEXT)
+        return lambda take: lexicon.hear(take).odds(TEXT)
     hmm = phrase.own_hmm([(say(TEXT, np.random.default_rng(take)), TEXT) for take in range(3)])
     return lambda take: phrase.own_odds(hmm, take, TEXT)
 
@@ -34,6 +34,15 @@ def test_the_right_words_pass_and_nearly_right_ones_fit_worse(said, odds):
     random = np.random.default_rng(10)
     right, wrong = ([odds(say(words, random)) for _ in range(6)] for words in (TEXT, said))
     assert np.isfinite(wrong).all() and min(right) > max(*wrong, 0)
+
+
+def test_a_lost_word_fails_but_says_less_against_the_speaker_than_a_wrong_one(lexicon):
+    random = np.random.default_rng(14)
+    one, three, wrong = (
+        np.array([lexicon.hear(say(WRONG[name], random)).odds(TEXT) for _ in range(6)])
+        for name in ("a word left out", "only the first word", "one wrong word")
+    )
+    assert (one < 0).all() and np.median(three) < np.median(one) and wrong.max() < one.min()
 
 
 def test_a_click_does_not_sink_a_word(odds):

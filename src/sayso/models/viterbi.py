@@ -8,6 +8,7 @@ Scores are held as fixed-point integers, whose running sums are exact, and four 
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,36 +46,47 @@ def best_path(scores: Floats, optional: Bools) -> Ints | None:
     return np.repeat(np.arange(states), lengths)
 
 
-def margin(scores: Floats, chains: Ints, said: Sequence[int], extra: float, missing: float) -> float:
-    """How far the best path through the chains `said`, in turn, beats that through any other sequence of chains.
+class Readings(NamedTuple):
+    """The best scores of several readings of one recording, each -inf if there are too few frames for it.
 
-    scores: (states, frames). State 0 is a pause, which may come before and after each chain.
-    chains: (longest, chains), the states of each, padded at the end with -1.
-    A rival may have one chain more than `said`, which adds `extra` to its score, or fewer, which adds `missing`.
-    The result is -inf if `said` needs more frames than there are.
+    whole: the text. part: the text with one or more words left out, and `favoured`, the same with a bonus for each
+    state left out. free: any sequence of words.
+    """
+
+    whole: float
+    part: float
+    favoured: float
+    free: float
+
+
+def readings(scores: Floats, chains: Ints, said: Sequence[int], extra: float, bonus: float) -> Readings:
+    """scores: (states, frames). State 0 is a pause, which may come before and after each word.
+
+    chains: (longest, words), the states of each, padded at the end with -1. said: the text, as places in `chains`.
+    A free reading may have one word more than the text, which adds `extra` to its score.
     """
     sums = np.zeros((len(scores), scores.shape[1] + 1), np.int64)
     np.cumsum(_fixed(scores), axis=1, out=sums[:, 1:])
+    # Each row holds, for each number of frames, the best score of one kind of reading of the words so far.
+    rows = np.full((3, sums.shape[1]), NEVER)
+    rows[0] = sums[0]
+    for word in said:
+        states = chains[chains[:, word] >= 0, word]
+        skipped = np.maximum(rows[0], rows[1:]) + np.array([[0], [round(bonus * len(states) * UNIT)]])
+        for state in states:
+            rows = _pass_through(rows, sums[None, state])
+        rows = _pause(rows, sums[0])
+        np.maximum(rows[1:], skipped, out=rows[1:])
     steps = [(np.flatnonzero(states >= 0), sums[states[states >= 0]]) for states in chains]
-    # For each number of frames, the best score of the path that has kept to `said`, and of those that have left it.
-    kept, left = sums[0], np.full_like(sums[0], NEVER)
-    rival, claimed = NEVER, NEVER
-    for done, expected in enumerate([*said, None]):
-        short = len(said) - done
-        rival = max(rival, (max(kept[-1], left[-1]) if short else left[-1]) + round(bool(short) * missing * UNIT))
-        claimed = kept[-1]
-        finished = np.tile(np.maximum(kept, left), (chains.shape[1], 1))
-        if expected is not None:
-            finished[expected] = left
-            own = kept[None].copy()
-            for state in chains[chains[:, expected] >= 0, expected]:
-                own = _pass_through(own, sums[None, state])
-            kept = _pause(own[0], sums[0])
-        for rows, running in steps:
-            finished[rows] = _pass_through(finished[rows], running)
-        left = _pause(finished.max(axis=0), sums[0])
-    rival = max(rival, left[-1] + round(extra * UNIT))
-    return -np.inf if claimed < NEVER // 2 else float(claimed - rival) / UNIT
+    free, ends = sums[0], [sums[0, -1]]
+    for _ in range(len(said) + 1):
+        finished = np.tile(free, (chains.shape[1], 1))
+        for words, running in steps:
+            finished[words] = _pass_through(finished[words], running)
+        free = _pause(finished.max(axis=0), sums[0])
+        ends.append(free[-1])
+    ends[-1] += round(extra * UNIT)
+    return Readings(*(float(end) / UNIT if end > NEVER // 2 else -np.inf for end in (*rows[:, -1], max(ends))))
 
 
 def _pass_through(finished: Ints, sums: Ints) -> Ints:
@@ -86,7 +98,7 @@ def _pass_through(finished: Ints, sums: Ints) -> Ints:
 
 
 def _pause(finished: Ints, sums: Ints) -> Ints:
-    return np.maximum.accumulate(finished - sums) + sums
+    return np.maximum.accumulate(finished - sums, axis=-1) + sums
 
 
 def _fixed(scores: Floats) -> Ints:

@@ -13,9 +13,6 @@ from sayso.storage import stored
 VAGUE = np.array([2.0, -5.0, 0.0, 0.0, -0.4])
 SPREAD = np.array([0.7, 2.0, 0.5, 0.3, 0.08])
 WRONG_WORDS_SHARE = 0.03  # Of the attempts that should fail, those made in the right voice with the wrong words.
-# The phrase check's odds are compressed and stop near -8, while a voice's go far lower. Stretching them below the knee
-# ranks plainly wrong words with plainly wrong voices. Doubtful words, mostly a genuine speaker's, stay above those.
-WRONG_WORDS_KNEE, WRONG_WORDS_STRESS = -2.5, 4.0
 
 
 @stored("calibration")
@@ -73,5 +70,4 @@ def fit(standardised: Floats, terms: Floats, is_target: Bools, speakers: int, pr
 
 def voice_and_words(voice: Floats, words: Floats) -> Floats:
     """The log-likelihood ratio of the right voice and words, against a mixture of either being wrong."""
-    doubt = words + WRONG_WORDS_STRESS * np.minimum(words - WRONG_WORDS_KNEE, 0)
-    return -np.logaddexp(np.log1p(-WRONG_WORDS_SHARE) - voice, np.log(WRONG_WORDS_SHARE) - doubt)
+    return -np.logaddexp(np.log1p(-WRONG_WORDS_SHARE) - voice, np.log(WRONG_WORDS_SHARE) - words)

@@ -3,8 +3,6 @@
 import random
 from dataclasses import dataclass
 
-import numpy as np
-
 from sayso.arrays import Floats
 from sayso.frontend.features import Features
 from sayso.models.hmm import Hmm
@@ -36,21 +34,32 @@ class Lexicon:
     def knows(self, words: Words) -> bool:
         return bool(words) and (words in self.phrases or set(words) <= set(self.vocabulary))
 
-    def odds(self, features: Features, words: Words, shifts: Floats | None = None) -> float:
+    def hear(self, features: Features) -> "Hearing":
+        return Hearing(
+            self.hmm, features, self.perceptron.scores(in_context(features.frames)) if self.perceptron else 0
+        )
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """One recording, to be checked against any text and speaker. perceived: the scores of the perceptron."""
+
+    hmm: Hmm
+    features: Features
+    perceived: Floats | float
+
+    def odds(self, words: Words, shifts: Floats | None = None) -> float:
         """The log odds that these words were said, by anyone or by the speaker whose `shifts` are given."""
         hmm = self.hmm if shifts is None else phrase.shifted(self.hmm, shifts)
-        return phrase.known_odds(hmm, self._scores(hmm, features), features, words)
+        return phrase.known_odds(hmm, self._scores(hmm), self.features, words)
 
-    def lead_per_word(self, features: Features, words: Words) -> float:
-        """The text's margin for each word: near or above 0 with a slip or an accent, far below for other speech."""
-        cues = phrase.known_cues(self.hmm, self._scores(self.hmm, features), features, words)
-        return -np.inf if cues is None else float(cues[0] / len(words))
+    def lag_per_word(self, words: Words) -> float:
+        """How far the text falls behind the best words: little with a slip or an accent, and far for other speech."""
+        heard = phrase.known_readings(self.hmm, self._scores(self.hmm), self.features, words)
+        return (heard.free - heard.whole) / len(words)
 
-    def _scores(self, hmm: Hmm, features: Features) -> Floats:
-        scores = phrase.GAUSSIAN_SHARE * hmm.listen(features.frames).scores
-        if self.perceptron:
-            scores += self.perceptron.scores(in_context(features.frames))
-        return scores
+    def _scores(self, hmm: Hmm) -> Floats:
+        return phrase.GAUSSIAN_SHARE * hmm.listen(self.features.frames).scores + self.perceived
 
 
 def random_prompt(words: Words) -> Words:

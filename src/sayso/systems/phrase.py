@@ -12,7 +12,7 @@ from sayso.arrays import Floats, Ints
 from sayso.frontend.features import Features
 from sayso.models import hmm as hmms
 from sayso.models.hmm import PAUSE, Hmm
-from sayso.models.viterbi import best_path, margin
+from sayso.models.viterbi import Readings, best_path, readings
 from sayso.text import Words
 
 LOUD = -0.3  # In deviations of the speech's log energy. Quieter frames say more of the room than of the word.
@@ -22,13 +22,16 @@ IMPOSSIBLE = -30.0  # The odds of a text that needs more frames than the recordi
 GAUSSIAN_SHARE = 0.5  # Of the HMM's own log-likelihoods, beside the perceptron's.
 SHIFT_RELEVANCE = 4.0
 KNOWN_WORST_FRAME = 20.0  # No frame counts for more than this against a word, so that a click cannot sink it.
-EXTRA_WORD = -150.0  # For a rival text with a word more or fewer, so that a breath is not taken for one.
-# A word that was not said is squeezed into a pause at little cost, so a text with a hurried word must beat the texts
-# that lack one by a clear margin.
-HURRIED, MISSING_WORD = 1.4, 110.0  # In frames for each state, and in log-likelihood.
-# A rival may lead by this much before the words are doubted: among development speakers, one or two genuine
+EXTRA_WORD = -150.0  # For a rival text with a word more, so that a breath is not taken for one.
+# Other words may fit better by this much before the text is doubted: among development speakers, one or two genuine
 # recordings in a hundred do worse. Every login pays for a strict check, and an attack on it needs the right voice.
-TOLERANCE = 90.0
+TOLERANCE = 75.0
+NAT = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so they are far from independent evidence.
+# A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
+EARNED = 4.0
+# A word that is not heard fails the check, but says less against the speaker than another word in its place would,
+# because lines and microphones lose words. Each one lost takes about 1 from the odds.
+LOST_NAT = 55.0
 WORST_WINDOW = -17.0  # For each frame. Sounds that no state of the text explains, such as a word that is not known.
 
 OWN_FEATURES = np.r_[0:13, 20:33, 40:46]  # The first cepstra and their deltas: the words with little of the voice.
@@ -38,28 +41,26 @@ OWN_WEIGHTS = np.array([0.5, 0.75, 2.1, 6.0])  # The mean gap, the worst window,
 
 
 def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words) -> float:
-    """For words that the model has learnt. scores: (states, frames)."""
-    cues = known_cues(hmm, scores, features, words)
-    if cues is None:
-        return IMPOSSIBLE
-    lead, window = cues
-    return float(min(3 * np.arcsinh((lead + TOLERANCE) / 60), window - WORST_WINDOW))
+    """For words that the model has learnt. scores: (states, frames).
 
-
-def known_cues(hmm: Hmm, scores: Floats, features: Features, words: Words) -> Floats | None:
-    """The text's margin over any other sequence of words, and its worst window against a free choice of state."""
-    gaps, chain = np.maximum(scores - scores.max(axis=0), -KNOWN_WORST_FRAME), hmm.chain(words)
+    The worst of three answers: is no other word there, is every word there, and is every loud sound explained?
+    """
+    gaps, chain = _gaps(scores), hmm.chain(words)
     if (places := best_path(gaps[chain], chain == PAUSE)) is None:
-        return None
+        return IMPOSSIBLE
+    heard = known_readings(hmm, scores, features, words)
+    no_other = (max(heard.whole, heard.part) - heard.free + TOLERANCE) / NAT
+    every = min(lead := heard.whole - heard.favoured, 0) / LOST_NAT + max(lead, 0) / NAT
+    window = _worst_window(gaps[chain[places], np.arange(len(places))][_loud(features)], WINDOW)
+    return max(min(no_other, every, window - WORST_WINDOW), IMPOSSIBLE)
+
+
+def known_readings(hmm: Hmm, scores: Floats, features: Features, words: Words) -> Readings:
+    """The text against its parts and against any other sequence of words. Quiet frames count for less."""
     offsets = np.arange(np.diff(hmm.starts).max())[:, None]
     chains = np.where(offsets < np.diff(hmm.starts), hmm.starts[:-1] + offsets, -1)
-    weighted = gaps * np.clip(1 + 0.8 * features.frames[:, 0], 0.15, 1)
-    stays = np.minimum(np.bincount(places, minlength=len(chain)), 3)[chain != PAUSE]
-    word_of = np.cumsum(chain == PAUSE)[chain != PAUSE] - 1
-    missing = MISSING_WORD if (np.bincount(word_of, stays) / np.bincount(word_of)).min() < HURRIED else EXTRA_WORD
-    lead = margin(weighted, chains, [hmm.vocabulary.index(word) for word in words], EXTRA_WORD, missing)
-    along = gaps[chain[places], np.arange(len(places))]
-    return np.array([lead, _worst_window(along[_loud(features)], WINDOW)])
+    weighted = _gaps(scores) * np.clip(1 + 0.8 * features.frames[:, 0], 0.15, 1)
+    return readings(weighted, chains, [hmm.vocabulary.index(word) for word in words], EXTRA_WORD, EARNED)
 
 
 def state_shifts(hmm: Hmm, said: Sequence[tuple[Features, Words]], share: float) -> Floats:
@@ -106,6 +107,10 @@ def own_cues(hmm: Hmm, features: Features, words: Words) -> Floats | None:
     along = gaps[places, np.arange(len(places))][_loud(features)]
     stays = np.bincount(places, minlength=len(chain))[chain != PAUSE]
     return np.array([along.mean(), _worst_window(along, WINDOW), _worst_window(np.minimum(stays, 3.0), 6) - 1])
+
+
+def _gaps(scores: Floats) -> Floats:
+    return np.maximum(scores - scores.max(axis=0), -KNOWN_WORST_FRAME)
 
 
 def _loud(features: Features) -> Ints:
