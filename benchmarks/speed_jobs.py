@@ -116,7 +116,7 @@ def ubm_pass(bench: Path, folder: Path) -> Figures:
         passes.repeat(work, title, 1, ubm, shards, steps.gmm_sums, lambda m: (m, 1), gmm.maximise)
 
     return {
-        "cpu": cpu(lambda: run(warm), 3),
+        "cpu": cpu(lambda: run(warm), 4),
         "from_disk": cpu(lambda: run(workshop(folder)), 3),
         "flops": 4 * GAUSSIANS * (1 + 2 * SIZE) * sums.frames,
         "objective": sums.objective,

@@ -17,6 +17,7 @@ import safetensors.numpy
 
 T = TypeVar("T")
 Tensors = dict[str, np.ndarray[Any, Any]]
+Hasher = Callable[[bytes], Any]  # Makes an object like those of `hashlib`, to name tensors with.
 
 _TYPES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
@@ -48,19 +49,19 @@ class Flat:
     tensors: Tensors
 
     @staticmethod
-    def of(value: object) -> "Flat":
+    def of(value: object, hasher: Hasher = hashlib.sha256) -> "Flat":
         tensors: Tensors = {}
-        return Flat(_flatten(value, tensors), tensors)
+        return Flat(_flatten(value, tensors, hasher), tensors)
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Flat":
+    def from_bytes(data: bytes, hasher: Hasher = hashlib.sha256) -> "Flat":
         """Checked against its digest."""
         description = header(data)
         try:
             tensors = safetensors.numpy.load(data)
         except safetensors.SafetensorError as error:
             raise Damaged("it is cut off or corrupt") from error
-        intact = all(name == _name(tensor) for name, tensor in tensors.items())
+        intact = all(name == _name(tensor, hasher) for name, tensor in tensors.items())
         if not intact or _hash(description.get("value")) != description.get("digest"):
             raise Damaged("its contents do not match their checksum")
         return Flat(description.get("value"), tensors)
@@ -96,37 +97,39 @@ def loads(data: bytes) -> Any:
     return Flat.from_bytes(data).build()
 
 
-def digest(value: object) -> str:
+def digest(value: object, hasher: Hasher = hashlib.sha256) -> str:
     """A hash of the contents, equal for equal values in any process."""
-    return _hash(_flatten(value, {}))
+    return _hash(_flatten(value, {}, hasher))
 
 
 def _hash(tree: object) -> str:
     return hashlib.sha256(json.dumps(tree).encode()).hexdigest()[:32]
 
 
-def _name(tensor: np.ndarray[Any, Any]) -> str:
+def _name(tensor: np.ndarray[Any, Any], hasher: Hasher) -> str:
     """A tensor is named by its contents, so one that several parts share is written once."""
-    total = hashlib.sha256(f"{_spelt(tensor.dtype)}{tensor.shape}".encode())
+    total = hasher(f"{_spelt(tensor.dtype)}{tensor.shape}".encode())
     total.update(tensor.data)
     return total.hexdigest()[:32]
 
 
-def _flatten(value: Any, tensors: Tensors) -> object:
+def _flatten(value: Any, tensors: Tensors, hasher: Hasher) -> object:
     if type(value) in (str, int, float):  # Nearly all of a long list's key.
         return value
     if isinstance(value, np.ndarray):
         tensor = np.asarray(value, order="C")
-        tensors[name := _name(tensor)] = tensor
+        tensors[name := _name(tensor, hasher)] = tensor
         return {"tensor": name}
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, tuple | list):
-        return [_flatten(item, tensors) for item in value]
+        return [_flatten(item, tensors, hasher) for item in value]
     if isinstance(value, dict):
-        return {"items": {key: _flatten(item, tensors) for key, item in value.items()}}
+        return {"items": {key: _flatten(item, tensors, hasher) for key, item in value.items()}}
     if dataclasses.is_dataclass(value):
-        fields = {field.name: _flatten(getattr(value, field.name), tensors) for field in dataclasses.fields(value)}
+        fields = {
+            field.name: _flatten(getattr(value, field.name), tensors, hasher) for field in dataclasses.fields(value)
+        }
         return {"type": _NAMES[type(value)], "fields": fields}
     return value
 

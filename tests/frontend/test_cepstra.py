@@ -46,7 +46,7 @@ def test_the_cosines_are_scipys_dct():
 
 @pytest.mark.parametrize("band", BANDS.values(), ids=BANDS)
 def test_spectra_in_stretches_are_those_of_each_frame_alone_even_on_a_large_offset(band):
-    samples = np.random.default_rng(0).normal(size=11 * band.rate + 7).astype(np.float32)
+    samples = np.random.default_rng(0).normal(size=cepstra.STRETCH * band.hop + band.rate + 7).astype(np.float32)
     samples[band.rate : 2 * band.rate] += 300
     blocks = [cepstra.spectra(each, band) for each in cepstra.stretches(samples, band)]
     power, energy = map(np.concatenate, zip(*blocks, strict=True))

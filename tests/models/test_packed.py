@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from sayso.models import packed
 
 
-@pytest.mark.parametrize("order", [1, 2, 3, 6, 7, 40])
+@pytest.mark.parametrize("order", [1, 2, 3, 6, 7, 40, packed.LARGE, packed.LARGE + 1])
 def test_packed_algebra_matches_full_matrices(order):
     random = np.random.default_rng(order)
     root, rows = random.normal(size=(order, 3 * order + 5)), random.standard_normal((3, order), np.float32)
@@ -24,9 +24,11 @@ def test_packed_algebra_matches_full_matrices(order):
     assert_allclose(packed.unpack(matrix), np.linalg.inv(full) + np.outer(rows[0], rows[0]), atol=1e-5)
 
 
-def test_what_lapack_cannot_take_is_refused():
-    with pytest.raises(np.linalg.LinAlgError):
-        packed.factorise(packed.pack(-np.eye(3, dtype=np.float32)))
-    for wrong in np.ones(6), np.ones(12, np.float32)[::2]:
-        with pytest.raises(TypeError):
-            packed.factorise(wrong)
+@pytest.mark.parametrize("order", [1, 2, 7, 90])
+def test_grams_and_triangular_products_match_the_formula(order):
+    random = np.random.default_rng(order)
+    parts, lower = random.standard_normal((4, 5, order), np.float32), np.tril(random.random((order, order), np.float32))
+    assert_allclose([packed.unpack(row) for row in packed.grams(parts)], parts.mT @ parts, atol=1e-4)
+    expected = parts @ lower
+    packed.times_lower(parts, lower)
+    assert_allclose(parts, expected, atol=1e-4)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from sayso.errors import SaysoError
-from sayso.training.cache import Cache
+from sayso.training.cache import IN_MEMORY, Cache
 from sayso.training.workshop import MOST_SUMS, Threads, Workshop
 
 
@@ -33,6 +33,17 @@ def test_a_value_is_made_once_and_comes_back_the_same_from_memory_and_disk(tmp_p
         assert type(got) is tuple and type(got[1]) is float
         assert got[0].flags.c_contiguous and (got[0] == value[0]).all()
     assert not has(tmp_path, ("a", 2))
+
+
+@pytest.mark.parametrize(("gigabytes", "between", "held"), [(20, 2, True), (20, 12, False), (0, 2, True)])
+def test_memory_holds_what_is_used_again_soon_and_not_a_list_that_streams_past(tmp_path, gigabytes, between, held):
+    cache, made = Cache(tmp_path, gigabytes, share=100_000 / IN_MEMORY), []
+    for number in [*range(between + 1), 0]:
+        cache.remember(number, lambda: block(1))
+    cache.trim(0)
+    for number in 0, between:
+        cache.remember(number, lambda number=number: made.append(number))
+    assert (0 not in made, between not in made) == (held, gigabytes == 0)
 
 
 @pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-5], lambda data: data[:-1] + b"\xff"])

@@ -26,6 +26,7 @@ _OPTIONS = {"protocol_whitelist": "none", "codec_whitelist": ",".join(sorted(_CO
 # Lossy decoders need some sound before a segment to settle, and near the start a seek saves nothing.
 _RUN_UP_SECONDS = 1.0
 _SEEK_PAST_SECONDS = 5.0
+_JOINED_SAMPLES = 8192
 
 _MP3_KILOBITS = {
     1152: (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
@@ -152,7 +153,7 @@ def _stream(container: Any, first: Any, rest: Iterator[Any], position: int) -> S
 
     def blocks() -> Iterator[Samples]:
         reached = position
-        for frame in chain([first], rest):
+        for frame in _joined(chain([first], rest)):
             if (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
                 raise AudioError("the sample rate or the number of channels changes part of the way through")
             reached += frame.samples
@@ -161,6 +162,29 @@ def _stream(container: Any, first: Any, rest: Iterator[Any], position: int) -> S
             raise AudioError(f"{CUT_OFF}: it holds {reached / rate:.2f} s of {promised / rate:.2f} s")
 
     return Stream(rate, channels, blocks(), position)
+
+
+def _joined(frames: Iterator[Any]) -> Iterator[Any]:
+    """Longer frames: a speech codec's take longer to convert than to decode. Sound before an error is still given."""
+    queue = av.AudioFifo()
+    try:
+        for frame in frames:
+            frame.pts = None  # The queue would refuse any gap in the stamps.
+            try:
+                queue.write(frame)
+            except ValueError:  # It is in another format than those before it.
+                yield from _emptied(queue)
+                (queue := av.AudioFifo()).write(frame)
+            if queue.samples >= _JOINED_SAMPLES:
+                yield queue.read()
+    except AudioError:
+        yield from _emptied(queue)
+        raise
+    yield from _emptied(queue)
+
+
+def _emptied(queue: Any) -> list[Any]:
+    return [queue.read()] if queue.samples else []
 
 
 def _samples(frame: Any, channels: int) -> Samples:

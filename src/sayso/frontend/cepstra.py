@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from sayso.arrays import Floats
@@ -16,7 +15,7 @@ BandName = Literal["telephone", "wide"]
 FRAMES_PER_SECOND = 100
 CEPSTRA = 20  # Log energy and 19 MFCCs.
 PRE_EMPHASIS = 0.97
-STRETCH = 1024
+STRETCH = 1536
 TINY, HUGE = np.finfo(np.float32).eps, np.finfo(np.float32).max
 
 
@@ -51,10 +50,12 @@ BANDS: dict[BandName, Band] = {"telephone": Band(8000, 120, 3800, 30), "wide": B
 
 
 def windows(samples: Floats, band: Band, size: int = 0) -> Floats:
-    """A view of `size` samples, by default 25 ms, every 10 ms: (frames, size)."""
-    size, (step,) = size or band.window, samples.strides
+    """A view of `size` contiguous samples, by default 25 ms, every 10 ms: (frames, size)."""
+    size, step = size or band.window, samples.itemsize
     count = max(0, (len(samples) - size) // band.hop + 1)
-    return as_strided(samples, (count, size), (band.hop * step, step), writeable=False)
+    view: Floats = np.ndarray((count, size), samples.dtype, samples, 0, (band.hop * step, step))
+    view.flags.writeable = False
+    return view
 
 
 def stretches(samples: Floats, band: Band) -> Iterator[Floats]:
@@ -111,13 +112,13 @@ def mfcc(power: Floats, energy: Floats, band: Band) -> Floats:
 def deltas(frames: Floats) -> Floats:
     """The slope of a line through five frames, with the first and last frames repeated at the ends."""
     padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
-    return (padded[3:-1] - padded[1:-3]) * np.float32(0.1) + (padded[4:] - padded[:-4]) * np.float32(0.2)
+    return (padded[3:-1] - padded[1:-3]) * 0.1 + (padded[4:] - padded[:-4]) * 0.2
 
 
 def with_deltas(frames: Floats) -> Floats:
     """Each frame beside its deltas and double deltas."""
     slope = deltas(frames)
-    return np.hstack([frames, slope, deltas(slope)])
+    return np.concatenate([frames, slope, deltas(slope)], axis=1)
 
 
 @cache
@@ -131,9 +132,9 @@ def cosines(size: int, kept: int) -> Floats:
 def _means_and_energy(frames: Floats) -> tuple[Floats, Floats]:
     """From sums over the view, with no copy. Frames that are mostly offset would lose precision, and are done again."""
     size = frames.shape[1]
-    means, squares = np.vecdot(frames, np.full(size, 1 / size, np.float32)), np.vecdot(frames, frames)
+    means, squares = np.vecdot(frames, _average(size)), np.vecdot(frames, frames)
     energy = squares - size * means * means
-    if len(offset := np.flatnonzero(energy < 0.1 * squares)):
+    if len(offset := (energy < 0.1 * squares).nonzero()[0]):
         centred = frames[offset] - means[offset, None]
         energy[offset] = np.vecdot(centred, centred)
     return means, energy
@@ -146,6 +147,11 @@ def _reuse_memory() -> None:
     Otherwise it hands each temporary array back to the system, and page faults take longer than the arithmetic.
     """
     np.empty(30 << 20, np.uint8)
+
+
+@cache
+def _average(size: int) -> Floats:
+    return np.full(size, 1 / size, np.float32)
 
 
 @cache

@@ -40,10 +40,7 @@ class TotalVariability:
     @cached_property
     def _grams(self) -> Floats:
         """Each component's TᵀT, packed."""
-        grams = np.empty((len(self.loadings), self.rank * (self.rank + 1) // 2), np.float32)
-        for gram, part in zip(grams, self.matrix.reshape(self.loadings.shape), strict=True):
-            gram[:] = packed.pack(part.T @ part)
-        return grams
+        return packed.grams(self.matrix.reshape(self.loadings.shape))
 
     def ivectors(self, statistics: Statistics) -> Floats:
         """(recordings, rank): the posterior mean w = (I + TᵀNT)⁻¹ TᵀF."""
@@ -114,7 +111,9 @@ def accumulate(model: TotalVariability, statistics: Statistics, into: FactorSums
         batch = statistics[start : start + BATCH]
         means, seconds, gain = _posteriors(model, batch)
         second = (np.ones(len(batch), np.float32) @ seconds).astype(np.float64)
-        sums = FactorSums(flatten(batch.first).T @ means, batch.occupancy.T @ seconds, second, gain, len(batch))
+        weighted = batch.occupancy.T @ seconds
+        del seconds  # So that the next product can take its memory.
+        sums = FactorSums(flatten(batch.first).T @ means, weighted, second, gain, len(batch))
         if into is None:
             into = sums
         else:
@@ -129,7 +128,7 @@ def maximise(model: TotalVariability, sums: FactorSums, minimum_divergence: bool
     objective. Minimum divergence then folds the factors' observed covariance into T, which saves many passes.
     """
     old = model.matrix.reshape(model.loadings.shape)
-    loadings = sums.cross.astype(np.float32).reshape(old.shape)
+    loadings = sums.cross.astype(np.float32, order="C").reshape(old.shape)
     diagonal = packed.diagonal(model.rank)
     for component, rows in enumerate(loadings):
         matrix = sums.weighted[component].astype(np.float32)
@@ -139,8 +138,8 @@ def maximise(model: TotalVariability, sums: FactorSums, minimum_divergence: bool
         packed.factorise(matrix)
         packed.substitute(matrix, rows)
     if minimum_divergence and sums.recordings:
-        root = np.linalg.cholesky(packed.unpack(sums.second) / sums.recordings).astype(np.float32)
-        loadings = (loadings.reshape(-1, model.rank) @ root).reshape(old.shape)
+        root = np.linalg.cholesky(packed.unpack(sums.second) / sums.recordings)
+        packed.times_lower(loadings, root.astype(np.float32, order="C"))
     return TotalVariability(loadings)
 
 

@@ -10,13 +10,14 @@ make training threads take turns.
 import ctypes
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
 from sayso.arrays import Floats, Ints
 
 FEW = 16  # Fewer systems than this are solved by numpy, so that a verification never waits for scipy to import.
+LARGE = 160  # The order from which `invert` is quicker block by block.
 
 
 def pack(matrix: Floats) -> Floats:
@@ -31,6 +32,18 @@ def unpack(packed: Floats) -> Floats:
 def diagonal(order: int) -> Ints:
     """Where a packed row keeps its diagonal."""
     return _places(order).diagonal()
+
+
+def grams(parts: Floats) -> Floats:
+    """PᵀP, packed, for each (rows, order) matrix P."""
+    order = parts.shape[2]
+    half, even = (order + 1) // 2, 1 - order % 2
+    packed, upper = np.empty((len(parts), order + even, half), np.float32), ~np.tri(order - half, k=-1, dtype=bool)
+    for gram, part in zip(packed, parts, strict=True):
+        np.matmul(part.T, part[:, :half], out=gram[even:])
+        # Given one array twice, numpy would mirror a triangle, which takes longer than the whole product.
+        np.copyto(gram[: order - half, 1 - even :], part[:, half:].T @ part[:, half:].copy(), where=upper)
+    return packed.reshape(len(parts), -1)
 
 
 def solve(matrices: Floats, targets: Floats) -> Floats:
@@ -57,15 +70,38 @@ def substitute(factor: Floats, rows: Floats) -> None:
 
 
 def invert(factor: Floats) -> None:
-    """Replace A's factor with A⁻¹."""
-    _lapack("spftri", _order(factor), factor)
+    """Replace A's factor with A⁻¹.
+
+    For a large one these are the steps of `spftri`, except that the two triangles are inverted by solving against the
+    identity: OpenBLAS's `strtri` takes three times as long.
+    """
+    if (order := _order(factor)) < LARGE:
+        return _lapack("spftri", order, factor)
+    half, even = (order + 1) // 2, 1 - order % 2
+    rest = order - half
+    first, side, corner = factor[even * half :], factor[(half + even) * half :], factor[1 - even :]
+    for triangle, part, size in (first, b"U", half), (corner, b"L", rest):
+        inverse = np.eye(size, dtype=np.float32)
+        _call("strsm", b"L", part, b"N", b"N", size, size, 1.0, triangle, half, inverse, size)
+        _call("slacpy", part, size, size, inverse, size, triangle, half)
+    _call("strmm", b"L", b"U", b"N", b"N", half, rest, -1.0, first, half, side, half)
+    _call("strmm", b"R", b"L", b"T", b"N", half, rest, 1.0, corner, half, side, half)
+    _call("slauum", b"U", half, first, half, np.zeros(1, np.float32))  # Its status can only report a bad argument.
+    _call("ssyrk", b"U", b"N", half, rest, 1.0, side, half, 1.0, first, half)
+    _call("strmm", b"R", b"L", b"N", b"N", half, rest, 1.0, corner, half, side, half)
+    return _call("slauum", b"L", rest, corner, half, np.zeros(1, np.float32))
 
 
 def add_outer(matrix: Floats, vector: Floats) -> None:
     """Replace A with A + vvᵀ."""
-    order, one = _order(matrix), np.ones(1, np.float32)
-    arguments: list[int | Floats] = [order, 1, one, vector, order, one, matrix]
-    _routine("ssfrk")(b"T", b"L", b"N", *map(_pointer, arguments))
+    order = _order(matrix)
+    _call("ssfrk", b"T", b"L", b"N", order, 1, 1.0, vector, order, 1.0, matrix)
+
+
+def times_lower(rows: Floats, lower: Floats) -> None:
+    """Replace each row b with bL, for a lower triangle L that is stored in full."""
+    order = len(lower)
+    _call("strmm", b"L", b"U", b"N", b"N", order, rows.size // order, 1.0, lower, order, rows, order)
 
 
 def _order(packed: Floats) -> int:
@@ -98,9 +134,20 @@ def _lapack(name: str, *arguments: int | Floats) -> None:
         raise np.linalg.LinAlgError(f"a matrix is not positive definite ({name} gave {status.value})")
 
 
-def _pointer(argument: int | Floats) -> object:
-    if isinstance(argument, int):
-        return ctypes.byref(ctypes.c_int(argument))
+def _call(name: str, *arguments: bytes | float | Floats) -> None:
+    _routine(name)(*map(_pointer, arguments))
+
+
+@lru_cache(256, typed=True)
+def _constant(value: bytes | float) -> object:
+    if isinstance(value, bytes):
+        return value
+    return ctypes.byref(ctypes.c_int(value) if isinstance(value, int) else ctypes.c_float(value))
+
+
+def _pointer(argument: bytes | float | Floats) -> object:
+    if not isinstance(argument, np.ndarray):
+        return _constant(argument)
     if argument.dtype != np.float32:
         raise TypeError(f"expected float32, not {argument.dtype}")
     return ctypes.byref(ctypes.c_char.from_buffer(argument.data))  # Refuses a strided or read-only array.
@@ -109,9 +156,9 @@ def _pointer(argument: int | Floats) -> object:
 @cache
 def _routine(name: str) -> Callable[..., None]:
     from scipy import LowLevelCallable
-    from scipy.linalg import cython_lapack
+    from scipy.linalg import cython_blas, cython_lapack
 
-    routine = LowLevelCallable.from_cython(cython_lapack, name)
+    routine = LowLevelCallable.from_cython(cython_blas if name in ("strsm", "strmm", "ssyrk") else cython_lapack, name)
     unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(routine.function, routine.signature.encode())
     return ctypes.CFUNCTYPE(None)(address)

@@ -17,15 +17,16 @@ LANES = 32  # Rows are padded to a multiple of this, so that vector instructions
 def add_moments(moments: Floats, exponents: Floats, powers: Floats) -> Floats:
     """Add Σ p(component | x) [1, x, x²] to `moments`, and return each frame's log p(x).
 
-    exponents: (components, frames), log w N(x | m, Σ). powers: (frames, columns). Both are float32.
+    exponents: (components, frames), log w N(x | m, Σ). powers: [1, x, x²] for each frame. Both are float32.
     """
     best = exponents.max(axis=0)
     counts = exponents >= best + FAINTEST
     bits = np.zeros((len(exponents), -(-len(powers) // 64) * 8), np.uint8)
     bits[:, : -(-len(powers) // 8)] = np.packbits(counts, axis=1, bitorder="little")
-    edges, frames = np.zeros(len(exponents) + 1, np.int64), np.empty(np.count_nonzero(counts), np.uint32)
+    words = bits.view("<u8")
+    edges, frames = np.zeros(len(exponents) + 1, np.int64), np.empty(np.bitwise_count(words).sum(), np.uint32)
     shares = np.empty(len(frames), np.float32)
-    _select(bits.view("<u8"), exponents, best, edges, frames, shares)
+    _select(words, exponents, best, edges, frames, shares)
     return best + np.log(_add(moments, edges, frames, np.exp(shares, out=shares), powers))
 
 
@@ -44,31 +45,42 @@ def _select(bits: Ints, exponents: Floats, best: Floats, edges: Ints, frames: In
         edges[component + 1] = count
 
 
-@njit(nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 def _add(moments: Floats, edges: Ints, frames: Ints, likelihoods: Floats, powers: Floats) -> Floats:
-    """The sparse product, four frames at a time so that a sum is stored less often. It returns the frames' totals."""
-    totals, columns = np.zeros(len(powers), np.float32), powers.shape[1]
+    """The sparse product, which returns the frames' totals.
+
+    Memory sets its speed. So it reads only [1, x] and squares that again, and stores a sum once in four frames.
+    """
+    totals, size = np.zeros(len(powers), np.float32), powers.shape[1] // 2
     for n in range(len(frames)):
         totals[frames[n]] += likelihoods[n]
-    width = -(-columns // LANES) * LANES
-    rows, sums = np.zeros((len(powers), width), np.float32), np.empty(width, np.float32)
+    width = -(-(1 + size) // LANES) * LANES
+    rows, scales = np.zeros((len(powers), width), np.float32), np.empty_like(totals)
     for frame in range(len(powers)):
-        scale = np.float32(1) / totals[frame]
-        for k in range(columns):
-            rows[frame, k] = scale * powers[frame, k]
+        scales[frame] = np.float32(1) / totals[frame]
+        for k in range(1 + size):
+            rows[frame, k] = powers[frame, k]
+    sums, squares = np.empty(width, np.float32), np.empty(width, np.float32)
     for component in range(len(moments)):
         start, end = edges[component], edges[component + 1]
         fours = end - (end - start) % 4
-        sums[:] = 0
+        sums[:], squares[:] = 0, 0
         for n in range(start, fours, 4):
             a, b, c, d = frames[n], frames[n + 1], frames[n + 2], frames[n + 3]
-            p, q, r, s = likelihoods[n], likelihoods[n + 1], likelihoods[n + 2], likelihoods[n + 3]
+            p, q = likelihoods[n] * scales[a], likelihoods[n + 1] * scales[b]
+            r, s = likelihoods[n + 2] * scales[c], likelihoods[n + 3] * scales[d]
             for k in range(width):
-                sums[k] += p * rows[a, k] + q * rows[b, k] + r * rows[c, k] + s * rows[d, k]
+                w, x, y, z = rows[a, k], rows[b, k], rows[c, k], rows[d, k]
+                sums[k] += (p * w + q * x) + (r * y + s * z)
+                squares[k] = squares[k] + p * w * w + q * x * x + r * y * y + s * z * z
         for n in range(fours, end):
-            a, p = frames[n], likelihoods[n]
+            a, p = frames[n], likelihoods[n] * scales[frames[n]]
             for k in range(width):
-                sums[k] += p * rows[a, k]
-        for k in range(columns):
+                w = rows[a, k]
+                sums[k] += p * w
+                squares[k] += p * w * w
+        for k in range(1 + size):
             moments[component, k] += sums[k]
+        for k in range(size):
+            moments[component, 1 + size + k] += squares[1 + k]
     return totals

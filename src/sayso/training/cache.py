@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import platformdirs
+from xxhash import xxh3_128
 
 from sayso import storage
 from sayso.errors import SaysoError
@@ -21,7 +22,7 @@ from sayso.storage import Flat
 T = TypeVar("T")
 
 DEFAULT_GIGABYTES = 20.0
-IN_MEMORY = 400 << 20  # Bytes of the latest entries kept in memory, so that a small set's passes never read the disk.
+IN_MEMORY = 400 << 20  # An entry used again within this many bytes of others stays in memory, for a small set's passes.
 ENTRY, PASS = ".entry", ".pass"
 PASSES_SHARE = 0.25  # Of the limit, kept for the latest passes, which a long list's features would otherwise evict.
 
@@ -40,7 +41,7 @@ class Cache:
         self.gigabytes = _limit() if gigabytes is None else gigabytes
         self.share = share
         self._lock = threading.Lock()
-        self._recent: OrderedDict[str, tuple[Flat, int]] = OrderedDict()
+        self._recent: OrderedDict[str, tuple[Flat | None, int]] = OrderedDict()
         self._held = 0
         self._written = 0
 
@@ -48,26 +49,32 @@ class Cache:
         """A cache does not travel. A worker uses its own, as its own environment sets it."""
         return _of_process, ()
 
+    @property
+    def is_tiny(self) -> bool:
+        """Whether the disk may hold less than the memory does."""
+        return self.gigabytes * 1e9 < IN_MEMORY
+
     def remember(self, key: object, make: Callable[[], T], *, is_pass: bool = False) -> T:
         """The stored value for `key`, or else what `make` returns. Both are things that `storage` can write.
 
         A new value too comes back as if read from disk, so that no result can depend on what was in the cache.
         """
-        name = storage.digest(key)
+        name = storage.digest(key, xxh3_128)  # For arrays, SHA-256 would take longer than the disk does.
         with self._lock:
-            if held := self._recent.get(name):
+            held, _ = self._recent.get(name, (None, 0))
+            if again := name in self._recent:
                 self._recent.move_to_end(name)
         if held:
-            return held[0].build()
+            return held.build()
         path = self.folder / name[:2] / f"{name}{PASS if is_pass else ENTRY}"
         flat = None
         with contextlib.suppress(OSError, storage.Damaged):
-            flat = Flat.from_bytes(data := path.read_bytes())
+            flat = Flat.from_bytes(data := path.read_bytes(), xxh3_128)
             os.utime(path)
         if flat is None:
-            flat = Flat.of(make())
+            flat = Flat.of(make(), xxh3_128)
             self._write(path, data := flat.to_bytes())
-        self._hold(name, flat, len(data))
+        self._hold(name, flat if again or self.is_tiny else None, len(data))
         return flat.build()
 
     def size(self) -> int:
@@ -110,11 +117,12 @@ class Cache:
         if due:
             self.trim(0.95 * self.gigabytes * 1e9)
 
-    def _hold(self, name: str, flat: Flat, size: int) -> None:
+    def _hold(self, name: str, flat: Flat | None, size: int) -> None:
+        """With None, only its place is kept. A long list then streams past, with nothing held that is never used."""
         with self._lock:
-            if name not in self._recent and size < self.share * IN_MEMORY / 10:
+            if size < self.share * IN_MEMORY / 4:
+                self._held += 0 if name in self._recent else size
                 self._recent[name] = flat, size
-                self._held += size
             while self._held > self.share * IN_MEMORY:
                 self._held -= self._recent.popitem(last=False)[1][1]
 

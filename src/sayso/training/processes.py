@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from sayso.errors import TrainingError
-from sayso.training.cache import IN_MEMORY, Cache, adopt
+from sayso.training.cache import Cache, adopt
 from sayso.training.memory import processes_that_fit
 from sayso.training.workshop import Progress, Threads, Workshop, cores, silent
 
@@ -40,7 +40,7 @@ with contextlib.suppress(KeyboardInterrupt, EOFError, BrokenPipeError):
 def open_processes(progress: Progress = silent) -> Iterator[Workshop]:
     """A workshop of processes. They share features through the disk, so with almost no cache it has threads instead."""
     count, cache = processes_that_fit(cores()), Cache()
-    if count < 2 or cache.gigabytes * 1e9 < IN_MEMORY:
+    if count < 2 or cache.is_tiny:
         yield Workshop(cache, progress=progress)
         return
     with closing(Processes(count, cache)) as workers:
