@@ -125,14 +125,14 @@ def ubm_pass(bench: Path, folder: Path) -> Figures:
 
 def _with_statistics(bench: Path, folder: Path) -> tuple[tuple[corpus.Item, ...], UbmAligner, list[corpus.Shard]]:
     items, aligner = items_of(bench, folder), UbmAligner(ubm_of(folder))
-    shards = corpus.by_speaker(items, passes.FACTOR_SHARD)
+    shards = passes.factor_shards(items, GAUSSIANS)
     workshop(folder).sum("", steps.pooled, shards, steps.keyed(aligner))
     return items, aligner, shards
 
 
 def factor_pass(bench: Path, folder: Path) -> Figures:
     items, aligner, _ = _with_statistics(bench, folder)
-    starts = (factors.initial(GAUSSIANS, SIZE, RANK, uuid.uuid4().int) for _ in range(2))
+    starts = (factors.initial(GAUSSIANS, SIZE, RANK, uuid.uuid4().int) for _ in range(3))
     seconds = min(cpu(lambda s=s: passes.train_extractor(workshop(folder), items, aligner, s, 1)) for s in starts)
     e_step = GRAM_FLOPS + len(items) * (2 * PRECISION_FLOPS + 2 * PROJECTION_FLOPS + RANK**3)
     return {"cpu": seconds, "flops": e_step + GAUSSIANS * RANK**3 / 3 + 4 * GRAM_FLOPS}

@@ -54,14 +54,14 @@ class Flat:
         return Flat(_flatten(value, tensors, hasher), tensors)
 
     @staticmethod
-    def from_bytes(data: bytes, hasher: Hasher = hashlib.sha256) -> "Flat":
+    def from_bytes(data: bytes) -> "Flat":
         """Checked against its digest."""
         description = header(data)
         try:
             tensors = safetensors.numpy.load(data)
         except safetensors.SafetensorError as error:
             raise Damaged("it is cut off or corrupt") from error
-        intact = all(name == _name(tensor, hasher) for name, tensor in tensors.items())
+        intact = all(name == tensor_name(tensor) for name, tensor in tensors.items())
         if not intact or _hash(description.get("value")) != description.get("digest"):
             raise Damaged("its contents do not match their checksum")
         return Flat(description.get("value"), tensors)
@@ -106,7 +106,7 @@ def _hash(tree: object) -> str:
     return hashlib.sha256(json.dumps(tree).encode()).hexdigest()[:32]
 
 
-def _name(tensor: np.ndarray[Any, Any], hasher: Hasher) -> str:
+def tensor_name(tensor: np.ndarray[Any, Any], hasher: Hasher = hashlib.sha256) -> str:
     """A tensor is named by its contents, so one that several parts share is written once."""
     total = hasher(f"{_spelt(tensor.dtype)}{tensor.shape}".encode())
     total.update(tensor.data)
@@ -118,7 +118,7 @@ def _flatten(value: Any, tensors: Tensors, hasher: Hasher) -> object:
         return value
     if isinstance(value, np.ndarray):
         tensor = np.asarray(value, order="C")
-        tensors[name := _name(tensor, hasher)] = tensor
+        tensors[name := tensor_name(tensor, hasher)] = tensor
         return {"tensor": name}
     if isinstance(value, np.generic):
         return value.item()

@@ -16,12 +16,13 @@ def test_packed_algebra_matches_full_matrices(order):
     assert np.array_equal(packed.unpack(matrix), full)
 
     packed.factorise(matrix)
-    packed.substitute(matrix, solutions)
+    packed.substitute(matrix, solutions[:2])
+    packed.substitute(matrix, solutions[2])
     packed.invert(matrix)
     packed.add_outer(matrix, rows[0])
 
     assert_allclose(solutions @ full, rows, atol=1e-4)
-    assert_allclose(packed.unpack(matrix), np.linalg.inv(full) + np.outer(rows[0], rows[0]), atol=1e-5)
+    assert_allclose(packed.unpack(matrix), np.linalg.inv(full) + np.outer(rows[0], rows[0]), atol=2e-6)
 
 
 @pytest.mark.parametrize("order", [1, 2, 7, 90])

@@ -8,6 +8,13 @@ from sayso.errors import SaysoError
 from sayso.training.cache import IN_MEMORY, Cache
 from sayso.training.workshop import MOST_SUMS, Threads, Workshop
 
+DAMAGE = [
+    lambda data: b"",
+    lambda data: data[:-5],
+    lambda data: data[:-1] + b"\xff",
+    lambda data: data.replace(b"10000", b"90000"),
+]
+
 
 def block(number):
     return np.full(10_000, number, np.uint8)
@@ -46,7 +53,14 @@ def test_memory_holds_what_is_used_again_soon_and_not_a_list_that_streams_past(t
     assert (0 not in made, between not in made) == (held, gigabytes == 0)
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-5], lambda data: data[:-1] + b"\xff"])
+def test_arrays_of_any_type_and_shape_come_back_from_disk(tmp_path):
+    value = np.zeros((0, 3), np.float16), np.array(7), np.array([True, False, True]), np.arange(5, dtype=np.int32)[::2]
+    Cache(tmp_path).remember("key", lambda: value)
+    for got, expected in zip(Cache(tmp_path).remember("key", pytest.fail), value, strict=True):
+        np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_entry_is_made_again(tmp_path, damage):
     Cache(tmp_path).remember("key", lambda: block(1))
     (file,) = tmp_path.glob("*/*")

@@ -15,7 +15,7 @@ from sayso.models.statistics import Statistics
 from sayso.models.supervectors import flatten
 from sayso.storage import stored
 
-BATCH = 512  # Recordings at a time. Each batch reads the whole model, so give `accumulate` hundreds at once.
+BATCH = 640  # Recordings at a time. Each batch reads the whole model, so give `accumulate` hundreds at once.
 SHORT_SUM = 2048  # Recordings. Up to here a sum stays in float32, as it would inside one matrix product.
 INITIAL_VARIANCE = 0.01  # Of each mean, as a share of its Gaussian's variance.
 LEAST_DAMPING, RELATIVE_DAMPING = 1e-3, 1e-6

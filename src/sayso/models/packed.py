@@ -17,7 +17,9 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 
 FEW = 16  # Fewer systems than this are solved by numpy, so that a verification never waits for scipy to import.
-LARGE = 160  # The order from which `invert` is quicker block by block.
+LARGE = 160  # The order from which `substitute` and `invert` are quicker block by block.
+
+_BLAS = ("sgemv", "ssyrk", "strmm", "strsm", "strsv")
 
 
 def pack(matrix: Floats) -> Floats:
@@ -66,7 +68,16 @@ def factorise(matrix: Floats) -> None:
 def substitute(factor: Floats, rows: Floats) -> None:
     """Replace each row b with A⁻¹b, given A's factor."""
     order = _order(factor)
-    _lapack("spftrs", order, rows.size // order, factor, rows, order)
+    if order < LARGE or rows.ndim > 1:
+        return _lapack("spftrs", order, rows.size // order, factor, rows, order)
+    # For one row, `spftrs` would spend most of its time copying the factor.
+    half, rest, first, side, corner = _blocks(factor)
+    _call("strsv", b"U", b"T", b"N", half, first, half, rows, 1)
+    _call("sgemv", b"T", half, rest, -1.0, side, half, rows, 1, 1.0, rows[half:], 1)
+    _call("strsv", b"L", b"N", b"N", rest, corner, half, rows[half:], 1)
+    _call("strsv", b"L", b"T", b"N", rest, corner, half, rows[half:], 1)
+    _call("sgemv", b"N", half, rest, -1.0, side, half, rows[half:], 1, 1.0, rows, 1)
+    return _call("strsv", b"U", b"N", b"N", half, first, half, rows, 1)
 
 
 def invert(factor: Floats) -> None:
@@ -77,9 +88,7 @@ def invert(factor: Floats) -> None:
     """
     if (order := _order(factor)) < LARGE:
         return _lapack("spftri", order, factor)
-    half, even = (order + 1) // 2, 1 - order % 2
-    rest = order - half
-    first, side, corner = factor[even * half :], factor[(half + even) * half :], factor[1 - even :]
+    half, rest, first, side, corner = _blocks(factor)
     for triangle, part, size in (first, b"U", half), (corner, b"L", rest):
         inverse = np.eye(size, dtype=np.float32)
         _call("strsm", b"L", part, b"N", b"N", size, size, 1.0, triangle, half, inverse, size)
@@ -102,6 +111,13 @@ def times_lower(rows: Floats, lower: Floats) -> None:
     """Replace each row b with bL, for a lower triangle L that is stored in full."""
     order = len(lower)
     _call("strmm", b"L", b"U", b"N", b"N", order, rows.size // order, 1.0, lower, order, rows, order)
+
+
+def _blocks(factor: Floats) -> tuple[int, int, Floats, Floats, Floats]:
+    """The orders of a factor's two diagonal blocks, and where L₁₁ᵀ, L₂₁ᵀ and L₂₂ start as Fortran reads them."""
+    order = _order(factor)
+    half, even = (order + 1) // 2, 1 - order % 2
+    return half, order - half, factor[even * half :], factor[(half + even) * half :], factor[1 - even :]
 
 
 def _order(packed: Floats) -> int:
@@ -158,7 +174,7 @@ def _routine(name: str) -> Callable[..., None]:
     from scipy import LowLevelCallable
     from scipy.linalg import cython_blas, cython_lapack
 
-    routine = LowLevelCallable.from_cython(cython_blas if name in ("strsm", "strmm", "ssyrk") else cython_lapack, name)
+    routine = LowLevelCallable.from_cython(cython_blas if name in _BLAS else cython_lapack, name)
     unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     address = unwrap(("PyCapsule_GetPointer", ctypes.pythonapi))(routine.function, routine.signature.encode())
     return ctypes.CFUNCTYPE(None)(address)

@@ -21,7 +21,7 @@ from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
 from sayso.training import passes, sampling, steps
 from sayso.training.corpus import Corpus, Item, by_speaker, grouped, key_of
-from sayso.training.passes import DIMENSIONS, FACTOR_SHARD
+from sayso.training.passes import DIMENSIONS
 from sayso.training.recipe import Recipe, Sizes
 from sayso.training.sizes import TIMBRE_RANK, require_speech, suited
 from sayso.training.workshop import Workshop
@@ -153,7 +153,8 @@ class Background:
 
         def pool(items: list[Item]) -> Statistics:
             aligning = steps.keyed(self.aligner("cepstra"))
-            return stack(self.work.sum("Pooling", steps.pooled, by_speaker(items, FACTOR_SHARD), aligning)).pooled()
+            shards = passes.factor_shards(items, len(self.ubms()[0].weights))
+            return stack(self.work.sum("Pooling", steps.pooled, shards, aligning)).pooled()
 
         return self._part("pooled", lambda: stack([pool(items) for items in self._genders()]))
 
@@ -215,7 +216,7 @@ class Background:
         size = DIMENSIONS if isinstance(aligner, UbmAligner) else TIMBRE_RANK
         start = factors.initial(len(aligner.gmm.weights), size, min(rank, len(items)), self.seed)
         extractor = _halved(passes.train_extractor(self.work, items, aligner, start, self.sizes.passes))
-        shards = by_speaker(items, FACTOR_SHARD)[:: 1 + len(items) // (3 * MOST_IVECTORS)]
+        shards = passes.factor_shards(items, len(start.loadings))[:: 1 + len(items) // (3 * MOST_IVECTORS)]
         vectors = np.concatenate(
             list(self.work.map("I-vectors", steps.ivectors, shards, steps.keyed(aligner), extractor))
         )

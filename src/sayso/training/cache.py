@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import TypeVar
 
 import platformdirs
-from xxhash import xxh3_128
 
 from sayso import storage
 from sayso.errors import SaysoError
 from sayso.storage import Flat
+from sayso.training import entries
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class Cache:
 
         A new value too comes back as if read from disk, so that no result can depend on what was in the cache.
         """
-        name = storage.digest(key, xxh3_128)  # For arrays, SHA-256 would take longer than the disk does.
+        name = entries.name_of(key)
         with self._lock:
             held, _ = self._recent.get(name, (None, 0))
             if again := name in self._recent:
@@ -69,12 +69,12 @@ class Cache:
         path = self.folder / name[:2] / f"{name}{PASS if is_pass else ENTRY}"
         flat = None
         with contextlib.suppress(OSError, storage.Damaged):
-            flat = Flat.from_bytes(data := path.read_bytes(), xxh3_128)
+            flat, size = entries.read(path)
             os.utime(path)
         if flat is None:
-            flat = Flat.of(make(), xxh3_128)
-            self._write(path, data := flat.to_bytes())
-        self._hold(name, flat if again or self.is_tiny else None, len(data))
+            flat = entries.flatten(make())
+            size = self._write(path, entries.encode(flat))
+        self._hold(name, flat if again or self.is_tiny else None, size)
         return flat.build()
 
     def size(self) -> int:
@@ -94,15 +94,17 @@ class Cache:
             if (room := room - size) <= 0:
                 Path(path).unlink(missing_ok=True)
 
-    def _write(self, path: Path, data: bytes) -> None:
-        if len(data) > self.gigabytes * 1e9:
-            return
+    def _write(self, path: Path, parts: list[memoryview]) -> int:
+        """Returns the entry's size, even if that is too large to write."""
+        if (size := sum(part.nbytes for part in parts)) > self.gigabytes * 1e9:
+            return size
         draft = path.with_name(f"{secrets.token_hex(16)}{ENTRY}")  # If it is left behind, it ages like any entry.
         try:
             if not path.parent.is_dir():
                 self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Features are biometric data.
                 path.parent.mkdir(mode=0o700, exist_ok=True)
-            draft.write_bytes(data)
+            with draft.open("wb") as file:
+                file.writelines(parts)
             with contextlib.suppress(FileNotFoundError):  # Another process may have trimmed it.
                 draft.replace(path)
         except OSError as error:
@@ -111,11 +113,12 @@ class Cache:
                 "set SAYSO_CACHE to another folder, or SAYSO_CACHE_GB to what its disk can hold"
             ) from error
         with self._lock:
-            self._written += len(data)
+            self._written += size
             if due := self._written > self.share * self.gigabytes * 1e9 / 20:
                 self._written = 0
         if due:
             self.trim(0.95 * self.gigabytes * 1e9)
+        return size
 
     def _hold(self, name: str, flat: Flat | None, size: int) -> None:
         """With None, only its place is kept. A long list then streams past, with nothing held that is never used."""
@@ -128,14 +131,14 @@ class Cache:
 
     def _entries(self) -> list[tuple[float, int, str]]:
         """Each entry's last use, size and path. A file that is not named as an entry is never touched."""
-        entries = []
+        found = []
         for folder in self.folder.glob("[0-9a-f][0-9a-f]/"):
             for file in os.scandir(folder):
                 if _ENTRY_NAME.fullmatch(file.name):
                     with contextlib.suppress(FileNotFoundError):
                         status = file.stat()
-                        entries.append((status.st_mtime, status.st_size, file.path))
-        return entries
+                        found.append((status.st_mtime, status.st_size, file.path))
+        return found
 
 
 def _limit() -> float:

@@ -8,7 +8,6 @@ from sayso.training.cache import IN_MEMORY
 
 PROGRAM = IN_MEMORY + (200 << 20)
 WORKER_PROCESS = 200 << 20  # Python, the libraries and a shard.
-FACTOR_SHARD = 256
 STATISTICS_COPIES = 3  # As gathered, as stacked, and as vectors.
 CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
@@ -21,6 +20,11 @@ def machine_bytes() -> float:
     with suppress(OSError, ValueError):  # It reads "max" where there is none.
         limits.append(int(CONTAINER_LIMIT.read_text()))
     return min(limits)
+
+
+def factor_shard(gaussians: int) -> int:
+    """The recordings in a shard of factor analysis. Its sums cost as much to hold and add as one for each Gaussian."""
+    return min(max(gaussians, 256), 512)
 
 
 def processes_that_fit(processes: int) -> int:
@@ -40,5 +44,6 @@ def pass_bytes(gaussians: int, dimensions: int, rank: int, threads: int = 1) -> 
     """The model, a float64 total and a sum that waits its turn; then each thread's sums and shard."""
     triangle = rank * (rank + 1) // 2
     numbers = gaussians * (triangle + dimensions * rank)
-    shard = FACTOR_SHARD * (STATISTICS_COPIES * gaussians * dimensions + triangle)
+    statistics = gaussians * dimensions  # Their copies are gone by the time that the triangles are made.
+    shard = factor_shard(gaussians) * max(STATISTICS_COPIES * statistics, statistics + triangle)
     return (4 + 8 + 4) * numbers + threads * (8 * numbers + 4 * shard)

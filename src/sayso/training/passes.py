@@ -16,8 +16,7 @@ from sayso.models.hmm import Hmm
 from sayso.systems.protocol import Aligner
 from sayso.training import steps
 from sayso.training.corpus import Item, Shard, by_speaker, chunks, key_of
-from sayso.training.memory import FACTOR_SHARD as FACTOR_SHARD
-from sayso.training.memory import threads_that_fit
+from sayso.training.memory import factor_shard, threads_that_fit
 from sayso.training.processes import Processes
 from sayso.training.workshop import Threads, Workshop
 
@@ -92,14 +91,14 @@ def train_hmm(
 def train_extractor(
     work: Workshop, items: Sequence[Item], aligner: Aligner, start: TotalVariability, passes: int
 ) -> TotalVariability:
-    aligning, shards = steps.keyed(aligner), by_speaker(items, FACTOR_SHARD)
+    aligning, shards = steps.keyed(aligner), factor_shards(items, len(start.loadings))
     title, work = "Total variability", _within_memory(work, start)
     return repeat(work, title, passes, start, shards, steps.factor_sums, lambda m: (aligning, m), factors.maximise)
 
 
 def train_jfa(work: Workshop, items: Sequence[Item], aligner: Aligner, model: jfa.Jfa) -> jfa.Jfa:
     """V, then U, then D."""
-    aligning, shards = steps.keyed(aligner), by_speaker(items, FACTOR_SHARD)
+    aligning, shards = steps.keyed(aligner), factor_shards(items, len(model.speaker.loadings))
     work = _within_memory(_within_memory(work, model.speaker), model.channel)
 
     def train(start: jfa.Jfa, part: jfa.Part) -> jfa.Jfa:
@@ -112,6 +111,11 @@ def train_jfa(work: Workshop, items: Sequence[Item], aligner: Aligner, model: jf
     for part in jfa.PARTS:
         model = train(model, part)
     return model
+
+
+def factor_shards(items: Sequence[Item], gaussians: int) -> list[Shard]:
+    """Steps that use these shards share their statistics in the cache."""
+    return by_speaker(items, factor_shard(gaussians))
 
 
 def speech_frames(items: Sequence[Item]) -> int:
