@@ -12,7 +12,7 @@ from typing import Literal, Protocol, get_args
 
 import numpy as np
 
-from sayso.arrays import Bools, Floats
+from sayso.arrays import Bools, Floats, Ints
 from sayso.errors import TrainingError
 from sayso.storage import stored
 
@@ -102,6 +102,11 @@ class Normaliser:
             return shifted_ratio_moments(self._against_background(vectors), self._shift)
         earlier = self._cohort_enrolment_moments if self.kind == "zt" else None
         return self._moments(self._against_voices, vectors, speakers, self.cohort.enrolment_speakers, earlier)
+
+    def scores(self, voices: Floats, moments: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
+        """Normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]` and its moments."""
+        raw = self.system.compare(voices, tests)[voice_of, test_of]
+        return self.apply(raw, moments[voice_of], self.of_tests(tests)[test_of])
 
     def apply(self, raw: Floats, enrolment_moments: Floats, test_moments: Floats) -> Floats:
         """Normalise (voices, tests) raw scores, or a flat list of trials with a row of each kind of moments apiece."""

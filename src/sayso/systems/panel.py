@@ -73,8 +73,5 @@ class Panel:
                 statistics[id(scorer.aligner)] = stack([scorer.aligner.statistics(*said) for said in tests])
             vectors = scorer.system.test_vectors(statistics[id(scorer.aligner)])
             enrolled, moments = (np.array([voice[name][part] for voice in voices], np.float32) for part in (0, 1))
-            raw = scorer.system.compare(enrolled, vectors)[voice_of, test_of]
-            columns.append(
-                scorer.normaliser.apply(raw, moments[voice_of], scorer.normaliser.of_tests(vectors)[test_of])
-            )
+            columns.append(scorer.normaliser.scores(enrolled, moments, vectors, voice_of, test_of))
         return np.column_stack(columns)

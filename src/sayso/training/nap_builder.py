@@ -1,6 +1,7 @@
 """Aronowitz's GMM-NAP and HMM-NAP builds (sections 3.3, 3.4 and 4)."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def _cepstral_aligner(spec: Nap, materials: Materials) -> UbmAligner | HmmAligne
     if spec.kind == "hmm_nap":
         return HmmAligner(materials.hmm(spec.aligner, spec.fnap), background.fnap() if spec.fnap else None)
     if spec.aligner == BACKGROUND:
-        return UbmAligner(background.ubms()[0])
+        return cast(UbmAligner, background.aligner("cepstra"))  # A recipe with NAP is never gendered.
     items = materials.voices(spec.aligner)
     if background.taught is None and any(nuisance.data == BACKGROUND for nuisance in spec.nuisance):
         # With no recordings to align again, the background's NAP applies only to Gaussians that answer to its own.

@@ -1,7 +1,7 @@
-"""A panel from its builds: cohort vectors, fusion and calibration all come from speakers that each fit left out."""
+"""A panel from its builds: fusion and calibration come from speakers that each fit left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -11,17 +11,15 @@ from sayso.errors import TrainingError
 from sayso.models.statistics import Statistics, stack
 from sayso.scoring.calibration import conditions
 from sayso.scoring.normalisation import Cohort, Normaliser
-from sayso.systems.gendered import GenderedSystem
 from sayso.systems.panel import SOUNDS, Mode, Panel, Scorer
 from sayso.systems.protocol import System
 from sayso.systems.sounds import SoundsSystem
 from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
-from sayso.training import sampling
 from sayso.training.calibrating import HeldOut, Outlook, Prior, calibrate
+from sayso.training.cohorts import fit_with_cohorts
 from sayso.training.corpus import Item
 from sayso.training.materials import Build, Held, Materials
-from sayso.training.recipe import DEVELOPMENT
 from sayso.training.trials import FEWEST_SPEAKERS, FoldTrials, rounds_of_folds, trials_among
 
 
@@ -29,7 +27,6 @@ from sayso.training.trials import FEWEST_SPEAKERS, FoldTrials, rounds_of_folds, 
 class Fold:
     """The rows of the speakers held out, and the trials among those rows."""
 
-    speakers: Held
     rows: list[int]
     trials: FoldTrials
 
@@ -61,7 +58,7 @@ def train_panel(
         if isinstance(member, Scorer):
             scorers[name], normalisers = member, [member.normaliser] * len(folds)
         else:
-            scorers[name], normalisers = _fit(name, member, materials, tested, statistics, folds, len(rounds[0]))
+            scorers[name], normalisers = fit_with_cohorts(name, member, materials, tested, statistics, rounds)
         pairs = list(zip(folds, normalisers, strict=True))
         columns.append(np.concatenate(list(materials.work.threads.map(_scores, pairs, statistics))))
     overlap = columns.pop() if scorers.pop(SOUNDS, None) else np.zeros(len(columns[0]))
@@ -80,59 +77,7 @@ def _sounds(members: dict[str, Build | Scorer]) -> Scorer | None:
 
 def _fold(held: Held, items: Sequence[Item], mode: Mode) -> Fold:
     rows = [row for row, item in enumerate(items) if item.speaker in held]
-    return Fold(held, rows, trials_among([items[row] for row in rows], mode))
-
-
-def _fit(
-    name: str,
-    build: Build,
-    materials: Materials,
-    tested: str,
-    statistics: Statistics,
-    folds: list[Fold],
-    first_round: int,
-) -> tuple[Scorer, list[Normaliser]]:
-    """The finished scorer, and each fold's normaliser, whose cohort leaves that fold's speakers out."""
-    recipe = materials.recipe
-    data = tested if recipe.cohort == DEVELOPMENT else recipe.cohort
-    pool = materials.voices(data)
-    members = sampling.cohort_of(pool, recipe.cohort_size)
-    place = {item: row for row, item in enumerate(pool)}
-    heard = (statistics if data == tested else materials.gather(build.aligner, pool))[[place[i] for i in members]]
-    speakers = np.array([item.speaker for item in members])
-    # Cohort speakers who are in no fold get folds of their own, so that no vector comes from a fit that heard it.
-    others = [] if build.own_cohort else sorted(set(speakers) - {each for fold in folds for each in fold.speakers})
-    extra = [frozenset(others[n::3]) for n in range(min(3, len(others)))]
-    helds = [fold.speakers for fold in folds]
-    whole, *systems = materials.work.threads.map(build.fit, [frozenset(), *helds, *extra])
-    voices, tests = whole.enrolment_vectors(heard), whole.test_vectors(heard)
-    parts = [*zip(helds[:first_round], systems, strict=False), *zip(extra, systems[len(helds) :], strict=True)]
-    for held, system in [] if build.own_cohort else parts:
-        if system is not whole and len(rows := np.flatnonzero(np.isin(speakers, list(held)))):
-            voices[rows], tests[rows] = system.enrolment_vectors(heard[rows]), system.test_vectors(heard[rows])
-
-    def normaliser(system: System, held: Held) -> Normaliser:
-        rows = ~np.isin(speakers, list(held))
-        names, background = tuple(speakers[rows].tolist()), _background_vector(system, build, materials, heard)
-        own = (
-            (system.test_vectors(heard[np.flatnonzero(rows)]),) * 2 if build.own_cohort else (voices[rows], tests[rows])
-        )
-        cohort = Cohort(own[0].astype(np.float16), own[1].astype(np.float16), names, names, background)
-        return Normaliser(system, cohort, recipe.normalisation_of(name), recipe.top)
-
-    final = normaliser(whole, frozenset())
-    # A model keeps no names: a cohort needs only to know which of its rows share a speaker.
-    numbers = tuple(map(str, np.unique(speakers, return_inverse=True)[1]))
-    final = replace(final, cohort=replace(final.cohort, enrolment_speakers=numbers, test_speakers=numbers).compact())
-    return Scorer(build.aligner, final), [normaliser(*pair) for pair in zip(systems, helds, strict=False)]
-
-
-def _background_vector(system: System, build: Build, materials: Materials, cohort: Statistics) -> Floats:
-    """For Rnorm: from the background's pooled statistics, or the cohort's under an aligner that it never met."""
-    if build.aligner is not materials.background.parts.get("aligner"):
-        return system.enrolment_vectors(cohort.pooled())
-    pooled = materials.background.pooled()
-    return system.background_vector(pooled) if isinstance(system, GenderedSystem) else system.enrolment_vectors(pooled)
+    return Fold(rows, trials_among([items[row] for row in rows], mode))
 
 
 def _scores(pair: tuple[Fold, Normaliser], statistics: Statistics) -> Floats:
@@ -140,9 +85,7 @@ def _scores(pair: tuple[Fold, Normaliser], statistics: Statistics) -> Floats:
     system, trials, own = cast(System, normaliser.system), fold.trials, statistics[fold.rows]
     voices = system.enrolment_vectors(stack([own[takes].pooled() for takes in trials.enrolments]))
     tests = system.test_vectors(own)
-    raw = system.compare(voices, tests)[trials.voice_of, trials.test_of]
-    moments = normaliser.of_enrolments(voices)[trials.voice_of], normaliser.of_tests(tests)[trials.test_of]
-    return normaliser.apply(raw, *moments)
+    return normaliser.scores(voices, normaliser.of_enrolments(voices), tests, trials.voice_of, trials.test_of)
 
 
 def _held_out(scores: Floats, overlap: Floats, folds: list[Fold], items: Sequence[Item]) -> HeldOut:

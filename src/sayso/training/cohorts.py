@@ -1,0 +1,87 @@
+"""A build fitted whole and without each fold, with the cohort that normalises each fit's scores."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sayso.arrays import Floats
+from sayso.models.statistics import Statistics
+from sayso.scoring.normalisation import Cohort, Normaliser
+from sayso.systems.gendered import GenderedSystem
+from sayso.systems.panel import Scorer
+from sayso.systems.protocol import System
+from sayso.training import sampling
+from sayso.training.materials import Build, Held, Materials
+from sayso.training.recipe import DEVELOPMENT
+
+EXTRA_FOLDS = 3
+
+
+def fit_with_cohorts(
+    name: str, build: Build, materials: Materials, tested: str, statistics: Statistics, rounds: list[list[Held]]
+) -> tuple[Scorer, list[Normaliser]]:
+    """The finished scorer, and each fold's normaliser, whose cohort leaves that fold's speakers out.
+
+    statistics: those of the list named `tested`, whose speakers each of the `rounds` parts into folds.
+    """
+    recipe, threads = materials.recipe, materials.work.threads
+    data = tested if recipe.cohort == DEVELOPMENT else recipe.cohort
+    pool = materials.voices(data)
+    members = sampling.cohort_of(pool, recipe.cohort_size)
+    place = {item: row for row, item in enumerate(pool)}
+    heard = (statistics if data == tested else materials.gather(build.aligner, pool))[[place[i] for i in members]]
+    speakers = np.array([item.speaker for item in members])
+    helds: list[Held] = [frozenset(), *(held for folds in rounds for held in folds)]
+    systems = dict(zip(helds, threads.map(build.fit, helds), strict=True))
+    shared = None if build.own_cohort else _unheard(build, materials, systems, rounds[0], heard, speakers)
+    background = _background(build, materials)
+
+    def normaliser(held: Held) -> Normaliser:
+        system, rows = systems[held], np.flatnonzero(~np.isin(speakers, list(held)))
+        sides = [side[rows] for side in shared] if shared else [system.test_vectors(heard[rows])] * 2
+        names, vector = tuple(speakers[rows].tolist()), _background_vector(system, background, heard)
+        cohort = Cohort(sides[0].astype(np.float16), sides[1].astype(np.float16), names, names, vector)
+        return Normaliser(system, cohort, recipe.normalisation_of(name), recipe.top)
+
+    whole, *folds = threads.map(normaliser, helds)
+    # A model keeps no names: a cohort needs only to know which of its rows share a speaker.
+    numbers = tuple(map(str, np.unique(speakers, return_inverse=True)[1]))
+    cohort = replace(whole.cohort, enrolment_speakers=numbers, test_speakers=numbers).compact()
+    return Scorer(build.aligner, replace(whole, cohort=cohort)), folds
+
+
+def _unheard(
+    build: Build,
+    materials: Materials,
+    systems: dict[Held, System],
+    folds: Sequence[Held],
+    cohort: Statistics,
+    speakers: NDArray[np.str_],
+) -> tuple[Floats, Floats]:
+    """The cohort's enrolment and test vectors, each from a fit that left its speaker out.
+
+    Cohort speakers who are in none of the `folds` get folds of their own.
+    """
+    others = sorted(set(speakers).difference(*folds))
+    extra = [frozenset(others[n::EXTRA_FOLDS]) for n in range(min(EXTRA_FOLDS, len(others)))]
+    fits = [*(systems[held] for held in folds), *materials.work.threads.map(build.fit, extra)]
+    whole = systems[frozenset()]
+    voices, tests = whole.enrolment_vectors(cohort), whole.test_vectors(cohort)
+    for held, system in zip([*folds, *extra], fits, strict=True):
+        if system is not whole and len(rows := np.flatnonzero(np.isin(speakers, list(held)))):
+            voices[rows], tests[rows] = system.enrolment_vectors(cohort[rows]), system.test_vectors(cohort[rows])
+    return voices, tests
+
+
+def _background(build: Build, materials: Materials) -> Statistics | None:
+    """The background's pooled statistics, if they are of this aligner."""
+    return materials.background.pooled() if build.aligner is materials.background.parts.get("aligner") else None
+
+
+def _background_vector(system: System, background: Statistics | None, cohort: Statistics) -> Floats:
+    """For Rnorm. The cohort stands in for a background that the system's aligner never met."""
+    if background is not None and isinstance(system, GenderedSystem):
+        return system.background_vector(background)
+    return system.enrolment_vectors(cohort.pooled() if background is None else background)
