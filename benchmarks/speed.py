@@ -68,9 +68,9 @@ class Bench:
         theirs = whole = None
         if self.options.kaldi:
             settings = "--sample-frequency=8000 --dither=0 --num-ceps=20 --num-mel-bins=30 --window-type=hamming"
-            whole = self.kaldi("compute-mfcc-feats", *settings.split(), "scp:wav.scp", "ark:mfcc.ark", repeats=3)
-            whole += self.kaldi("add-deltas", "ark:mfcc.ark", "ark:/dev/null", repeats=3)
-            reading = self.kaldi("wav-to-duration", "--read-entire-file", "scp:wav.scp", "ark:/dev/null", repeats=3)
+            whole = self.kaldi("compute-mfcc-feats", *settings.split(), "scp:wav.scp", "ark:mfcc.ark", repeats=7)
+            whole += self.kaldi("add-deltas", "ark:mfcc.ark", "ark:/dev/null", repeats=7)
+            reading = self.kaldi("wav-to-duration", "--read-entire-file", "scp:wav.scp", "ark:/dev/null", repeats=7)
             theirs = replace(whole, cpu=whole.cpu - reading.cpu)
         self.row("MFCC and deltas", self.job("mfcc")[0], "Kaldi", theirs, target="2")
         self.row("The whole front end, from files", self.job("front_end")[0], "Kaldi, MFCC alone", whole)

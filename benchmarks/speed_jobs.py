@@ -99,7 +99,7 @@ def mfcc(bench: Path, folder: Path) -> Figures:
             blocks = cepstra.stretches(samples, BAND)
             cepstra.with_deltas(np.concatenate([cepstra.mfcc(*cepstra.spectra(each, BAND), BAND) for each in blocks]))
 
-    return {"cpu": cpu(run, 3)}
+    return {"cpu": cpu(run, 7)}
 
 
 def front_end(bench: Path, folder: Path) -> Figures:
@@ -115,8 +115,9 @@ def ubm_pass(bench: Path, folder: Path) -> Figures:
         title = uuid.uuid4().hex  # So that the pass is not found in the cache.
         passes.repeat(work, title, 1, ubm, shards, steps.gmm_sums, lambda m: (m, 1), gmm.maximise)
 
+    run(warm)  # Frames stay in memory once they are used again.
     return {
-        "cpu": cpu(lambda: run(warm), 4),
+        "cpu": cpu(lambda: run(warm), 3),
         "from_disk": cpu(lambda: run(workshop(folder)), 3),
         "flops": 4 * GAUSSIANS * (1 + 2 * SIZE) * sums.frames,
         "objective": sums.objective,
@@ -132,7 +133,7 @@ def _with_statistics(bench: Path, folder: Path) -> tuple[tuple[corpus.Item, ...]
 
 def factor_pass(bench: Path, folder: Path) -> Figures:
     items, aligner, _ = _with_statistics(bench, folder)
-    starts = (factors.initial(GAUSSIANS, SIZE, RANK, uuid.uuid4().int) for _ in range(3))
+    starts = (factors.initial(GAUSSIANS, SIZE, RANK, uuid.uuid4().int) for _ in range(2))
     seconds = min(cpu(lambda s=s: passes.train_extractor(workshop(folder), items, aligner, s, 1)) for s in starts)
     e_step = GRAM_FLOPS + len(items) * (2 * PRECISION_FLOPS + 2 * PROJECTION_FLOPS + RANK**3)
     return {"cpu": seconds, "flops": e_step + GAUSSIANS * RANK**3 / 3 + 4 * GRAM_FLOPS}

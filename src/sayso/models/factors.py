@@ -16,6 +16,7 @@ from sayso.models.supervectors import flatten
 from sayso.storage import stored
 
 BATCH = 640  # Recordings at a time. Each batch reads the whole model, so give `accumulate` hundreds at once.
+COLUMNS = 2048  # Of the packed matrices, summed at a time.
 SHORT_SUM = 2048  # Recordings. Up to here a sum stays in float32, as it would inside one matrix product.
 INITIAL_VARIANCE = 0.01  # Of each mean, as a share of its Gaussian's variance.
 LEAST_DAMPING, RELATIVE_DAMPING = 1e-3, 1e-6
@@ -53,9 +54,9 @@ class TotalVariability:
         """Tw for each row w: (recordings, components, dimensions)."""
         return (factors @ self.matrix.T).reshape(len(factors), *self.loadings.shape[:2])
 
-    def _equations(self, statistics: Statistics) -> tuple[Floats, Floats]:
+    def _equations(self, statistics: Statistics, out: Floats | None = None) -> tuple[Floats, Floats]:
         """Each recording's precision I + TᵀNT, packed, and its TᵀF."""
-        precisions = statistics.occupancy @ self._grams
+        precisions = np.matmul(statistics.occupancy, self._grams, out=out)
         precisions[:, packed.diagonal(self.rank)] += 1
         return precisions, flatten(statistics.first) @ self.matrix
 
@@ -108,12 +109,7 @@ def initial(components: int, dimensions: int, rank: int, seed: int = 0) -> Total
 def accumulate(model: TotalVariability, statistics: Statistics, into: FactorSums | None = None) -> FactorSums:
     """The E-step. Given `into`, it adds to those sums and returns them."""
     for start in range(0, max(len(statistics), 1), BATCH):
-        batch = statistics[start : start + BATCH]
-        means, seconds, gain = _posteriors(model, batch)
-        second = (np.ones(len(batch), np.float32) @ seconds).astype(np.float64)
-        weighted = batch.occupancy.T @ seconds
-        del seconds  # So that the next product can take its memory.
-        sums = FactorSums(flatten(batch.first).T @ means, weighted, second, gain, len(batch))
+        sums = _batch_sums(model, statistics[start : start + BATCH])
         if into is None:
             into = sums
         else:
@@ -143,9 +139,21 @@ def maximise(model: TotalVariability, sums: FactorSums, minimum_divergence: bool
     return TotalVariability(loadings)
 
 
-def _posteriors(model: TotalVariability, statistics: Statistics) -> tuple[Floats, Floats, float]:
+def _batch_sums(model: TotalVariability, batch: Statistics) -> FactorSums:
+    """The components' matrices take the place of the recordings', since fresh memory is slow to get."""
+    count, components = batch.occupancy.shape
+    room = np.empty((max(count, components), model.rank * (model.rank + 1) // 2), np.float32)
+    means, seconds, gain = _posteriors(model, batch, room[:count])
+    second = (np.ones(count, np.float32) @ seconds).astype(np.float64)
+    for start in range(0, room.shape[1], COLUMNS):
+        room[:components, start : start + COLUMNS] = batch.occupancy.T @ seconds[:, start : start + COLUMNS]
+    weighted = room if 2 * components > count else room[:components].copy()
+    return FactorSums(flatten(batch.first).T @ means, weighted[:components], second, gain, count)
+
+
+def _posteriors(model: TotalVariability, statistics: Statistics, out: Floats) -> tuple[Floats, Floats, float]:
     """E[w], E[wwᵀ] packed, and the summed gain ½ (E[w]ᵀTᵀF - log |I + TᵀNT|)."""
-    matrices, projections = model._equations(statistics)
+    matrices, projections = model._equations(statistics, out)
     means, diagonal, gain = projections.copy(), packed.diagonal(model.rank), 0.0
     for matrix, mean in zip(matrices, means, strict=True):
         packed.factorise(matrix)

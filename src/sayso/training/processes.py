@@ -24,7 +24,7 @@ from sayso.training.workshop import Progress, Threads, Workshop, cores, silent
 T = TypeVar("T")
 
 WORKERS_SHARE = 0.5  # Of the cache's memory. The parent has the rest.
-ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS"), "1")
 
 # Ctrl-C reaches the workers too, and it is for the parent to report.
 _START = """
