@@ -18,7 +18,7 @@ def trials(separation):
 
 def calibrated(scores, terms):
     impostors = thresholds.measure(scores[~IS_TARGET], 10**6, 10**6, None)
-    coefficients = calibration.fit(scores, terms, IS_TARGET, 10**5, calibration.VAGUE)
+    coefficients = calibration.fit(scores, terms, IS_TARGET, 10**5, calibration.VAGUE, 0.0)
     return Calibration(np.ones(1), 0.0, coefficients, impostors)
 
 
@@ -27,6 +27,14 @@ def test_gaussian_scores_get_their_true_likelihood_ratio():
     probes = np.linspace(-1, 4, 6)
     found = calibrated(scores, terms).log_ratio(probes, terms[:6])
     assert found == pytest.approx(norm.logpdf(probes, 3) - norm.logpdf(probes), abs=0.2)
+
+
+def test_a_rise_of_all_scores_with_the_takes_is_taken_back_out():
+    scores, terms = trials(3)
+    slope, offset, *weights = calibration.fit(
+        scores + 0.5 * terms[:, 2], terms, IS_TARGET, 10**5, calibration.VAGUE, 0.5
+    )
+    assert [slope, offset, *weights] == pytest.approx([3, -4.5, 0, 0, -1.5], abs=0.15)
 
 
 def test_the_false_accept_rate_holds_in_short_and_long_trials_alike():

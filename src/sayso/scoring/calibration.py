@@ -11,8 +11,8 @@ from sayso.storage import stored
 
 # The slope, the offset and the three `conditions` terms, before any data: voices about five deviations from impostors.
 VAGUE = np.array([2.0, -5.0, 0.0, 0.0, -0.4])
-SPREAD = np.array([0.7, 2.0, 0.5, 0.3, 0.08])
-WRONG_WORDS_SHARE = 0.03  # Of the attempts that should fail, those made in the right voice with the wrong words.
+SPREAD = np.array([0.7, 2.0, 0.5, 0.3])
+WRONG_WORDS_SHARE = 0.02  # Of the attempts that should fail, those made in the right voice with the wrong words.
 
 
 @stored("calibration")
@@ -60,12 +60,18 @@ def conditions(test_seconds: Floats, snr_db: Floats, takes: Floats) -> Floats:
     return np.column_stack([seconds, noise, np.log(np.clip(takes, 1, 4) / 2)])
 
 
-def fit(standardised: Floats, terms: Floats, is_target: Bools, speakers: int, prior: Floats) -> Floats:
-    """The coefficients, from trials whose targets come from so many `speakers`."""
-    rows = np.column_stack([standardised, np.ones(len(terms)), terms])
-    coefficients = logistic.fit(rows, is_target, 4 * speakers, prior, SPREAD).copy()
-    coefficients[0] = max(coefficients[0], 0.1)  # A higher score is never worse evidence.
-    return coefficients
+def fit(
+    standardised: Floats, terms: Floats, is_target: Bools, speakers: int, prior: Floats, takes_slope: float
+) -> Floats:
+    """The coefficients, from trials whose targets come from so many `speakers`.
+
+    The takes' weight is not fitted, since in most lists the speakers with more takes differ in other ways too. The
+    score at which both answers are equally likely rises with the takes as impostors' scores do, by `takes_slope`.
+    """
+    rows = np.column_stack([standardised - takes_slope * terms[:, 2], np.ones(len(terms)), terms[:, :2]])
+    slope, *rest = logistic.fit(rows, is_target, 4 * speakers, prior[:4], SPREAD)
+    slope = max(slope, 0.1)  # A higher score is never worse evidence.
+    return np.array([slope, *rest, -slope * takes_slope])
 
 
 def voice_and_words(voice: Floats, words: Floats) -> Floats:

@@ -14,6 +14,7 @@ from sayso.scoring.calibration import Calibration
 from sayso.systems.panel import Mode, Panel
 
 FEWEST_TARGET_SPEAKERS = 5
+ANOTHER_DAY = 0.7  # The share of a same-sitting score that is left in another session, among the background's speakers.
 USUAL_OVERLAP = 0.5  # The quantile of the impostors' overlap of sounds past which the threshold rises.
 GENUINE_DEVIATION = 1.4  # The right speakers' scores spread this much wider than impostors'.
 # Measured on development speakers. It is not fitted to each list, because many have only one take of each speaker.
@@ -52,7 +53,7 @@ class HeldOut:
 def calibrate(
     held: HeldOut, mode: Mode, shares: Floats, method: str, prior: Prior, far: float
 ) -> tuple[Calibration, Outlook]:
-    """Targets from the sitting that enrolled are too easy to teach anything, so without others the prior stands."""
+    """Only targets from another day than the enrolment's teach the fusion and measure false rejects."""
     impostors, targets = _impostors(held), held.other_day & held.as_recorded
     proven = len(np.unique(held.enrolled[targets]))
     if proven < FEWEST_TARGET_SPEAKERS:
@@ -76,9 +77,32 @@ def calibrate(
     pairs = held.pairs(~held.is_target)
     tail = thresholds.measure(allowed[impostors], pairs, speakers, known.impostors if known else None)
     start = known.coefficients if known else calibration.VAGUE
-    coefficients = calibration.fit(standardised[rows], held.conditions[rows], targets[rows], proven, start)
+    coefficients = _coefficients(held, standardised, impostors, start, TAKES_SLOPE[mode])
     made = Calibration(weights / deviation, mean / deviation, coefficients, tail, usual, slope, TAKES_SLOPE[mode])
     return made, _outlook(made, held, rows, proven, far, known is not None)
+
+
+def _coefficients(held: HeldOut, standardised: Floats, impostors: Bools, prior: Floats, takes_slope: float) -> Floats:
+    """A ratio weighs the right speaker against strangers on any line, though a threshold must stop the hardest.
+
+    Targets from the sitting that enrolled may be far too easy, so they can show only that the prior is too hopeful:
+    that it expects the right speaker to score high, and so takes a middling score for a stranger's.
+    """
+    strangers = impostors | (~held.is_target & held.as_recorded)
+
+    def fit(scores: Floats, targets: Bools) -> Floats | None:
+        rows, speakers = strangers | targets, len(np.unique(held.enrolled[targets]))
+        if speakers < FEWEST_TARGET_SPEAKERS:
+            return None
+        return calibration.fit(scores[rows], held.conditions[rows], targets[rows], speakers, prior, takes_slope)
+
+    if (measured := fit(standardised, held.other_day & held.as_recorded)) is not None:
+        return measured
+    targets = held.is_target & held.as_recorded
+    if (guessed := fit(np.where(targets, ANOTHER_DAY * standardised, standardised), targets)) is None:
+        return prior
+    typical = np.array([1, *held.conditions[targets].mean(axis=0)])
+    return min(prior, guessed, key=lambda coefficients: -(coefficients[1:] @ typical) / coefficients[0])
 
 
 def _impostors(held: HeldOut) -> Bools:

@@ -1,0 +1,42 @@
+"""Calibration from held-out trials whose scores are planted: strangers at 0, and the right speakers further up."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from sayso.training.calibrating import ANOTHER_DAY, HeldOut, calibrate
+
+SPEAKERS = 60
+
+
+def held_out(separation, other_day, other_line=0.0):
+    enrolled, tested = np.indices((SPEAKERS, SPEAKERS)).reshape(2, -1)
+    enrolled, tested = (np.append(side, np.repeat(np.arange(SPEAKERS), 30)) for side in (enrolled, tested))
+    target, same_line = enrolled == tested, enrolled % 2 == tested % 2
+    scores = np.random.default_rng(0).normal(separation * target + other_line * ~same_line)
+    nothing, recorded = np.zeros((len(scores), 3)), np.ones(len(scores), bool)
+    return HeldOut(scores[:, None], nothing[:, 0], nothing, enrolled, tested, target & other_day, recorded, same_line)
+
+
+def calibrated(held, prior=None):
+    return calibrate(held, "words", np.ones(1), "regression", prior and SimpleNamespace(calibration=prior), 0.005)[0]
+
+
+def even_score(calibration):
+    """Where the ratio is 0. For two normal distributions of one width, that is halfway between them."""
+    return -calibration.coefficients[1] / calibration.coefficients[0]
+
+
+def test_one_sitting_can_lower_the_priors_hopes_and_never_raise_them():
+    prior = calibrated(held_out(4, other_day=True))
+    assert even_score(prior) == pytest.approx(2, abs=0.15)
+    hard, easy = (calibrated(held_out(separation, other_day=False), prior) for separation in (2, 12))
+    assert even_score(hard) == pytest.approx(ANOTHER_DAY, abs=0.15)
+    assert np.array_equal(easy.coefficients, prior.coefficients)
+
+
+def test_strangers_on_another_line_move_the_ratio_and_not_the_threshold():
+    plain, mixed = (calibrated(held_out(3, other_day=True, other_line=drop)) for drop in (0.0, -2.0))
+    assert even_score(mixed) < even_score(plain) - 0.15
+    assert mixed.impostors.threshold(0.005) == pytest.approx(plain.impostors.threshold(0.005))
