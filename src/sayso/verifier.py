@@ -24,7 +24,7 @@ from sayso.results import ADVICE, Result
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.lexicon import Lexicon, covering_texts, random_prompt
 from sayso.systems.panel import Enrolled, Mode, Panel, Said, enrolment_statistics
-from sayso.systems.phrase import own_hmm, own_odds, state_shifts
+from sayso.systems.phrase import own_hmm, own_odds, speaker_shifts
 from sayso.text import Words, words
 from sayso.voiceprint import Voiceprint
 
@@ -117,7 +117,7 @@ class Model:
             speech_seconds=sum(original.quality.speech_seconds for original, _ in originals),
             vectors=vectors,
             hmm=own_hmm(every) if checked and not known else None,
-            shifts=state_shifts(self.lexicon.hmm, every, 1 / (1 + self.copies))
+            shifts=speaker_shifts(self.lexicon.hmm, every, 1 / (1 + self.copies))
             if checked and known and self.lexicon
             else None,
         )

@@ -55,3 +55,13 @@ def test_a_chain_has_a_pause_around_each_word(training):
     hmm = training[0]
     assert hmm.chain(("su", "ba")).tolist() == [PAUSE, 14, 15, 16, PAUSE, 1, 2, 3, PAUSE]
     assert hmm.knows(("su", "ba")) and not hmm.knows(("su", "other")) and not hmm.knows(())
+
+
+def test_quiet_frames_go_to_the_pause_in_training_where_a_word_would_fit_nearly_as_well():
+    hmm, take = trained_hmm()[0], say(("ba",), np.random.default_rng(7))
+    edge = hmm.emissions.means[hmm.state_of == hmm.states_of["ba"][0]][0]
+    pause = hmm.emissions.means[hmm.state_of == PAUSE].mean(axis=0)
+    take.frames[2:8] = 0.52 * edge + 0.48 * pause
+    plain, drawn = (hmms.accumulate(hmm, take.frames, ("ba",), quiet=quiet) for quiet in (0.0, 1.0 * ~take.speech))
+    pauses = [sums.occupancy[hmm.state_of == PAUSE].sum() for sums in (plain, drawn)]
+    assert pauses == pytest.approx((~take.speech).sum() - np.array([6, 0]), abs=0.01)

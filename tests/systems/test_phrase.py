@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from sayso.models.hmm import PAUSE
 from sayso.systems import phrase
 from sayso.systems.lexicon import Lexicon
 from tests.language import WORDS, recordings, say, trained_hmm
@@ -45,6 +44,17 @@ def test_a_lost_word_fails_but_says_less_against_the_speaker_than_a_wrong_one(le
     assert (one < 0).all() and np.median(three) < np.median(one) and wrong.max() < one.min()
 
 
+def test_other_words_count_for_less_where_nothing_fits_well(lexicon):
+    hmm, take = lexicon.hmm, say(TEXT, np.random.default_rng(15))
+    scores = np.where(np.arange(hmm.states)[:, None] == hmm.listen(take.frames).align(TEXT), 0.0, -15.0)
+    rival, claimed = hmm.states_of["ba"], hmm.states_of["su"]
+    scores[rival] = np.maximum(scores[rival], scores[claimed])
+    scores[claimed] -= 5  # So "ba" leads "su" by 5 in each of its frames.
+    noisy = scores.copy()
+    noisy[np.random.default_rng(0).choice(hmm.states_of["koro"], len(take.frames)), range(len(take.frames))] = 6
+    assert phrase.known_odds(hmm, scores, take, TEXT) < 0 < phrase.known_odds(hmm, noisy, take, TEXT)
+
+
 def test_a_click_does_not_sink_a_word(odds):
     take = say(TEXT, np.random.default_rng(11))
     take.frames[12] = 50
@@ -63,6 +73,7 @@ def test_a_speakers_planted_accent_is_found_in_the_words_that_they_said(lexicon)
     said = [(take, words) for take, words in recordings(400, random) if "su" not in words][:40]
     for take, _ in said:
         take.frames += np.float32(accent)
-    shifts = phrase.state_shifts(lexicon.hmm, said, 1.0)
-    np.testing.assert_allclose(shifts[[PAUSE, *lexicon.hmm.states_of["koro"]]], [accent] * 7, atol=0.2)
-    assert not shifts[lexicon.hmm.states_of["su"]].any()
+    shifts = phrase.speaker_shifts(lexicon.hmm, said, 1.0)
+    heard, unheard = (np.isin(lexicon.hmm.state_of, lexicon.hmm.states_of[word]) for word in ("koro", "su"))
+    np.testing.assert_allclose(shifts[heard], [accent] * 6, atol=0.2)
+    assert not shifts[unheard].any()

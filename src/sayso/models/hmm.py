@@ -4,7 +4,7 @@ A phrase's HMM (Aronowitz, section 3.4) is its words' HMMs in a row, with an opt
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from sayso.text import Words
 
 PAUSE = 0  # The state of everything between words.
 PAUSE_SHARE = 3  # A pause has this many times a word state's Gaussians, since noises differ more than sounds do.
+QUIET_BONUS = 15.0
 VARIANCE_PRIOR = 20.0  # Frames' worth of the pooled variance that each Gaussian starts with.
 
 
@@ -130,10 +131,19 @@ def flat_start(hmm: Hmm, words: Words, speech: Bools) -> Ints:
     return states
 
 
-def accumulate(hmm: Hmm, frames: Floats, words: Words, states: Ints | None = None) -> GmmSums:
-    """The E-step of Viterbi training on one recording, along `states` if given and otherwise along its best path."""
+def accumulate(
+    hmm: Hmm, frames: Floats, words: Words, states: Ints | None = None, quiet: Floats | float = 0.0
+) -> GmmSums:
+    """The E-step of Viterbi training on one recording, along `states` if given and otherwise along its best path.
+
+    quiet: from 0 to 1 for each frame, how far that path should favour a pause there. Without it, the first and last
+        states of a word learn the silence beside it, and can then match a recording that lacks the word.
+    """
     heard = hmm.listen(frames)
-    states = heard.align(words) if states is None else states
+    if states is None:
+        favoured = heard.scores.copy()
+        favoured[PAUSE] += QUIET_BONUS * quiet
+        states = replace(heard, scores=favoured).align(words)
     moments = heard.posteriors(states) @ heard.powers
     total = heard.scores[states, np.arange(len(frames))].sum(dtype=np.float64)
     return GmmSums(moments.astype(np.float64), float(total), len(frames))

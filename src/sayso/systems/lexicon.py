@@ -36,7 +36,9 @@ class Lexicon:
 
     def hear(self, features: Features) -> "Hearing":
         return Hearing(
-            self.hmm, features, self.perceptron.scores(in_context(features.frames)) if self.perceptron else 0
+            self.hmm,
+            features,
+            self.perceptron.scores(in_context(features.frames, self.perceptron.neighbours)) if self.perceptron else 0,
         )
 
 
@@ -59,7 +61,7 @@ class Hearing:
         return (heard.free - heard.whole) / len(words)
 
     def _scores(self, hmm: Hmm) -> Floats:
-        return phrase.GAUSSIAN_SHARE * hmm.listen(self.features.frames).scores + self.perceived
+        return hmm.listen(self.features.frames).scores + phrase.PERCEPTRON_SHARE * self.perceived
 
 
 def random_prompt(words: Words) -> Words:

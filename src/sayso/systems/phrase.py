@@ -19,16 +19,18 @@ LOUD = -0.3  # In deviations of the speech's log energy. Quieter frames say more
 WINDOW = 20  # Loud frames: about one short word.
 IMPOSSIBLE = -30.0  # The odds of a text that needs more frames than the recording has.
 
-GAUSSIAN_SHARE = 0.5  # Of the HMM's own log-likelihoods, beside the perceptron's.
-SHIFT_RELEVANCE = 4.0
+PERCEPTRON_SHARE = 0.5  # Beside the HMM's own log-likelihoods, which alone are shifted to the speaker.
+STATE_RELEVANCE, GAUSSIAN_RELEVANCE = 2.0, 4.0
 KNOWN_WORST_FRAME = 20.0  # No frame counts for more than this against a word, so that a click cannot sink it.
 EXTRA_WORD = -150.0  # For a rival text with a word more, so that a breath is not taken for one.
-# Other words may fit better by this much before the text is doubted: among development speakers, one or two genuine
-# recordings in a hundred do worse. Every login pays for a strict check, and an attack on it needs the right voice.
-TOLERANCE = 75.0
-NAT = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so they are far from independent evidence.
+# Other words' lead is measured against how badly even they fit, since in a cough or a second talker some word always
+# leads. At this lead, development speakers' right and wrong texts are equally likely.
+EVEN_LEAD, LEAST_MISFIT = 3.2, 0.3
+BEST_ODDS = 7.5  # Where no other words fit better.
+PLAINLY_WRONG = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
 # A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
 EARNED = 4.0
+NAT = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so they are far from independent evidence.
 # A word that is not heard fails the check, but says less against the speaker than another word in its place would,
 # because lines and microphones lose words. Each one lost takes about 1 from the odds.
 LOST_NAT = 55.0
@@ -49,32 +51,41 @@ def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words) -> fl
     if (places := best_path(gaps[chain], chain == PAUSE)) is None:
         return IMPOSSIBLE
     heard = known_readings(hmm, scores, features, words)
-    no_other = (max(heard.whole, heard.part) - heard.free + TOLERANCE) / NAT
+    frames = float(_weights(features).sum())
+    others_lead = (heard.free - max(heard.whole, heard.part)) / (LEAST_MISFIT - heard.free / frames) / frames**0.5
+    no_other = BEST_ODDS * (1 - (others_lead / EVEN_LEAD) ** 2)
+    no_other = max(no_other, PLAINLY_WRONG) - np.log1p(max(PLAINLY_WRONG - no_other, 0))
     every = min(lead := heard.whole - heard.favoured, 0) / LOST_NAT + max(lead, 0) / NAT
     window = _worst_window(gaps[chain[places], np.arange(len(places))][_loud(features)], WINDOW)
-    return max(min(no_other, every, window - WORST_WINDOW), IMPOSSIBLE)
+    return float(min(no_other, every, window - WORST_WINDOW))
 
 
 def known_readings(hmm: Hmm, scores: Floats, features: Features, words: Words) -> Readings:
-    """The text against its parts and against any other sequence of words. Quiet frames count for less."""
+    """The text against its parts and against any other sequence of words."""
     offsets = np.arange(np.diff(hmm.starts).max())[:, None]
     chains = np.where(offsets < np.diff(hmm.starts), hmm.starts[:-1] + offsets, -1)
-    weighted = _gaps(scores) * np.clip(1 + 0.8 * features.frames[:, 0], 0.15, 1)
+    weighted = _gaps(scores) * _weights(features)
     return readings(weighted, chains, [hmm.vocabulary.index(word) for word in words], EXTRA_WORD, EARNED)
 
 
-def state_shifts(hmm: Hmm, said: Sequence[tuple[Features, Words]], share: float) -> Floats:
-    """(states, dimensions): how far this speaker's sounds lie from everyone's. Each frame counts as `share` of one."""
+def speaker_shifts(hmm: Hmm, said: Sequence[tuple[Features, Words]], share: float) -> Floats:
+    """(Gaussians, dimensions): how far this speaker's sounds lie from everyone's. A frame counts as `share` of one.
+
+    A state's Gaussians first move together, so that those which the speaker never used move too.
+    """
     first, *rest = (hmms.accumulate(hmm, features.frames, words) for features, words in said)
     moments, emissions = share * sum(rest, first).moments, hmm.emissions
     occupancy, size = moments[:, :1], emissions.means.shape[1]
     offsets = moments[:, 1 : 1 + size] - occupancy * (emissions.means - emissions.centre)
     members = np.arange(hmm.states)[:, None] == hmm.state_of
-    return (members @ offsets / (members @ occupancy + SHIFT_RELEVANCE)).astype(np.float16)
+    together = (members @ offsets / (members @ occupancy + STATE_RELEVANCE))[hmm.state_of]
+    return (together + (offsets - occupancy * together) / (occupancy + GAUSSIAN_RELEVANCE)).astype(np.float16)
 
 
 def shifted(hmm: Hmm, shifts: Floats) -> Hmm:
-    return replace(hmm, emissions=replace(hmm.emissions, means=hmm.emissions.means + shifts[hmm.state_of]))
+    """A stored voiceprint has a shift for each Gaussian or for each state."""
+    each = shifts[hmm.state_of] if len(shifts) == hmm.states else shifts
+    return replace(hmm, emissions=replace(hmm.emissions, means=hmm.emissions.means + each))
 
 
 def own_hmm(said: Sequence[tuple[Features, Words]]) -> Hmm:
@@ -111,6 +122,11 @@ def own_cues(hmm: Hmm, features: Features, words: Words) -> Floats | None:
 
 def _gaps(scores: Floats) -> Floats:
     return np.maximum(scores - scores.max(axis=0), -KNOWN_WORST_FRAME)
+
+
+def _weights(features: Features) -> Floats:
+    """Quiet frames count for less."""
+    return np.clip(0.7 + 0.6 * features.frames[:, 0], 0.05, 1.3)
 
 
 def _loud(features: Features) -> Ints:

@@ -26,7 +26,7 @@ DIMENSIONS = 3 * CEPSTRA
 GROWING_PASSES, FINAL_PASSES = 3, 6
 FRAMES_PER_GAUSSIAN = 3000  # More frames than this change a Gaussian very little, so passes use a sample.
 JFA_PASSES = {"speaker": 4, "channel": 4, "residual": 1}
-HMM_PASSES, HMM_SPLIT_PASSES = 5, 2
+HMM_PASSES, HMM_SPLIT_PASSES, HMM_TIGHT_PASSES = 5, 2, 3
 ADAPTING_PASSES, ADAPTING_RELEVANCE = 3, 16.0
 
 
@@ -86,6 +86,12 @@ def train_hmm(
     while model.mixtures < mixtures:
         model = train(hmm.split(model), HMM_SPLIT_PASSES)
     return model
+
+
+def tighten_hmm(work: Workshop, items: Sequence[Item], model: Hmm) -> Hmm:
+    """The same words without the silence at their edges. That tells words apart better, but not voices."""
+    step, shards = steps.tight_hmm_sums, chunks(items)
+    return repeat(work, "Trimming the words", HMM_TIGHT_PASSES, model, shards, step, lambda m: (m,), hmm.maximise)
 
 
 def train_extractor(

@@ -8,6 +8,7 @@ import numpy as np
 from sayso import storage
 from sayso.arrays import Floats
 from sayso.frontend.listening import simulate
+from sayso.frontend.timbre import clarity
 from sayso.models import factors, gmm, hmm, jfa, timbre
 from sayso.models.factors import FactorSums, TotalVariability
 from sayso.models.fnap import FeatureNap
@@ -87,6 +88,16 @@ def hmm_sums(shard: Shard, cache: Cache, model: Hmm, fnap: FeatureNap | None, fl
         features = features_of(item, cache)
         states = hmm.flat_start(model, item.words, features.speech) if flat else None
         return hmm.accumulate(model, cleaned(features, fnap), item.words, states)
+
+    return sum(map(of, shard[1:]), of(shard[0]))
+
+
+def tight_hmm_sums(shard: Shard, cache: Cache, model: Hmm) -> GmmSums:
+    """With the frames near the noise floor drawn to the pause."""
+
+    def of(item: Item) -> GmmSums:
+        features = features_of(item, cache)
+        return hmm.accumulate(model, features.frames, item.words, quiet=np.maximum(1 - 2 * clarity(features), 0))
 
     return sum(map(of, shard[1:]), of(shard[0]))
 

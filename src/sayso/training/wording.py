@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from sayso.arrays import Floats, Ints
-from sayso.models.hmm import Hmm
+from sayso.models.hmm import PAUSE, Hmm
 from sayso.models.perceptron import Perceptron, in_context, train_perceptron
 from sayso.text import Words
 from sayso.training.cache import Cache
@@ -71,13 +71,17 @@ def train_checker(materials: Materials, hmm: Hmm) -> Perceptron:
         rows, states = zip(*work.map("Phrase check", _aligned, chunks(items), hmm, stride), strict=True)
         return train_perceptron(np.concatenate(rows), np.concatenate(states), hmm.states, materials.seed)
 
-    return work.once(("perceptron", hmm, key_of(items), stride, materials.seed), train)
+    return work.once(("phrase check", hmm, key_of(items), stride, materials.seed), train)
 
 
 def _aligned(shard: Shard, cache: Cache, hmm: Hmm, stride: int) -> tuple[Floats, Ints]:
-    rows, states = [], []
-    for item in shard:
-        frames = features_of(item, cache).frames
-        rows.append(in_context(frames)[::stride])
-        states.append(hmm.listen(frames).align(item.words)[::stride])
+    """Two recordings in three have their words shuffled, so that a word is not known by its neighbours."""
+    rows, states, random = [], [], np.random.default_rng(int(shard[0].content, 16))
+    for number, item in enumerate(shard):
+        frames, chain = features_of(item, cache).frames, hmm.chain(item.words)
+        places = hmm.listen(frames).places(item.words)
+        word_of = np.minimum(np.cumsum(chain == PAUSE), len(item.words))[places] - 1
+        order = np.argsort(random.permutation(len(item.words))[word_of] if number % 3 else word_of, kind="stable")
+        rows.append(in_context(frames[order])[::stride])
+        states.append(chain[places[order]][::stride])
     return np.concatenate(rows), np.concatenate(states)
