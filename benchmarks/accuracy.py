@@ -17,11 +17,13 @@ from sayso.cli.progress import bars
 from sayso.evaluation import metrics
 from sayso.evaluation.bootstrap import Estimate, mean
 from sayso.scoring.thresholds import DEFAULT_FAR
+from sayso.training.processes import open_processes
 from sayso.training.recipe import Recipe, read_recipe
 from sayso.training.workshop import Workshop
 
 MAIN = ("en-global", "en-prompted", "ar-global", "ar-speaker", "ar-prompted")
 OTHERS = ("fsdd-prompted", "acted", "free", "free-wide", *UNTOUCHED)
+UNLEARNT = ("acted", "free", "free-wide")
 ABLATED = ("en-global", "ar-global")
 VOICE_LISTS = LISTS[:2]
 
@@ -196,6 +198,19 @@ def print_ablation(sets: dict[str, SpeechSet], default: Run, work: Workshop) -> 
     table(["Left out", *(f"`{name}` EER %" for name in ABLATED), "Mean EER over the whole recipe's"], rows)
 
 
+def print_general_systems(sets: dict[str, SpeechSet], run: Run) -> None:
+    """Each system alone on the sets whose words the model has not learnt."""
+    rows = []
+    for system in ("score", *(name for name in run["free"].systems if name != "threshold")):
+        cells = []
+        for name in UNLEARNT:
+            scores = run[name].score if system == "score" else run[name].systems.get(system)
+            lists = (listed for listed in VOICE_LISTS if sets[name].in_list(listed).any())
+            cells.append("" if scores is None else shown(mean(eer(sets[name], scores, e) for e in lists).value))
+        rows.append(["Fused" if system == "score" else f"`{system}`", *cells])
+    table(["EER %", *(f"`{name}`" for name in UNLEARNT)], rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bench", type=Path, help="where the benchmark is, or is to be rendered")
@@ -209,8 +224,7 @@ def main() -> None:
     names = MAIN + (OTHERS[:1] if arguments.quick else OTHERS)
     sets = {name: SpeechSet(name, arguments.bench, out, arguments.speech, arguments.seed) for name in names}
     peers, recipe = read_peers(arguments.speech), read_recipe()
-    with bars() as progress:
-        work = Workshop(progress=progress)
+    with bars() as progress, open_processes(progress) as work:
         runs = {"default": {name: speech.scores(work, recipe) for name, speech in sets.items()}}
         print_lists(sets, runs["default"], peers)
         if not arguments.quick:
@@ -221,6 +235,8 @@ def main() -> None:
         print_goals(sets, runs, peers)
         if arguments.ablation:
             print_ablation(sets, runs["default"], work)
+        if not arguments.quick:
+            print_general_systems(sets, runs["default"])
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from sayso.training import summary
 from sayso.training.corpus import features_of, grouped, survey
 from sayso.training.passes import train_hmm
 from sayso.training.pipeline import train
+from sayso.training.processes import open_processes
 from sayso.training.recipe import read_recipe
 from sayso.training.workshop import Workshop
 
@@ -77,8 +78,11 @@ def digit_takes(bench: Path, work: Workshop) -> dict[str, Takes]:
     return takes
 
 
-def digit_list(takes: dict[str, Takes], folder: Path) -> list[Recording]:
-    """Session k of a speaker is spliced from their kth takes alone, so no sound serves both enrolment and test."""
+def digit_list(takes: dict[str, Takes], folder: Path, passwords: bool) -> list[Recording]:
+    """Session k of a speaker is one string of their kth takes, so that no sound is heard twice in a trial.
+
+    The string is the first of the `passwords` that those takes can make, or all of them in a random order.
+    """
     recordings = []
     for speaker, own in takes.items():
         for k in range(MOST_TAKES):
@@ -86,11 +90,8 @@ def digit_list(takes: dict[str, Takes], folder: Path) -> list[Recording]:
             seed = [zlib.crc32(speaker.encode()), k]
             random = np.random.default_rng(seed)
             password = next((each for each in PASSWORDS if set(each) <= set(words)), ())
-            texts = [tuple(random.permutation(words)), password] if len(words) > 1 else []
-            if password and k == 1:
-                texts.append((*password[:-1], str(random.choice([word for word in words if word != password[-1]]))))
-            for text in filter(None, dict.fromkeys(texts)):
-                path = folder / f"{len(recordings)}.wav"
+            if len(text := password if passwords else tuple(random.permutation(words))) > 1:
+                path = folder / f"{passwords}-{len(recordings)}.wav"
                 samples = spliced([own[word][k] for word in text], random)
                 if simulated := random.random() < 0.6:
                     samples = new_session(samples, RATE, random)
@@ -117,20 +118,26 @@ def main() -> None:
     arguments = parser.parse_args()
     recipe = read_recipe("default")
     words = recipe.words.model_copy(update={"recordings": 2400, "mixtures": 8})
-    digit_recipe = recipe.model_copy(update={"recordings": 2400, "cohort_size": 140, "words": words})
-    with bars() as progress, tempfile.TemporaryDirectory() as folder:
-        work = Workshop(progress=progress)
-        general_recipe = recipe.model_copy(update={"recordings": 1800, "cohort_size": 160})
+    digit_recipe = recipe.model_copy(update={"recordings": 2400, "cohort_size": 120, "words": words})
+    with bars() as progress, open_processes(progress) as work, tempfile.TemporaryDirectory() as folder:
+        general_recipe = recipe.model_copy(update={"recordings": 1800, "cohort_size": 130})
         general = train(general_list(arguments.bench), "free", background=None, recipe=general_recipe, work=work)
-        digits = digit_list(digit_takes(arguments.bench, work), Path(folder))
-        model = train(digits, "speaker", background=general, recipe=digit_recipe, work=work)
+        takes = digit_takes(arguments.bench, work)
+        model, phrases = (
+            train(digit_list(takes, Path(folder), passwords), condition, background=general, recipe=each, work=work)
+            for passwords, condition, each in ((False, "prompted", digit_recipe), (True, "speaker", recipe))
+        )
     origin = {
         **model.origin,
         "background": "none",
         "lists": {"sentences": general.origin["lists"]["development"], "digits": model.origin["lists"]["development"]},
-        "outlook": model.origin["outlook"] | general.origin["outlook"],
+        "outlook": model.origin["outlook"]
+        | {"phrase": phrases.origin["outlook"]["phrase"]}
+        | general.origin["outlook"],
     }
-    bundled = replace(model, condition="free", origin=origin)
+    bundled = replace(
+        model, condition="free", panels=model.panels | {"phrase": phrases.panels["phrase"]}, origin=origin
+    )
     bundled.save(arguments.output)
     print(*summary.description(bundled), f"{arguments.output.stat().st_size / 1e6:.1f} MB", sep="\n")
 

@@ -14,8 +14,9 @@ from sayso.evaluation.metrics import eer
 from sayso.experiments.sets import CHANNELS
 from sayso.lists import read_enrolled_trials
 from sayso.training.batch import score_trials
-from sayso.training.recipe import Sizes, read_recipe
+from sayso.training.recipe import Recipe, Sizes, read_recipe
 from tests.experiments.corpus import TEXT, development_rows, write
+from tests.samples import write_team
 
 SYSTEMS = ("jfa", "ivector", "gmm_nap", "hmm_nap")
 
@@ -122,3 +123,11 @@ def test_lda_is_capped_by_the_speakers(rows, tmp_path):
 def test_nings_sizes_are_refused_with_the_speech_needed(rows, tmp_path):
     with pytest.raises(TrainingError, match=re.escape("512 Gaussians needs 51 seconds of speech")):
         sayso.train(write(tmp_path / "list.csv", rows), "free", background=None, recipe="ning")
+
+
+def test_rnorm_on_the_background_ubm_divides_by_the_backgrounds_own_vector(bundled, tmp_path):
+    nap = {"kind": "gmm_nap", "aligner": "background"}
+    recipe = Recipe.model_validate({"normalisation": "shifted_ratio", "systems": {"gmm_nap": nap}})
+    scorer = sayso.train(write_team(tmp_path), "free", recipe=recipe).panels["free"].scorers["gmm_nap"]
+    expected = scorer.system.enrolment_vectors(bundled.background["pooled"])
+    np.testing.assert_allclose(scorer.normaliser.cohort.background, expected, atol=1e-5)

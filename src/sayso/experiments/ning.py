@@ -15,10 +15,9 @@ from sayso.experiments.published import TABLE_I, TABLE_II
 from sayso.experiments.sets import MATCHED, TrialSet, everyone_in, read_set
 from sayso.frontend.cepstra import BandName
 from sayso.scoring.normalisation import Kind, Normaliser
-from sayso.training.background import HIGH_VOICE_HZ
 from sayso.training.corpus import Item
 from sayso.training.recipe import Recipe, read_recipe
-from sayso.training.sampling import pitch_of
+from sayso.training.sampling import HIGH_VOICE_HZ, pitch_of
 from sayso.training.workshop import Workshop
 
 TITLE = "Ning, Zou and Hu: A New Score Normalization for Text-Independent Speaker Verification"

@@ -1,5 +1,6 @@
 """Every system and aligner that a model file can hold. Importing them registers their stored names."""
 
+from sayso.systems.dvector import DvectorAligner
 from sayso.systems.embedding import NetworkAligner
 from sayso.systems.gendered import GenderedAligner, GenderedSystem
 from sayso.systems.ivector import IvectorSystem
@@ -14,6 +15,7 @@ from sayso.systems.words import HmmAligner, WordTimbreAligner
 
 SYSTEMS: tuple[type[System], ...] = (GenderedSystem, IvectorSystem, JfaSystem, NapSystem, SoftNapSystem, SoundsSystem)
 ALIGNERS: tuple[type[Aligner], ...] = (
+    DvectorAligner,
     GenderedAligner,
     HmmAligner,
     NetworkAligner,

@@ -4,6 +4,7 @@ A recipe with no phrase check has one panel. One with it has up to three: `words
 teaches, and `phrase` and `free` for anything else, which come from the background since the list has nothing to add.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -12,11 +13,11 @@ from sayso.systems.lexicon import Lexicon
 from sayso.systems.network import Network
 from sayso.systems.panel import Mode, Panel, Scorer
 from sayso.text import Words
-from sayso.training import wording
+from sayso.training import dvectors, passes, wording
 from sayso.training.builders import build, build_network
 from sayso.training.calibrating import NoImpostors, Outlook
 from sayso.training.corpus import Corpus
-from sayso.training.materials import Build, Materials
+from sayso.training.materials import Build, Materials, hmm_items
 from sayso.training.panels import train_panel
 from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Spec
 from sayso.training.trials import FEWEST_SPEAKERS
@@ -50,8 +51,10 @@ class Assembly:
         panels: dict[Mode, Panel] = {}
         lexicon = None
         if worded := self._worded(phrase or unnamed):
-            panels["words"] = self._panel("words", worded, self._builds(worded, self.condition, words=True))
-            lexicon = self._lexicon(worded, unnamed)
+            builds = self._builds(worded, self.condition, words=True)
+            with ThreadPoolExecutor(1) as beside:  # The perceptron trains on one core, so the panel takes the others.
+                learning = beside.submit(self._lexicon, worded, unnamed)
+                panels["words"], lexicon = self._panel("words", worded, builds), learning.result()
         if recipe.phrase_check:
             general = self._general()
             if self.condition == "free" and self.elder and "words" in self.elder.panels and not self.elder.phrase:
@@ -101,7 +104,7 @@ class Assembly:
         specs = [spec for spec in self._specs(self.condition, words=True).values() if spec.kind == "hmm_nap"]
         if not materials.recipe.phrase_check:
             return Lexicon(materials.hmm(specs[0].aligner, specs[0].fnap), vocabulary, phrases, unnamed)
-        hmm = materials.hmm()
+        hmm = passes.tighten_hmm(materials.work, hmm_items(materials), materials.hmm())
         return Lexicon(hmm, vocabulary, phrases, unnamed, wording.train_checker(materials, hmm))
 
     def _general(self) -> dict[Mode, Panel]:
@@ -142,15 +145,19 @@ class Assembly:
         return panel
 
     def _specs(self, condition: Condition, words: bool) -> dict[str, Spec]:
+        possible = {"hmm_nap": words, "dvector": not words and self.materials.background.has_frame_network}
         systems = self.materials.recipe.systems.items()
-        return {n: s for n, s in systems if condition in s.conditions and (words or s.kind != "hmm_nap")}
+        return {n: s for n, s in systems if condition in s.conditions and possible.get(s.kind, True)}
 
     def _builds(
         self, materials: Materials, condition: Condition, words: bool = False, network: bool = True
     ) -> dict[str, Build | Scorer]:
         specs = self._specs(condition, words)
         if not specs:
-            raise TrainingError(f"the recipe has no system for the {condition} condition")
+            unmet = any(condition in s.conditions and s.kind == "dvector" for s in materials.recipe.systems.values())
+            needs = "does not run on learnt words" if words else f"needs {dvectors.FEWEST_SPEAKERS} background speakers"
+            why = f" but dvector, which {needs}" if unmet else ""
+            raise TrainingError(f"the recipe has no system for the {condition} condition{why}")
         builds: dict[str, Build | Scorer] = {name: build(spec, materials) for name, spec in specs.items()}
         if self.network and network:
             weight = self._network_weight(sum(spec.weight for spec in specs.values()))

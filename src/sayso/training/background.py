@@ -10,6 +10,7 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 from sayso.errors import TrainingError
 from sayso.models import factors, jfa, subspace, timbre
+from sayso.models.dvector import FrameNetwork
 from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
@@ -19,7 +20,7 @@ from sayso.models.supervectors import supervectors
 from sayso.systems.gendered import GenderedAligner
 from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
-from sayso.training import passes, sampling, steps
+from sayso.training import dvectors, passes, sampling, steps
 from sayso.training.corpus import Corpus, Item, by_speaker, grouped, key_of
 from sayso.training.passes import DIMENSIONS
 from sayso.training.recipe import Recipe, Sizes
@@ -33,7 +34,6 @@ FEWEST_SPARE, MOST_SPARE, FEWEST_TAUGHT = 6, 100, 3
 MOST_SHIFTED = 4000  # Recordings that are also played slower and faster.
 MOST_IVECTORS = 4000
 NAP_RECORDINGS, NAP_RANK, NAP_SPEAKER_RANK, NAP_RELEVANCE = 2500, 32, 5, 2.0
-HIGH_VOICE_HZ = 165
 
 
 @dataclass
@@ -85,6 +85,8 @@ class Background:
         """What a model keeps, so that it can be another's background."""
         if self.sizes.complete and self.taught:
             self.ivectors("cepstra"), self.ivectors("timbre"), self.jfa(), self.nap(), self.fnap(), self.pooled()
+            if self.has_frame_network:
+                self.frame_network()
         return dict(sorted({**self.parts, "sizes": self.sizes.model_dump()}.items()))
 
     def ubms(self) -> tuple[Gmm, ...]:
@@ -148,6 +150,16 @@ class Background:
 
         return self._part("fnap", train)
 
+    @property
+    def has_frame_network(self) -> bool:
+        """It is learnt only from many speakers, so a small background has none."""
+        return "frame network" in self.parts or bool(
+            self.taught and len(self.taught.speakers) >= dvectors.FEWEST_SPEAKERS
+        )
+
+    def frame_network(self) -> FrameNetwork:
+        return self._part("frame network", lambda: dvectors.train_frame_network(self.work, self._items(), self.seed))
+
     def pooled(self) -> Statistics:
         """Each gender's statistics heard as one recording, for Rnorm."""
 
@@ -180,7 +192,7 @@ class Background:
         labelled = grouped(items, lambda item: item.gender)
         if len(labelled) > 2 or "" in labelled:
             people = grouped(items, lambda item: item.speaker)
-            high = {speaker: sampling.pitch_of(own) > HIGH_VOICE_HZ for speaker, own in people.items()}
+            high = {speaker: sampling.pitch_of(own) > sampling.HIGH_VOICE_HZ for speaker, own in people.items()}
             labelled = grouped(items, lambda item: "high" if high[item.speaker] else "low")
         return [labelled[gender] for gender in sorted(labelled)]
 
@@ -195,7 +207,7 @@ class Background:
         varied = []
         for place, item in enumerate(items):
             varied.append(item)
-            for turn, speed in enumerate((0.88, 1.14) if self.shift else (1.0,)):
+            for turn, speed in enumerate(sampling.SPEEDS if self.shift else (1.0,)):
                 lone = len(sessions[item.speaker]) < 2
                 copies = (1, 2) if lone else ((place + turn) % 2,) if self.shift else ()
                 varied += [replace(item, speed=speed, copy=copy, seed=self.seed) for copy in copies if item in chosen]

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sayso.models.statistics import Statistics, stack
+from sayso.systems.dvector import DvectorAligner
 from sayso.systems.embedding import NetworkAligner
 from sayso.systems.gendered import GenderedAligner, GenderedSystem
 from sayso.systems.ivector import IvectorSystem, adapt_ivector_system, train_ivector_system
@@ -18,12 +19,15 @@ from sayso.systems.words import WordTimbreAligner, nearest_gaussians
 from sayso.training.corpus import Item, spread
 from sayso.training.materials import Build, Held, Materials, kept_rows
 from sayso.training.nap_builder import build_nap
-from sayso.training.recipe import DEVELOPMENT, Ivector, Jfa, Spec
+from sayso.training.recipe import DEVELOPMENT, Dvector, Ivector, Jfa, Spec
 
+DVECTOR_RELEVANCE = 3.0
 NETWORK_SESSIONS, NETWORK_RANK = 100, 8  # A network is slow, and has met most channels before.
 
 
 def build(spec: Spec, materials: Materials) -> Build:
+    if isinstance(spec, Dvector):
+        return _dvector(spec, materials)
     if isinstance(spec, Jfa):
         system = JfaSystem(materials.background.jfa(), spec.robust, spec.reverse_weight)
         return Build(materials.background.aligner("cepstra"), lambda held: system, spec.weight)
@@ -48,6 +52,12 @@ def build(spec: Spec, materials: Materials) -> Build:
 def build_network(network: Network, materials: Materials, weight: float) -> Build:
     train = partial(train_soft_nap, relevance=1.0, rank=NETWORK_RANK, common_rank=NETWORK_RANK)
     return _soft_nap(NetworkAligner(network), materials, spread(materials.sessions, NETWORK_SESSIONS), train, weight)
+
+
+def _dvector(spec: Dvector, materials: Materials) -> Build:
+    aligner = DvectorAligner(materials.background.frame_network())
+    train = partial(train_soft_nap, relevance=DVECTOR_RELEVANCE, rank=spec.soft_rank, common_rank=spec.common_rank)
+    return _soft_nap(aligner, materials, materials.sessions, train, spec.weight)
 
 
 def _soft_nap(

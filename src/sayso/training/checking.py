@@ -16,10 +16,10 @@ from sayso.lists import Recording
 from sayso.systems.panel import Scorer
 from sayso.text import words
 from sayso.training import likeness
-from sayso.training.background import HIGH_VOICE_HZ
 from sayso.training.cache import Cache
 from sayso.training.corpus import cached_features, chunks, content_of, describe, grouped
 from sayso.training.embedding import embedders, vector_of
+from sayso.training.sampling import HIGH_VOICE_HZ
 from sayso.training.trials import FEWEST_SPEAKERS
 from sayso.training.workshop import Workshop
 from sayso.verifier import Model

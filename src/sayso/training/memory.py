@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from sayso.errors import TrainingError
 from sayso.training.cache import IN_MEMORY
 
 PROGRAM = IN_MEMORY + (200 << 20)
@@ -20,6 +21,13 @@ def machine_bytes() -> float:
     with suppress(OSError, ValueError):  # It reads "max" where there is none.
         limits.append(int(CONTAINER_LIMIT.read_text()))
     return min(limits)
+
+
+def require_memory(size: int, what: str, remedy: str) -> None:
+    if (needed := PROGRAM + size) > (memory := machine_bytes()):
+        raise TrainingError(
+            f"{what} needs about {needed / 1e9:.1f} GB of memory and the machine has {memory / 1e9:.1f}: {remedy}"
+        )
 
 
 def factor_shard(gaussians: int) -> int:

@@ -119,7 +119,13 @@ class Ivector(SystemSection):
         return self
 
 
-Spec = Annotated[Nap | Jfa | Ivector, Field(discriminator="kind")]
+class Dvector(SystemSection):
+    kind: Literal["dvector"]
+    soft_rank: Rank = 30
+    common_rank: Rank = 30
+
+
+Spec = Annotated[Nap | Jfa | Ivector | Dvector, Field(discriminator="kind")]
 
 
 class WordModels(Section):

@@ -9,7 +9,9 @@ from sayso.training.corpus import Item, grouped, in_turns, spread
 
 VOICES = 240  # Speakers are remade until there are about this many voices, within 2 to 7 for each.
 REMADE_RECORDINGS = 220
-LOWEST_HZ, HIGHEST_HZ = 88, 270
+LOWEST_HZ, HIGHEST_HZ, CHILD_HZ = 88, 270, 320
+HIGH_VOICE_HZ = 165
+SPEEDS = 0.88, 1.14
 FORMANT_SHARE = 0.3  # Across adults, formants rise as about this power of the pitch.
 GOLDEN = 0.618  # Staggers the speakers, so that no two are remade at the same pitches.
 
@@ -42,12 +44,29 @@ def with_voices(items: Sequence[Item]) -> list[Item]:
     for number, own in enumerate(people.values()):
         best, places = _longest_first(own)[: 3 * each], (np.arange(count) + number * GOLDEN % 1) / count
         for turn, hertz in enumerate(LOWEST_HZ * (HIGHEST_HZ / LOWEST_HZ) ** places):
-            speed = round(float(np.clip(hertz / pitch_of(own), 0.4, 2.6) ** FORMANT_SHARE), 3)
+            speed, pitch = _remaking(own, hertz)
             for item in dict.fromkeys(
                 best[(turn + n) % len(best)] for n in range(each if abs(speed - 1) > 0.03 else 0)
             ):
-                remade[item].append(replace(item, speed=speed, pitch=round(speed ** (1 / FORMANT_SHARE - 1), 3)))
+                remade[item].append(replace(item, speed=speed, pitch=pitch))
     return [each for item in items for each in (item, *remade[item])]
+
+
+def varied(items: Sequence[Item], seed: int) -> list[Item]:
+    """Five of each recording, half in simulated sessions: two as it is, one slower, one faster, and one remade.
+
+    Low voices are remade as high ones, up to a child's, and high voices as low ones.
+    """
+    remakings = {}
+    for number, (speaker, own) in enumerate(grouped(items, lambda item: item.speaker).items()):
+        low, high = (LOWEST_HZ, 140) if pitch_of(own) > HIGH_VOICE_HZ else (HIGH_VOICE_HZ, CHILD_HZ)
+        remakings[speaker] = _remaking(own, low * (high / low) ** (number * GOLDEN % 1))
+    variants = []
+    for place, item in enumerate(items):
+        (slower, faster), (speed, pitch), turn = SPEEDS, remakings[item.speaker], place % 2
+        ways = (1.0, 1.0, 0), (1.0, 1.0, 3), (slower, 1.0, turn), (faster, 1.0, 1 - turn), (speed, pitch, 4 * turn)
+        variants += [replace(item, speed=speed, pitch=pitch, copy=copy, seed=seed) for speed, pitch, copy in ways]
+    return variants
 
 
 def sessions_for(items: Sequence[Item], count: int, seed: int) -> list[Item]:
@@ -64,6 +83,12 @@ def cohort_of(items: Sequence[Item], size: int) -> list[Item]:
 
 def pitch_of(items: Sequence[Item]) -> float:
     return float(np.median([item.quality.pitch_hz * item.speed * item.pitch for item in items]))
+
+
+def _remaking(own: Sequence[Item], hertz: float) -> tuple[float, float]:
+    """The speed, and the further change of pitch, that take a speaker to this pitch with formants to match."""
+    speed = round(float(np.clip(hertz / pitch_of(own), 0.4, 2.6) ** FORMANT_SHARE), 3)
+    return speed, round(speed ** (1 / FORMANT_SHARE - 1), 3)
 
 
 def _longest_first(items: list[Item]) -> list[Item]:

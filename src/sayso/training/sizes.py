@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from sayso.errors import TrainingError
 from sayso.training.corpus import Item
-from sayso.training.memory import PROGRAM, STATISTICS_COPIES, machine_bytes, pass_bytes
+from sayso.training.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.training.passes import DIMENSIONS, speech_frames
-from sayso.training.recipe import Ivector, Jfa, Nap, Recipe, Sizes
+from sayso.training.recipe import Dvector, Ivector, Jfa, Recipe, Sizes
 
 TIMBRE_RANK = 100
 USUAL_GAUSSIANS, USUAL_RANK = 64, 100  # Stand in for sizes that are left to suit the data.
@@ -52,14 +52,10 @@ def require_room(recipe: Recipe) -> None:
         rank = max(sizes.speaker_factors or USUAL_RANK, sizes.channel_factors or 0)
         needs.append(pass_bytes(*shapes["cepstra"], rank))
     for spec in specs:
-        if not (isinstance(spec, Nap) and spec.kind == "hmm_nap"):
+        if not (isinstance(spec, Dvector) or spec.kind == "hmm_nap"):
             gaussians, dimensions = shapes["cepstra" if isinstance(spec, Jfa) else spec.features]
             needs.append(4 * STATISTICS_COPIES * recipe.recordings * gaussians * dimensions)
-    if (needed := PROGRAM + max(needs, default=0)) > (memory := machine_bytes()):
-        raise TrainingError(
-            f"this recipe needs about {needed / 1e9:.1f} GB of memory and the machine has {memory / 1e9:.1f}: "
-            "use fewer Gaussians, factors or recordings"
-        )
+    require_memory(max(needs, default=0), "this recipe", "use fewer Gaussians, factors or recordings")
 
 
 def _between(low: int, value: int, high: int) -> int:
