@@ -134,6 +134,15 @@ def test_a_take_joins_an_enrolment_unless_it_is_plainly_wrong(bundled):
     assert outcome(bundled.check_take(OTHER_WORDS, PHRASE, earlier)) == ("reject", "wrong_words")
 
 
+def test_a_first_take_of_digits_is_not_refused_for_an_accent(bundled, speech):
+    takes = [take for own in read_enrolment(speech("fsdd-prompted") / "enrol.csv").values() for take in own]
+
+    def refused(text_of):
+        return np.mean([bundled.check_take(take.clip, text_of(take.text)).reason == "wrong_words" for take in takes])
+
+    assert refused(str) < 0.06 and refused(lambda text: " ".join(reversed(text.split()))) > 0.9
+
+
 @pytest.mark.parametrize("takes", [[], TAKES[0], b"RIFF", None])
 def test_enrolment_takes_a_list_of_recordings(takes, bundled):
     with pytest.raises(sayso.SaysoError, match="a list of one or more recordings"):

@@ -38,6 +38,9 @@ LONGEST_PHRASE = 40  # Seconds of speech.
 SEARCH_BLOCK = 256
 ANOTHER_VOICE = -2.0  # An enrolment take is refused below this score: plainly another voice, not merely a doubtful one.
 OTHER_WORDS = -2.0
+UNKNOWN_ACCENT = (
+    3.0  # The phrase check's slack at enrolment, where it has yet to learn how this speaker says the words.
+)
 OTHER_LANGUAGE = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
 
 
@@ -165,7 +168,7 @@ class Model:
             return self._retry(problem, None, features.quality.speech_seconds)
         result = Result("accept", None, ANOTHER_VOICE, self.default_far, self.id, features.quality.speech_seconds)
         heard = self.lexicon.hear(features) if self.phrase_check and self.lexicon and self.lexicon.knows(said) else None
-        odds = heard.odds(said) if heard else np.inf
+        odds = heard.odds(said, slack=UNKNOWN_ACCENT) if heard else np.inf
         if earlier:
             voiceprint = self.enrol([take for take, _ in earlier], [spoken or "" for _, spoken in earlier])
             plan = self.plan(voiceprint, text) if said and said == voiceprint.phrase else self._by_voice(voiceprint)

@@ -32,6 +32,6 @@ def test_it_learns_classes_that_no_line_separates_and_repeats_with_its_seed():
 
 def test_a_frames_context_is_its_neighbours_with_the_ends_repeated():
     frames = np.arange(20.0)[:, None] + np.zeros(60)
-    rows = in_context(frames)
+    rows = in_context(frames, (-9, -6, -3, 3, 6, 9))
     assert np.array_equal(rows[:, :60], frames)
     assert rows[4, 60::13].tolist() == [0, 0, 1, 7, 10, 13] and rows[15, 60::13].tolist() == [6, 9, 12, 18, 19, 19]

@@ -50,10 +50,10 @@ class Hearing:
     features: Features
     perceived: Floats | float
 
-    def odds(self, words: Words, shifts: Floats | None = None) -> float:
+    def odds(self, words: Words, shifts: Floats | None = None, slack: float = 1.0) -> float:
         """The log odds that these words were said, by anyone or by the speaker whose `shifts` are given."""
         hmm = self.hmm if shifts is None else phrase.shifted(self.hmm, shifts)
-        return phrase.known_odds(hmm, self._scores(hmm), self.features, words)
+        return phrase.known_odds(hmm, self._scores(hmm), self.features, words, slack)
 
     def lag_per_word(self, words: Words) -> float:
         """How far the text falls behind the best words: little with a slip or an accent, and far for other speech."""

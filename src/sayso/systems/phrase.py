@@ -42,8 +42,8 @@ OWN_WORST_FRAME = 12.0
 OWN_WEIGHTS = np.array([0.5, 0.75, 2.1, 6.0])  # The mean gap, the worst window, the most hurried stretch, the offset.
 
 
-def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words) -> float:
-    """For words that the model has learnt. scores: (states, frames).
+def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words, slack: float = 1.0) -> float:
+    """For words that the model has learnt. scores: (states, frames). slack: multiplies the lead that is allowed.
 
     The worst of three answers: is no other word there, is every word there, and is every loud sound explained?
     """
@@ -53,7 +53,7 @@ def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words) -> fl
     heard = known_readings(hmm, scores, features, words)
     frames = float(_weights(features).sum())
     others_lead = (heard.free - max(heard.whole, heard.part)) / (LEAST_MISFIT - heard.free / frames) / frames**0.5
-    no_other = BEST_ODDS * (1 - (others_lead / EVEN_LEAD) ** 2)
+    no_other = BEST_ODDS * (1 - (others_lead / EVEN_LEAD / slack) ** 2)
     no_other = max(no_other, PLAINLY_WRONG) - np.log1p(max(PLAINLY_WRONG - no_other, 0))
     every = min(lead := heard.whole - heard.favoured, 0) / LOST_NAT + max(lead, 0) / NAT
     window = _worst_window(gaps[chain[places], np.arange(len(places))][_loud(features)], WINDOW)
