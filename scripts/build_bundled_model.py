@@ -127,17 +127,15 @@ def main() -> None:
             train(digit_list(takes, Path(folder), passwords), condition, background=general, recipe=each, work=work)
             for passwords, condition, each in ((False, "prompted", digit_recipe), (True, "speaker", recipe))
         )
+    panels = model.panels | {"phrase": phrases.panels["phrase"]}
+    outlook = model.origin["outlook"] | {"phrase": phrases.origin["outlook"]["phrase"]} | general.origin["outlook"]
     origin = {
         **model.origin,
         "background": "none",
         "lists": {"sentences": general.origin["lists"]["development"], "digits": model.origin["lists"]["development"]},
-        "outlook": model.origin["outlook"]
-        | {"phrase": phrases.origin["outlook"]["phrase"]}
-        | general.origin["outlook"],
+        "outlook": outlook,
     }
-    bundled = replace(
-        model, condition="free", panels=model.panels | {"phrase": phrases.panels["phrase"]}, origin=origin
-    )
+    bundled = replace(model, condition="free", panels=panels, origin=origin)
     bundled.save(arguments.output)
     print(*summary.description(bundled), f"{arguments.output.stat().st_size / 1e6:.1f} MB", sep="\n")
 

@@ -38,9 +38,7 @@ LONGEST_PHRASE = 40  # Seconds of speech.
 SEARCH_BLOCK = 256
 ANOTHER_VOICE = -2.0  # An enrolment take is refused below this score: plainly another voice, not merely a doubtful one.
 OTHER_WORDS = -2.0
-UNKNOWN_ACCENT = (
-    3.0  # The phrase check's slack at enrolment, where it has yet to learn how this speaker says the words.
-)
+UNKNOWN_ACCENT = 3.0  # The phrase check's slack at enrolment, before it has learnt how this speaker says the words.
 OTHER_LANGUAGE = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
 
 

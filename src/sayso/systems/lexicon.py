@@ -35,11 +35,10 @@ class Lexicon:
         return bool(words) and (words in self.phrases or set(words) <= set(self.vocabulary))
 
     def hear(self, features: Features) -> "Hearing":
-        return Hearing(
-            self.hmm,
-            features,
-            self.perceptron.scores(in_context(features.frames, self.perceptron.neighbours)) if self.perceptron else 0,
-        )
+        if self.perceptron is None:
+            return Hearing(self.hmm, features, 0.0)
+        rows = in_context(features.frames, self.perceptron.neighbours)
+        return Hearing(self.hmm, features, self.perceptron.scores(rows))
 
 
 @dataclass(frozen=True)
