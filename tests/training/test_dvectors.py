@@ -48,6 +48,6 @@ def test_training_that_is_stopped_carries_on_to_the_same_model(train, monkeypatc
 
 def test_a_long_recording_is_summed_in_blocks_to_the_same_vector(bundled, monkeypatch):
     aligner, features = bundled.panels["free"].scorers["dvector"].aligner, listen(SAME, "telephone")[0]
-    monkeypatch.setattr("sayso.systems.dvector.BLOCK", 50)
+    monkeypatch.setattr("sayso.systems.timbre.BLOCK", 50)
     expected = aligner.network.sum(clarity(features), measurements(features, np.arange(len(features.frames))))
     np.testing.assert_allclose(aligner.statistics(features, ()).first[0, 0], expected, atol=0.01)

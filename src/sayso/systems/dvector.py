@@ -9,7 +9,7 @@ from sayso.frontend.timbre import clarity, measurements
 from sayso.models.dvector import FrameNetwork
 from sayso.models.statistics import Statistics
 from sayso.storage import stored
-from sayso.systems.timbre import BLOCK, centred
+from sayso.systems.timbre import centred, weighted_blocks
 from sayso.text import Words
 
 
@@ -20,7 +20,5 @@ class DvectorAligner:
 
     def statistics(self, features: Features, words: Words) -> Statistics:
         weights = clarity(features)
-        spoken = np.flatnonzero(weights)
-        blocks = np.split(spoken, range(BLOCK, len(spoken), BLOCK))
-        sums = [self.network.sum(weights[rows], measurements(features, rows)) for rows in blocks]
+        sums = [self.network.sum(weights[rows], measurements(features, rows)) for rows in weighted_blocks(weights)]
         return centred(weights.sum(keepdims=True), np.sum(sums, axis=0)[None], 0.0)

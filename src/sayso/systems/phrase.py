@@ -50,8 +50,8 @@ def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words, slack
     gaps, chain = _gaps(scores), hmm.chain(words)
     if (places := best_path(gaps[chain], chain == PAUSE)) is None:
         return IMPOSSIBLE
-    heard = known_readings(hmm, scores, features, words)
-    frames = float(_weights(features).sum())
+    weights = _weights(features)
+    heard, frames = _readings(hmm, gaps * weights, words), float(weights.sum())
     others_lead = (heard.free - max(heard.whole, heard.part)) / (LEAST_MISFIT - heard.free / frames) / frames**0.5
     no_other = BEST_ODDS * (1 - (others_lead / EVEN_LEAD / slack) ** 2)
     no_other = max(no_other, PLAINLY_WRONG) - np.log1p(max(PLAINLY_WRONG - no_other, 0))
@@ -62,10 +62,7 @@ def known_odds(hmm: Hmm, scores: Floats, features: Features, words: Words, slack
 
 def known_readings(hmm: Hmm, scores: Floats, features: Features, words: Words) -> Readings:
     """The text against its parts and against any other sequence of words."""
-    offsets = np.arange(np.diff(hmm.starts).max())[:, None]
-    chains = np.where(offsets < np.diff(hmm.starts), hmm.starts[:-1] + offsets, -1)
-    weighted = _gaps(scores) * _weights(features)
-    return readings(weighted, chains, [hmm.vocabulary.index(word) for word in words], EXTRA_WORD, EARNED)
+    return _readings(hmm, _gaps(scores) * _weights(features), words)
 
 
 def speaker_shifts(hmm: Hmm, said: Sequence[tuple[Features, Words]], share: float) -> Floats:
@@ -118,6 +115,12 @@ def own_cues(hmm: Hmm, features: Features, words: Words) -> Floats | None:
     along = gaps[places, np.arange(len(places))][_loud(features)]
     stays = np.bincount(places, minlength=len(chain))[chain != PAUSE]
     return np.array([along.mean(), _worst_window(along, WINDOW), _worst_window(np.minimum(stays, 3.0), 6) - 1])
+
+
+def _readings(hmm: Hmm, weighted: Floats, words: Words) -> Readings:
+    offsets = np.arange(np.diff(hmm.starts).max())[:, None]
+    chains = np.where(offsets < np.diff(hmm.starts), hmm.starts[:-1] + offsets, -1)
+    return readings(weighted, chains, [hmm.vocabulary.index(word) for word in words], EXTRA_WORD, EARNED)
 
 
 def _gaps(scores: Floats) -> Floats:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sayso.arrays import Floats
+from sayso.arrays import Floats, Ints
 from sayso.frontend.features import Features
 from sayso.frontend.timbre import clarity, measurements
 from sayso.models.gmm import Gmm
@@ -27,14 +27,19 @@ class TimbreAligner:
 
     def statistics(self, features: Features, words: Words) -> Statistics:
         weights = clarity(features)
-        spoken = np.flatnonzero(weights)
         occupancy: Any = np.float32(0)
         first: Any = np.float32(0)
-        for rows in np.split(spoken, range(BLOCK, len(spoken), BLOCK)):
+        for rows in weighted_blocks(weights):
             posteriors = self.gmm.posteriors(features.frames[rows]).T * weights[rows]
             occupancy, first = occupancy + posteriors.sum(axis=1), first + posteriors @ measurements(features, rows)
         projected = first if self.projection is None else first @ self.projection
         return centred(occupancy, projected, self.means)
+
+
+def weighted_blocks(weights: Floats) -> list[Ints]:
+    """The frames that have any weight, in blocks that bound the memory a long recording needs."""
+    spoken = np.flatnonzero(weights)
+    return np.split(spoken, range(BLOCK, len(spoken), BLOCK))
 
 
 def centred(occupancy: Floats, first: Floats, means: Floats | float) -> Statistics:

@@ -90,8 +90,8 @@ def train_hmm(
 
 def tighten_hmm(work: Workshop, items: Sequence[Item], model: Hmm) -> Hmm:
     """The same words without the silence at their edges. That tells words apart better, but not voices."""
-    step, shards = steps.tight_hmm_sums, chunks(items)
-    return repeat(work, "Trimming the words", HMM_TIGHT_PASSES, model, shards, step, lambda m: (m,), hmm.maximise)
+    title, step, shards = "Trimming the words", partial(steps.hmm_sums, tight=True), chunks(items)
+    return repeat(work, title, HMM_TIGHT_PASSES, model, shards, step, lambda m: (m, None, False), hmm.maximise)
 
 
 def train_extractor(

@@ -83,21 +83,16 @@ def gmm_sums(shard: Shard, cache: Cache, mixture: Gmm, stride: int) -> GmmSums:
     return gmm.accumulate(mixture, frames(shard, cache, stride))
 
 
-def hmm_sums(shard: Shard, cache: Cache, model: Hmm, fnap: FeatureNap | None, flat: bool) -> GmmSums:
+def hmm_sums(
+    shard: Shard, cache: Cache, model: Hmm, fnap: FeatureNap | None, flat: bool, tight: bool = False
+) -> GmmSums:
+    """tight: draw the frames near the noise floor to the pause."""
+
     def of(item: Item) -> GmmSums:
         features = features_of(item, cache)
         states = hmm.flat_start(model, item.words, features.speech) if flat else None
-        return hmm.accumulate(model, cleaned(features, fnap), item.words, states)
-
-    return sum(map(of, shard[1:]), of(shard[0]))
-
-
-def tight_hmm_sums(shard: Shard, cache: Cache, model: Hmm) -> GmmSums:
-    """With the frames near the noise floor drawn to the pause."""
-
-    def of(item: Item) -> GmmSums:
-        features = features_of(item, cache)
-        return hmm.accumulate(model, features.frames, item.words, quiet=np.maximum(1 - 2 * clarity(features), 0))
+        quiet = np.maximum(1 - 2 * clarity(features), 0) if tight else 0.0
+        return hmm.accumulate(model, cleaned(features, fnap), item.words, states, quiet)
 
     return sum(map(of, shard[1:]), of(shard[0]))
 
