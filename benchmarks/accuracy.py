@@ -16,10 +16,10 @@ from accuracy_runs import LISTS, UNTOUCHED, Scores, SpeechSet
 from sayso.cli.progress import bars
 from sayso.evaluation import metrics
 from sayso.evaluation.bootstrap import Estimate, mean
+from sayso.runtime.runner import Runner
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.training.processes import open_processes
 from sayso.training.recipe import Recipe, read_recipe
-from sayso.training.workshop import Workshop
 
 MAIN = ("en-global", "en-prompted", "ar-global", "ar-speaker", "ar-prompted")
 OTHERS = ("fsdd-prompted", "acted", "free", "free-wide", *UNTOUCHED)
@@ -171,7 +171,7 @@ def without_each_part(recipe: Recipe) -> dict[str, Recipe]:
     }
 
 
-def print_ablation(sets: dict[str, SpeechSet], default: Run, work: Workshop) -> None:
+def print_ablation(sets: dict[str, SpeechSet], default: Run, work: Runner) -> None:
     """Parts that bear on the voice are measured with no phrase check, against the same."""
     voice = read_recipe().model_copy(update={"phrase_check": False})
     base = {name: sets[name].scores(work, voice) for name in ABLATED}

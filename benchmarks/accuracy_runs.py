@@ -16,14 +16,13 @@ from scipy.sparse.csgraph import connected_components
 import sayso
 from sayso import lists, storage
 from sayso.evaluation import bootstrap
+from sayso.runtime.cache import code_version
+from sayso.runtime.runner import Runner
 from sayso.training.batch import score_trials
-from sayso.training.cache import code_version
 from sayso.training.recipe import Recipe
-from sayso.training.workshop import Workshop
 
 LISTS = ("matched", "mismatched", "wrong-text")
 UNTOUCHED = {"en-untouched": ("arrows", "global", 0, 4), "ar-untouched": ("arabic", "global", 0.4, 10)}
-CODE = ("", "audio", "frontend", "models", "scoring", "systems", "training")
 
 
 @dataclass(frozen=True)
@@ -96,10 +95,10 @@ class SpeechSet:
         return [labels == group for group in np.unique(labels)]
 
     def scores(
-        self, work: Workshop, recipe: Recipe, development: str = "dev-small.csv", network: Path | None = None
+        self, work: Runner, recipe: Recipe, development: str = "dev-small.csv", network: Path | None = None
     ) -> Scores:
         """With the bundled model where the set has no development list."""
-        key = code_version(*CODE), sayso.load().id, str(self.folder), recipe.model_dump(), development, str(network)
+        key = code_version(), sayso.load().id, str(self.folder), recipe.model_dump(), development, str(network)
         path = self.out / f"{self.name}-{storage.digest(key)[:12]}.npz"
         if not path.exists():
             model = sayso.load()

@@ -23,11 +23,12 @@ from sayso import audio, lists, storage
 from sayso.arrays import Floats
 from sayso.frontend import cepstra, features
 from sayso.models import factors, gmm
+from sayso.runtime.cache import Cache
+from sayso.runtime.runner import Runner, Threads
+from sayso.runtime.shards import chunks, spread
 from sayso.systems.network import open_network
 from sayso.systems.ubm import UbmAligner
 from sayso.training import corpus, passes, steps
-from sayso.training.cache import Cache
-from sayso.training.workshop import Threads, Workshop
 
 RECORDINGS, GAUSSIANS, RANK, SIZE = 500, 512, 400, passes.DIMENSIONS
 BAND = cepstra.BANDS["telephone"]
@@ -47,14 +48,14 @@ def cpu(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def workshop(folder: Path) -> Workshop:
+def runner(folder: Path) -> Runner:
     """With nothing in memory."""
-    return Workshop(Cache(folder / "cache"), Threads(1), Threads(1))
+    return Runner(Cache(folder / "cache"), Threads(1), Threads(1))
 
 
 def items_of(bench: Path, folder: Path) -> tuple[corpus.Item, ...]:
-    recordings = corpus.spread(lists.read_development(bench / "background/all.csv"), RECORDINGS)
-    return corpus.survey(workshop(folder), "background", recordings, "telephone", False).items
+    recordings = spread(lists.read_development(bench / "background/all.csv"), RECORDINGS)
+    return corpus.survey(runner(folder), "background", recordings, "telephone", False).items
 
 
 def ubm_of(folder: Path) -> gmm.Gmm:
@@ -63,7 +64,7 @@ def ubm_of(folder: Path) -> gmm.Gmm:
 
 def prepare(bench: Path, folder: Path) -> Figures:
     """Train a UBM, and write it, the frames and the audio in Kaldi's formats."""
-    work, items = workshop(folder), items_of(bench, folder)
+    work, items = runner(folder), items_of(bench, folder)
     ubm = passes.train_ubm(work, items, GAUSSIANS)
     (folder / "ubm.sayso").write_bytes(storage.dumps(ubm))
 
@@ -108,17 +109,17 @@ def front_end(bench: Path, folder: Path) -> Figures:
 
 
 def ubm_pass(bench: Path, folder: Path) -> Figures:
-    shards, ubm = corpus.chunks(items_of(bench, folder), 128), ubm_of(folder)
-    sums = (warm := workshop(folder)).sum("", steps.gmm_sums, shards, ubm, 1)
+    shards, ubm = chunks(items_of(bench, folder), 128), ubm_of(folder)
+    sums = (warm := runner(folder)).sum("", steps.gmm_sums, shards, ubm, 1)
 
-    def run(work: Workshop) -> None:
+    def run(work: Runner) -> None:
         title = uuid.uuid4().hex  # So that the pass is not found in the cache.
         passes.repeat(work, title, 1, ubm, shards, steps.gmm_sums, lambda m: (m, 1), gmm.maximise)
 
     run(warm)  # Frames stay in memory once they are used again.
     return {
         "cpu": cpu(lambda: run(warm), 3),
-        "from_disk": cpu(lambda: run(workshop(folder)), 3),
+        "from_disk": cpu(lambda: run(runner(folder)), 3),
         "flops": 4 * GAUSSIANS * (1 + 2 * SIZE) * sums.frames,
         "objective": sums.objective,
     }
@@ -127,14 +128,14 @@ def ubm_pass(bench: Path, folder: Path) -> Figures:
 def _with_statistics(bench: Path, folder: Path) -> tuple[tuple[corpus.Item, ...], UbmAligner, list[corpus.Shard]]:
     items, aligner = items_of(bench, folder), UbmAligner(ubm_of(folder))
     shards = passes.factor_shards(items, GAUSSIANS)
-    workshop(folder).sum("", steps.pooled, shards, steps.keyed(aligner))
+    runner(folder).sum("", steps.pooled, shards, steps.keyed(aligner))
     return items, aligner, shards
 
 
 def factor_pass(bench: Path, folder: Path) -> Figures:
     items, aligner, _ = _with_statistics(bench, folder)
     starts = (factors.initial(GAUSSIANS, SIZE, RANK, uuid.uuid4().int) for _ in range(2))
-    seconds = min(cpu(lambda s=s: passes.train_extractor(workshop(folder), items, aligner, s, 1)) for s in starts)
+    seconds = min(cpu(lambda s=s: passes.train_extractor(runner(folder), items, aligner, s, 1)) for s in starts)
     e_step = GRAM_FLOPS + len(items) * (2 * PRECISION_FLOPS + 2 * PROJECTION_FLOPS + RANK**3)
     return {"cpu": seconds, "flops": e_step + GAUSSIANS * RANK**3 / 3 + 4 * GRAM_FLOPS}
 
@@ -142,7 +143,7 @@ def factor_pass(bench: Path, folder: Path) -> Figures:
 def extraction(bench: Path, folder: Path) -> Figures:
     items, aligner, shards = _with_statistics(bench, folder)
     model, aligning = factors.initial(GAUSSIANS, SIZE, RANK), steps.keyed(aligner)
-    seconds = cpu(lambda: list(workshop(folder).map("", steps.ivectors, shards, aligning, replace(model))), 2)
+    seconds = cpu(lambda: list(runner(folder).map("", steps.ivectors, shards, aligning, replace(model))), 2)
     return {"cpu": seconds, "flops": GRAM_FLOPS + len(items) * (PRECISION_FLOPS + PROJECTION_FLOPS + RANK**3 / 3)}
 
 
@@ -173,7 +174,7 @@ def network(bench: Path, folder: Path, onnx: str) -> Figures:
     clips |= {take.clip for takes in lists.read_enrolment(home / "enrol.csv").values() for take in takes}
     for name in "matched", "mismatched":
         clips |= {take.clip for take in lists.read_trials(home / f"trials-{name}.csv").tests}
-    sounds = [audio.load(clip, 16000).samples for clip in corpus.spread(sorted(clips, key=str), NETWORK_SAMPLE)]
+    sounds = [audio.load(clip, 16000).samples for clip in spread(sorted(clips, key=str), NETWORK_SAMPLE)]
     embedder.embed(sounds[0], 16000)
     seconds = cpu(lambda: [embedder.embed(sound, 16000) for sound in sounds])
     return {"cpu": seconds * len(clips) / len(sounds), "clips": len(clips), "sample": len(sounds)}

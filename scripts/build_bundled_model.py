@@ -19,15 +19,16 @@ import soundfile
 from sayso.audio import Clip, load
 from sayso.cli.progress import bars
 from sayso.frontend.augment import new_session
-from sayso.lists import Recording, read_development
+from sayso.lists import Utterance, read_development
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import grouped
 from sayso.text import DIGITS
 from sayso.training import summary
-from sayso.training.corpus import features_of, grouped, survey
+from sayso.training.corpus import features_of, survey
 from sayso.training.passes import train_hmm
 from sayso.training.pipeline import train
 from sayso.training.processes import open_processes
 from sayso.training.recipe import read_recipe
-from sayso.training.workshop import Workshop
 
 RATE, HOP = 8000, 80
 PASSWORDS = [
@@ -45,7 +46,7 @@ def corpus_of(speaker: str) -> str:
     return speaker.split("-")[0]
 
 
-def general_list(bench: Path) -> list[Recording]:
+def general_list(bench: Path) -> list[Utterance]:
     """Each sentence once: two calls in three over a line, and the third as the microphone heard it.
 
     The corpus joins the line's label, so that thresholds are set on impostors from the speaker's own corpus.
@@ -59,7 +60,7 @@ def general_list(bench: Path) -> list[Recording]:
     return [replace(each, line=f"{corpus_of(each.speaker)} {each.line}") for each in chosen]
 
 
-def digit_takes(bench: Path, work: Workshop) -> dict[str, Takes]:
+def digit_takes(bench: Path, work: Runner) -> dict[str, Takes]:
     """Each speaker's recordings of each digit. Those inside longer strings are cut out by forced alignment."""
     recordings = read_development(bench / "en-digits" / "all.csv")
     takes: dict[str, Takes] = defaultdict(lambda: defaultdict(list))
@@ -78,7 +79,7 @@ def digit_takes(bench: Path, work: Workshop) -> dict[str, Takes]:
     return takes
 
 
-def digit_list(takes: dict[str, Takes], folder: Path, passwords: bool) -> list[Recording]:
+def digit_list(takes: dict[str, Takes], folder: Path, passwords: bool) -> list[Utterance]:
     """Session k of a speaker is one string of their kth takes, so that no sound is heard twice in a trial.
 
     The string is the first of the `passwords` that those takes can make, or all of them in a random order.
@@ -97,7 +98,7 @@ def digit_list(takes: dict[str, Takes], folder: Path, passwords: bool) -> list[R
                     samples = new_session(samples, RATE, random)
                 soundfile.write(path, samples / np.abs(samples).max() / 2, RATE)
                 line = f"{corpus_of(speaker)} {'simulated' if simulated else 'clean'}"
-                recordings.append(Recording(Clip(path), speaker, str(k), " ".join(text), line, ""))
+                recordings.append(Utterance(Clip(path), speaker, str(k), " ".join(text), line, ""))
     return [each for own in grouped(recordings, lambda each: each.speaker).values() for each in own]
 
 

@@ -83,5 +83,5 @@ def bundled():
 def few_sessions():
     """Training in this process simulates a tenth of its usual sessions, which are most of its cost."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sayso.training.materials.SIMULATED_SESSIONS", 60)
+        patch.setattr("sayso.training.data.SIMULATED_SESSIONS", 60)
         yield

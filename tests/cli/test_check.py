@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from sayso.audio import Clip, load
-from sayso.lists import Recording, read_development, write_development
+from sayso.lists import Utterance, read_development, write_development
 from tests.audio.sounds import encoded
 from tests.samples import OTHER, TAKES
 
@@ -73,7 +73,7 @@ def test_long_recordings_of_one_sitting_are_not_duplicates(listed, check):
     takes = [load(each.clip, 8000).samples for each in listed[:3]]
     for name, order in (("first.wav", (0, 1, 2)), ("second.wav", (2, 0, 1))):
         soundfile.write(name, np.roll(np.concatenate([takes[n] for n in order]), 9000 * order[0]), 8000)
-    found = check([Recording(Clip(Path(name)), "anna") for name in ("first.wav", "second.wav")], "--json")
+    found = check([Utterance(Clip(Path(name)), "anna") for name in ("first.wav", "second.wav")], "--json")
     assert (found["recordings"], found["duplicates"]) == (2, [])
 
 
@@ -96,7 +96,7 @@ def test_speakers_shared_with_an_evaluation_list_are_found_by_recording_name_and
 
 def test_a_trial_lists_impostors_are_not_taken_for_its_models(check):
     Path("trials.csv").write_text(f"model,path,label\nm1,{OTHER},target\nm1,{TAKES[0]},nontarget\n")
-    found = check([Recording(Clip(Path(TAKES[0])), "owner")], "--against", "trials.csv", "--json")
+    found = check([Utterance(Clip(Path(TAKES[0])), "owner")], "--against", "trials.csv", "--json")
     assert found["shared_speakers"] == [{"speaker": "owner", "as": TAKES[0], "evidence": "recording"}]
     assert (found["narrow_band"], found["voices_compared"]) == (0, False)
 

@@ -6,8 +6,8 @@ import soundfile
 import soxr
 
 import sayso
-from sayso.training.cache import Cache
-from sayso.training.workshop import Threads, Workshop
+from sayso.runtime.cache import Cache
+from sayso.runtime.runner import Runner, Threads
 from tests.samples import OTHER, RATE, SAME, TAKES, samples_of, write_team
 from tests.systems.test_network import tiny
 
@@ -42,7 +42,7 @@ def test_the_model_holds_its_network(with_network, command, tmp_path):
 
 def test_the_same_seed_gives_the_same_file_on_one_thread_with_an_empty_cache(team, with_network, tmp_path):
     (network := tmp_path / "tiny.onnx").write_bytes(tiny())
-    work = Workshop(Cache(tmp_path / "cache"), Threads(1), Threads(1))
+    work = Runner(Cache(tmp_path / "cache"), Threads(1), Threads(1))
     again = sayso.train(team, "global", embedding=str(network), seed=3, work=work)
     assert again.to_bytes() == with_network.read_bytes()
 

@@ -12,10 +12,10 @@ from sayso.experiments.builds import FULL, experiments
 from sayso.experiments.laboratory import FUSED, Laboratory
 from sayso.experiments.sets import read_set
 from sayso.lists import read_enrolled_trials
+from sayso.runtime.cache import Cache
+from sayso.runtime.runner import Runner
 from sayso.training.batch import score_trials
-from sayso.training.cache import Cache
 from sayso.training.recipe import DEVELOPMENT, Sizes, read_recipe
-from sayso.training.workshop import Workshop
 from tests.experiments.corpus import lay_out, read
 
 SMALL_NING = read_recipe("ning").model_copy(update={"background": Sizes(gendered=True, gaussians=8, factors=10)})
@@ -28,7 +28,7 @@ def corpus(speech, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
-    return Workshop(Cache(tmp_path_factory.mktemp("cache")))
+    return Runner(Cache(tmp_path_factory.mktemp("cache")))
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sayso.audio import Clip
 from sayso.errors import ListError
-from sayso.lists import Recording, Take, read_development, read_enrolment, write_development
+from sayso.lists import Take, Utterance, read_development, read_enrolment, write_development
 
 CLEAN = "path,speaker,text,gender,channel,start,end\na.wav,007,up down,f,1,0.5,2.25\ncalls/Zoë 李.wav,7,,m,2,,\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -45,8 +45,8 @@ RESPELLED = {
 @pytest.mark.parametrize("spelling", RESPELLED)
 def test_every_spelling_gives_the_same_recordings(spelling, lay, tmp_path):
     assert read_development(lay(RESPELLED[spelling])) == [
-        Recording(Clip(tmp_path / "a.wav", 0.5, 2.25, 1), "007", text="up down", gender="f"),
-        Recording(Clip(tmp_path / "calls/Zoë 李.wav", channel=2), "7", gender="m"),
+        Utterance(Clip(tmp_path / "a.wav", 0.5, 2.25, 1), "007", text="up down", gender="f"),
+        Utterance(Clip(tmp_path / "calls/Zoë 李.wav", channel=2), "7", gender="m"),
     ]
 
 
@@ -98,8 +98,8 @@ def test_a_folder_of_speakers(lay, tmp_path):
     people = tmp_path / "people"
     (people / "007/again").symlink_to(people)
     assert read_development(people) == [
-        Recording(Clip(people / "007/1.WAV"), "007"),
-        Recording(Clip(people / "李/monday/2.m4a"), "李", "李/monday"),
+        Utterance(Clip(people / "007/1.WAV"), "007"),
+        Utterance(Clip(people / "李/monday/2.m4a"), "李", "李/monday"),
     ]
     assert list(read_enrolment(people)) == ["007", "李"]
     with pytest.raises(ListError, match="belongs to no speaker"):
@@ -131,9 +131,9 @@ def data_directory(lay, **changes):
 def test_a_kaldi_data_directory(changes, lay, tmp_path):
     folder = data_directory(lay, **changes)
     assert read_development(folder) == [
-        Recording(Clip(tmp_path / "a.wav", 0.5, 2), "007", "call1", "up down", gender="f"),
-        Recording(Clip(tmp_path / "a.wav", 2), "7", "call1", gender="m"),
-        Recording(Clip(tmp_path / "calls/Zoë 李.wav", 0, 1, 2), "007", "call2", gender="f"),
+        Utterance(Clip(tmp_path / "a.wav", 0.5, 2), "007", "call1", "up down", gender="f"),
+        Utterance(Clip(tmp_path / "a.wav", 2), "7", "call1", gender="m"),
+        Utterance(Clip(tmp_path / "calls/Zoë 李.wav", 0, 1, 2), "007", "call2", gender="f"),
     ]
     assert {name: len(takes) for name, takes in read_enrolment(folder / "wav.scp").items()} == {"007": 2, "7": 1}
 
@@ -169,7 +169,7 @@ NAMES = st.text("=+-@'\",;#\t\n 07aé李", min_size=1, max_size=6).filter(lambda
 @given(st.lists(NAMES, min_size=1, max_size=4))
 def test_written_names_stay_text_and_read_back(lay, tmp_path, names):
     clip = Clip(tmp_path / "calls/c.wav", 0.125, None, 2, "mulaw")
-    recordings = [Recording(clip, name, text=f"={name}") for name in names]
+    recordings = [Utterance(clip, name, text=f"={name}") for name in names]
     write_development(recordings, path := tmp_path / "out.csv")
     assert read_development(path) == recordings
     with path.open(encoding="utf-8", newline="") as file:

@@ -89,7 +89,8 @@ def test_em_never_lowers_its_objective_even_with_an_empty_gaussian(recordings, r
 def test_one_ivector_needs_no_scipy():
     program = """
 import sys, numpy as np
-from sayso.models import factors, gmm
+from sayso.models import factors
+from sayso.models import gmm
 from sayso.systems import ivector
 frames = np.eye(3, dtype="f")
 ivector.IvectorSystem(factors.initial(1, 3, 2)).test_vectors(gmm.single(frames).statistics(frames))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import sayso
 from sayso import lists
-from sayso.training.corpus import spread
-from sayso.training.workshop import Workshop
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import spread
 
 RECIPE = """
 [background]
@@ -66,4 +66,4 @@ if __name__ == "__main__":
                 os.kill(os.getpid(), signal.SIGKILL)
             yield result
 
-    train(Path(folder), Workshop(progress=die_within))
+    train(Path(folder), Runner(progress=die_within))

@@ -4,11 +4,11 @@ import pytest
 import sayso
 from sayso.errors import TrainingError
 from sayso.frontend.listening import listen
-from sayso.frontend.timbre import clarity, measurements
+from sayso.frontend.measurements import clarity, measurements
+from sayso.runtime.cache import Cache
+from sayso.runtime.runner import Runner
 from sayso.training import dvectors
-from sayso.training.cache import Cache
 from sayso.training.recipe import Recipe
-from sayso.training.workshop import Workshop
 from tests.samples import SAME, TAKES, write_team
 
 RECIPE = Recipe.model_validate({"systems": {"dvector": {"kind": "dvector"}}})
@@ -19,7 +19,7 @@ def train(tmp_path, monkeypatch):
     team = write_team(tmp_path / "team")
     monkeypatch.setattr(dvectors, "STEPS_PER_PASS", 4)
     return lambda cache, **work: sayso.train(
-        team, "free", background=None, recipe=RECIPE, work=Workshop(Cache(tmp_path / cache), **work)
+        team, "free", background=None, recipe=RECIPE, work=Runner(Cache(tmp_path / cache), **work)
     )
 
 

@@ -73,7 +73,7 @@ def train(path, name, skipped=None):
     if name == "default":
         with pytest.MonkeyPatch.context() as patch:  # Fewer simulated voices and sessions, to be quick.
             patch.setattr("sayso.training.sampling.VOICES", 30)
-            patch.setattr("sayso.training.materials.SIMULATED_SESSIONS", 20)
+            patch.setattr("sayso.training.data.SIMULATED_SESSIONS", 20)
             return sayso.train(path, "global", skipped=skipped)
     if name == "ning":
         recipe = recipe.model_copy(update={"background": Sizes(gendered=True, gaussians=4, factors=30)})

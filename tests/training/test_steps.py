@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sayso.models.statistics import stack
+from sayso.runtime.cache import Cache
 from sayso.training import steps
-from sayso.training.cache import Cache
 from tests.planted import random_statistics
 
 

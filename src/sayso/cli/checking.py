@@ -20,16 +20,16 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Say what a development list holds, what is wrong with it, and what to collect next."""
+    from sayso.jobs import advice, checking
     from sayso.lists import read_development
     from sayso.lists.named import read_evaluation
-    from sayso.training import advice, checking
-    from sayso.training.workshop import Workshop
+    from sayso.runtime.runner import Runner
     from sayso.verifier import load
 
     recordings = read_development(listed)
     others = [each for path in against for each in read_evaluation(path)] if against else None
     with bars() as progress:
-        found = checking.check(load(), recordings, others, Workshop(progress=progress))
+        found = checking.check(load(), recordings, others, Runner(progress=progress))
     if as_json:
         typer.echo(json.dumps({**asdict(found), "next_steps": advice.next_steps(found)}, indent=2))
         return

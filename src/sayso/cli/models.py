@@ -36,17 +36,17 @@ def embed(
     """Write a unit vector for each recording, to be compared by cosine."""
     import numpy as np
 
+    from sayso.jobs import embedding
     from sayso.lists.named import read_named
     from sayso.lists.vectors import check_names, write_vectors
-    from sayso.training import embedding
-    from sayso.training.workshop import Workshop
+    from sayso.runtime.runner import Runner
     from sayso.verifier import load
 
     loaded = load(model)
     names, clips = zip(*read_named(sources), strict=True)
     check_names(names, output)
     with bars() as progress:
-        made = list(zip(names, embedding.embed(loaded, clips, system, Workshop(progress=progress)), strict=True))
+        made = list(zip(names, embedding.embed(loaded, clips, system, Runner(progress=progress)), strict=True))
     reasons = [(name, reason) for name, reason in made if isinstance(reason, str)]
     for name, reason in reasons:
         typer.echo(f"Skipped {name!r}: {reason}", err=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sayso.training.workshop import Progress
+    from sayso.runtime.runner import Progress
 
 
 @contextmanager

@@ -25,14 +25,14 @@ def reproduce(
     from threadpoolctl import threadpool_limits
 
     from sayso.experiments import aronowitz, ning, writing
-    from sayso.training.workshop import Workshop
+    from sayso.runtime.runner import Runner
 
     if not corpus.is_dir():
         raise SaysoError(f"{corpus}: no such folder")
     output.mkdir(parents=True, exist_ok=True)  # First, so that a bad path costs no training.
     experiment = aronowitz.reproduce if paper is Paper.ARONOWITZ else ning.reproduce
     with bars() as progress, threadpool_limits(1):
-        work = Workshop(progress=progress)
+        work = Runner(progress=progress)
         findings = experiment(corpus, work, seed)
     writing.write(findings, output)
     work.cache.trim()

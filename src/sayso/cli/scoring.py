@@ -37,14 +37,14 @@ def score(
     import numpy as np
 
     from sayso import lists
+    from sayso.runtime.cluster import open_runner
     from sayso.training.batch import score_trials
-    from sayso.training.cluster import open_workshop
     from sayso.verifier import load
 
     refuse_to_overwrite(output, enrol, model)  # The trial list loses nothing by becoming its score list.
     verifier = load(model)
     enrolments, listed = lists.read_enrolled_trials(enrol, trials, audio)
-    with bars() as progress, open_workshop(cluster, progress) as work:
+    with bars() as progress, open_runner(cluster, progress) as work:
         columns = score_trials(verifier, enrolments, listed, far=far, work=work)
     lists.write_scores(listed, columns, output, format.value)
     unscored = int(np.isnan(np.asarray(columns["score"])).sum())

@@ -55,9 +55,9 @@ def train(
 ) -> None:
     """Train a model, and print the error rates to expect of it."""
     from sayso.files import whole
+    from sayso.runtime.cluster import open_runner
     from sayso.scoring.thresholds import DEFAULT_FAR
     from sayso.training import pipeline, summary
-    from sayso.training.cluster import open_workshop
     from sayso.training.processes import open_processes
     from sayso.training.recipe import read_recipe
 
@@ -71,7 +71,7 @@ def train(
         with (
             whole(output, "wb") as file,
             bars() as progress,
-            open_processes(progress) if cluster is None else open_workshop(cluster, progress) as work,
+            open_processes(progress) if cluster is None else open_runner(cluster, progress) as work,
         ):
             model = pipeline.train(
                 development,
@@ -97,7 +97,7 @@ def train(
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:
     """Show or clear the cache of features, statistics and finished passes."""
-    from sayso.training.cache import Cache
+    from sayso.runtime.cache import Cache
 
     kept = Cache()
     if clear:

@@ -13,8 +13,8 @@ from sayso.experiments.findings import Cell, Claim, Findings, Table, gain, rise
 from sayso.experiments.laboratory import Laboratory
 from sayso.experiments.published import CONDITIONS, EERS, LABELS
 from sayso.experiments.sets import CHANNELS, MATCHED, MISMATCHED, TrialSet, everyone_in, read_set
+from sayso.runtime.runner import Runner
 from sayso.training.recipe import DEVELOPMENT, read_recipe
-from sayso.training.workshop import Workshop
 from sayso.verifier import Condition
 
 TITLE = "Aronowitz: Text Dependent Speaker Verification Using a Small Development Set"
@@ -55,7 +55,7 @@ class Family:
         return [mean(self.eers[build][where] for where in self.shared(builds, channels)) for build in builds]
 
 
-def reproduce(corpus: Path, work: Workshop, seed: int = 0) -> Findings:
+def reproduce(corpus: Path, work: Runner, seed: int = 0) -> Findings:
     findings = Findings(TITLE, METHOD)
     families = _families(corpus, findings.notes)
     laboratory = Laboratory(work, corpus / "background/all.csv", read_recipe("aronowitz-full"), seed, findings.notes)

@@ -10,8 +10,12 @@ from sayso.arrays import Floats
 from sayso.errors import TextError
 from sayso.experiments.sets import TrialSet
 from sayso.frontend.cepstra import BandName
-from sayso.lists import Recording, read_development
+from sayso.lists import Utterance, read_development
 from sayso.models.statistics import stack
+from sayso.runtime.cache import code_version
+from sayso.runtime.recordings import describe
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import chunks
 from sayso.scoring.normalisation import Normaliser
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.panel import Scorer
@@ -19,12 +23,10 @@ from sayso.text import words
 from sayso.training import steps
 from sayso.training.assembly import SPARE, Assembly
 from sayso.training.background import Background
-from sayso.training.cache import code_version
-from sayso.training.corpus import Corpus, Item, chunks, describe, hear_all, key_of, survey
-from sayso.training.materials import Materials
+from sayso.training.corpus import Corpus, Item, hear_all, key_of, survey
+from sayso.training.data import TrainingData
 from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Recipe
 from sayso.training.sizes import require_room
-from sayso.training.workshop import Workshop
 from sayso.verifier import Condition, Model
 
 FUSED = "fused"
@@ -43,7 +45,7 @@ def as_trained(name: str, normaliser: Normaliser) -> dict[str, Normaliser]:
 class Laboratory:
     """base: the recipe whose band and sizes the background gets. notes: gains a line for each recording left out."""
 
-    work: Workshop
+    work: Runner
     background_list: Path
     base: Recipe
     seed: int
@@ -65,7 +67,7 @@ class Laboratory:
         spare = self._background.spare or whole
         corpora = {name: self._corpus(path, condition) for name, path in lists.items()}
         corpora = (corpora or {DEVELOPMENT: whole, SPARE: spare}) | {BACKGROUND: spare}
-        materials = Materials(self.work, recipe, self._background, corpora, self.seed)
+        materials = TrainingData(self.work, recipe, self._background, corpora, self.seed)
         return Assembly(materials, condition, None, None, DEFAULT_FAR).model()
 
     def run(
@@ -101,7 +103,7 @@ class Laboratory:
     def heard(self, trials: TrialSet) -> list[Item]:
         """An item for each of the set's takes, usable or not."""
         if trials not in self._heard:
-            recordings = [Recording(take.clip, "") for take in trials.takes]
+            recordings = [Utterance(take.clip, "") for take in trials.takes]
             heard = hear_all(self.work, trials.folder.name, recordings, self.band)
             self._heard[trials] = [
                 Item(take.clip, content, self.band, "", "", words(take.text), "", "", quality)

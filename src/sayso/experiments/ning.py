@@ -14,11 +14,12 @@ from sayso.experiments.laboratory import Laboratory, Scores
 from sayso.experiments.published import TABLE_I, TABLE_II
 from sayso.experiments.sets import MATCHED, TrialSet, everyone_in, read_set
 from sayso.frontend.cepstra import BandName
+from sayso.frontend.pitch import HIGH_VOICE_HZ
+from sayso.runtime.runner import Runner
 from sayso.scoring.normalisation import Kind, Normaliser
 from sayso.training.corpus import Item
 from sayso.training.recipe import Recipe, read_recipe
-from sayso.training.sampling import HIGH_VOICE_HZ, pitch_of
-from sayso.training.workshop import Workshop
+from sayso.training.sampling import pitch_of
 
 TITLE = "Ning, Zou and Hu: A New Score Normalization for Text-Independent Speaker Verification"
 METHOD = (
@@ -41,7 +42,7 @@ Published = Mapping[str, Sequence[tuple[float, float]]]
 Columns = dict[str, Bools]  # Each column's trials, in the paper's order.
 
 
-def reproduce(corpus: Path, work: Workshop, seed: int = 0, recipe: Recipe | None = None) -> Findings:
+def reproduce(corpus: Path, work: Runner, seed: int = 0, recipe: Recipe | None = None) -> Findings:
     findings, recipe = Findings(TITLE, METHOD), recipe or read_recipe("ning")
     sets = {name: read_set(corpus / name) for name in ("free-wide", "free") if (corpus / name).is_dir()}
     if not sets:
@@ -63,7 +64,7 @@ def every_normalisation(name: str, trained: Normaliser) -> dict[str, Normaliser]
 
 
 def _run(
-    work: Workshop, recipe: Recipe, band: BandName, background: Path, trials: TrialSet, seed: int, notes: list[str]
+    work: Runner, recipe: Recipe, band: BandName, background: Path, trials: TrialSet, seed: int, notes: list[str]
 ) -> tuple[Scores, list[Item]]:
     recipe = recipe.model_copy(update={"band": band})
     laboratory = Laboratory(work, background / "all.csv", recipe, seed, notes)

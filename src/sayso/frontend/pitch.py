@@ -11,6 +11,7 @@ CANDIDATES = np.geomspace(60, 450, 160).astype(np.float32)
 BIN_HZ = 15.625
 FIRST_BIN, LAST_BIN = 6, 103  # 100 to 1,600 Hz. Higher harmonics are weak, and smeared by any change of pitch.
 HARMONICS = 10
+HIGH_VOICE_HZ = 165
 
 
 def long_windows(samples: Floats, band: Band) -> Floats:

@@ -1,16 +1,16 @@
 """Development, enrolment, trial and score lists, in the forms that spreadsheets and other toolkits write."""
 
 from sayso.lists.recordings import read_development, read_enrolment, write_development
-from sayso.lists.records import Coded, Recording, ScoreList, Take, Trials
+from sayso.lists.records import Coded, ScoreList, Take, Trials, Utterance
 from sayso.lists.scores import read_scores, write_scores
 from sayso.lists.trials import read_enrolled_trials, read_trials
 
 __all__ = [
     "Coded",
-    "Recording",
     "ScoreList",
     "Take",
     "Trials",
+    "Utterance",
     "read_development",
     "read_enrolled_trials",
     "read_enrolment",

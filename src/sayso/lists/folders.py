@@ -6,7 +6,7 @@ from pathlib import Path
 from sayso.audio import Clip
 from sayso.errors import ListError
 from sayso.lists import cells
-from sayso.lists.records import Recording
+from sayso.lists.records import Utterance
 
 _SUFFIXES = (
     "wav wave rf64 w64 flac mp3 mp2 ogg oga opus spx m4a m4b aac amr awb 3gp 3gpp 3ga aif aiff aifc caf au snd sph "
@@ -34,14 +34,14 @@ def _is_shown(name: str) -> bool:
     return not name.startswith((".", "__MACOSX"))
 
 
-def read_folder(folder: Path) -> list[Recording]:
+def read_folder(folder: Path) -> list[Utterance]:
     """Each subfolder is a speaker, and each folder inside that is a session."""
     recordings = []
     for file in audio_files(folder):
         *parents, _ = map(cells.name, file.relative_to(folder).parts)
         if not parents:
             raise ListError(f"{folder}: {file.name!r} belongs to no speaker: put each speaker's files in a subfolder")
-        recordings.append(Recording(Clip(file), parents[0], "/".join(parents) if parents[1:] else ""))
+        recordings.append(Utterance(Clip(file), parents[0], "/".join(parents) if parents[1:] else ""))
     if not recordings:
         raise ListError(f"{folder}: there are no audio files in its subfolders, and no wav.scp")
     return recordings

@@ -9,7 +9,7 @@ from sayso.errors import ListError
 from sayso.lists import cells
 from sayso.lists.lines import open_lines
 from sayso.lists.paths import locate, missing_error, sample
-from sayso.lists.records import Recording
+from sayso.lists.records import Utterance
 
 
 def data_directory(path: Path) -> Path | None:
@@ -18,7 +18,7 @@ def data_directory(path: Path) -> Path | None:
     return folder if (folder / "wav.scp").is_file() else None
 
 
-def read_directory(folder: Path) -> list[Recording]:
+def read_directory(folder: Path) -> list[Utterance]:
     """One recording for each utterance. The segments of one file are one session."""
     utterances = Utterances(folder)
     speakers = _speakers(folder)
@@ -28,7 +28,7 @@ def read_directory(folder: Path) -> list[Recording]:
         raise ListError(f"{folder}: utt2spk names utterances that have no audio: {sample(unheard)}")
     texts, genders = _read_optional(folder / "text"), _read_optional(folder / "spk2gender")
     return [
-        Recording(
+        Utterance(
             clip,
             speakers[name],
             session=utterances.parts[name][0] if clip.start is not None else "",

@@ -10,7 +10,7 @@ from sayso.lists.clips import read_clips
 from sayso.lists.folders import AUDIO_SUFFIXES, audio_files
 from sayso.lists.lines import Where
 from sayso.lists.recordings import read_enrolment
-from sayso.lists.records import Recording
+from sayso.lists.records import Utterance
 from sayso.lists.table import open_table
 from sayso.lists.trials import read_trials
 
@@ -23,19 +23,19 @@ def read_named(sources: Iterable[Where]) -> list[tuple[str, Clip]]:
     return list(dict.fromkeys(pair for source in sources for pair in _read(Path(source))))
 
 
-def read_evaluation(path: Where) -> list[Recording]:
+def read_evaluation(path: Where) -> list[Utterance]:
     """The recordings of an enrolment, development or trial list. A model counts as a speaker.
 
     A trial list names the speaker of its target tests alone. The other tests get the empty label.
     """
     if not _has_labels(path):
-        return [Recording(take.clip, name) for name, takes in read_enrolment(path).items() for take in takes]
+        return [Utterance(take.clip, name) for name, takes in read_enrolment(path).items() for take in takes]
     trials = read_trials(path)
     owners = {take.clip: "" for take in trials.tests}
     for row in (trials.labels == 1).nonzero()[0]:
         owners[trials.tests[trials.test_index[row]].clip] = trials.models[trials.model_index[row]]
     owners |= {take.clip: name for name, takes in (trials.enrolments or {}).items() for take in takes}
-    return [Recording(clip, name) for clip, name in owners.items()]
+    return [Utterance(clip, name) for clip, name in owners.items()]
 
 
 def _has_labels(path: Where) -> bool:

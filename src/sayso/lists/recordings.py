@@ -10,11 +10,11 @@ from sayso.lists import cells, kaldi
 from sayso.lists.clips import read_clips
 from sayso.lists.folders import read_folder
 from sayso.lists.lines import Where
-from sayso.lists.records import Recording, Take
+from sayso.lists.records import Take, Utterance
 from sayso.lists.table import open_table
 
 
-def read_development(path: Where, audio: Where | None = None) -> list[Recording]:
+def read_development(path: Where, audio: Where | None = None) -> list[Utterance]:
     """The recordings, in the list's order. Raises ListError naming every missing file."""
     return _read(path, "speaker", audio)
 
@@ -27,7 +27,7 @@ def read_enrolment(path: Where, audio: Where | None = None) -> dict[str, list[Ta
     return takes
 
 
-def _read(path: Where, owner: str, audio: Where | None) -> list[Recording]:
+def _read(path: Where, owner: str, audio: Where | None) -> list[Utterance]:
     place = Path(path).absolute()
     if directory := kaldi.data_directory(place):
         return kaldi.read_directory(directory)
@@ -44,10 +44,10 @@ def _read(path: Where, owner: str, audio: Where | None) -> list[Recording]:
     if "" in speakers:
         raise table.error(speakers.index(""), f"the {owner} is empty")
     clips = read_clips(table, columns, range(len(table)), audio)
-    return list(map(Recording, clips, speakers, sessions, texts, map(str.lower, lines), map(cells.gender, genders)))
+    return list(map(Utterance, clips, speakers, sessions, texts, map(str.lower, lines), map(cells.gender, genders)))
 
 
-def write_development(recordings: Iterable[Recording], path: Where) -> None:
+def write_development(recordings: Iterable[Utterance], path: Where) -> None:
     """Write a list that `read_development` reads. Files under the list's folder get relative paths."""
     folder = Path(path).absolute().parent
     rows = [_row(recording, folder) for recording in recordings]
@@ -59,7 +59,7 @@ def write_development(recordings: Iterable[Recording], path: Where) -> None:
             file.write(",".join(cells.escape("" if row[name] is None else str(row[name])) for name in header) + "\n")
 
 
-def _row(recording: Recording, folder: Path) -> dict[str, object]:
+def _row(recording: Utterance, folder: Path) -> dict[str, object]:
     if not isinstance(recording.clip.source, str | PathLike):
         raise ListError(f"a recording of {recording.speaker!r} is not a file, so it cannot be listed")
     file = Path(recording.clip.source).absolute()

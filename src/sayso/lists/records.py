@@ -12,7 +12,7 @@ from sayso.audio import Clip
 
 
 @dataclass(frozen=True)
-class Recording:
+class Utterance:
     """A row of a development list. A value that the list does not give is ""."""
 
     clip: Clip

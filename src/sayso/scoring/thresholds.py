@@ -10,6 +10,7 @@ from sayso.errors import SaysoError
 from sayso.storage import stored
 
 DEFAULT_FAR = 0.005
+FEWEST_SPEAKERS, MANY_SPEAKERS = 6, 100  # That can set a threshold at all, and that set one with little margin.
 RATES = np.geomspace(0.5, 1e-6, 41)
 EVENTS = 3  # A rate is supported once it would give this many false accepts among the distinct pairs of speakers.
 SIMILAR_SHARE = 0.1  # About this share of all pairs of speakers sound similar and are held out together.

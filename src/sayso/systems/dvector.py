@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.frontend.features import Features
-from sayso.frontend.timbre import clarity, measurements
+from sayso.frontend.measurements import clarity, measurements
 from sayso.models.dvector import FrameNetwork
 from sayso.models.statistics import Statistics
 from sayso.storage import stored

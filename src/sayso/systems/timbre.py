@@ -7,7 +7,7 @@ import numpy as np
 
 from sayso.arrays import Floats, Ints
 from sayso.frontend.features import Features
-from sayso.frontend.timbre import clarity, measurements
+from sayso.frontend.measurements import clarity, measurements
 from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
 from sayso.storage import stored

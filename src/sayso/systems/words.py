@@ -6,7 +6,7 @@ import numpy as np
 
 from sayso.arrays import Floats
 from sayso.frontend.features import Features
-from sayso.frontend.timbre import clarity, measurements
+from sayso.frontend.measurements import clarity, measurements
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
 from sayso.models.hmm import PAUSE, Hmm

@@ -9,7 +9,8 @@ import numpy as np
 
 from sayso.arrays import Floats, Ints
 from sayso.errors import TrainingError
-from sayso.models import factors, jfa, subspace, timbre
+from sayso.frontend.pitch import HIGH_VOICE_HZ
+from sayso.models import factors, frame_lda, jfa, subspace
 from sayso.models.dvector import FrameNetwork
 from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
@@ -17,15 +18,16 @@ from sayso.models.gmm import Gmm
 from sayso.models.speakers import means_and_deviations, number
 from sayso.models.statistics import Statistics, stack
 from sayso.models.supervectors import supervectors
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import grouped
 from sayso.systems.gendered import GenderedAligner
 from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
 from sayso.training import dvectors, passes, sampling, steps
-from sayso.training.corpus import Corpus, Item, by_speaker, grouped, key_of
+from sayso.training.corpus import Corpus, Item, by_speaker, key_of
 from sayso.training.passes import DIMENSIONS
 from sayso.training.recipe import Recipe, Sizes
 from sayso.training.sizes import TIMBRE_RANK, require_speech, suited
-from sayso.training.workshop import Workshop
 
 T = TypeVar("T")
 FeatureKind = Literal["cepstra", "timbre"]
@@ -42,7 +44,7 @@ class Background:
     cohorts and calibration. Both are None where the parts came from a model.
     """
 
-    work: Workshop
+    work: Runner
     sizes: Sizes
     parts: dict[str, Any] = field(default_factory=dict)
     taught: Corpus | None = None
@@ -51,7 +53,7 @@ class Background:
     seed: int = 0
 
     @staticmethod
-    def of_list(work: Workshop, corpus: Corpus, recipe: Recipe, seed: int) -> "Background":
+    def of_list(work: Runner, corpus: Corpus, recipe: Recipe, seed: int) -> "Background":
         people = grouped(corpus.items, lambda item: item.speaker)
         if len(people) < FEWEST_SPARE + FEWEST_TAUGHT:
             raise TrainingError(
@@ -71,7 +73,7 @@ class Background:
         )
 
     @staticmethod
-    def of_model(work: Workshop, parts: dict[str, Any], recipe: Recipe) -> "Background":
+    def of_model(work: Runner, parts: dict[str, Any], recipe: Recipe) -> "Background":
         sizes = Sizes(**parts["sizes"])
         for name, asked in recipe.background.model_dump(exclude={"passes", "complete"}, exclude_none=True).items():
             if asked != getattr(sizes, name):
@@ -192,7 +194,7 @@ class Background:
         labelled = grouped(items, lambda item: item.gender)
         if len(labelled) > 2 or "" in labelled:
             people = grouped(items, lambda item: item.speaker)
-            high = {speaker: sampling.pitch_of(own) > sampling.HIGH_VOICE_HZ for speaker, own in people.items()}
+            high = {speaker: sampling.pitch_of(own) > HIGH_VOICE_HZ for speaker, own in people.items()}
             labelled = grouped(items, lambda item: "high" if high[item.speaker] else "low")
         return [labelled[gender] for gender in sorted(labelled)]
 
@@ -219,7 +221,9 @@ class Background:
         aligning, shards = steps.keyed(TimbreAligner(ubm)), by_speaker(self._shifted(), 64)
         total = stack(self.work.sum("Measuring timbre", steps.pooled, shards, aligning)).pooled()
         means = total.first[0] / (total.occupancy[0, :, None] + 1e-3)
-        projection = timbre.projection(self.work.sum("Timbre", steps.timbre_sums, shards, aligning, means), TIMBRE_RANK)
+        projection = frame_lda.projection(
+            self.work.sum("Timbre", steps.timbre_sums, shards, aligning, means), TIMBRE_RANK
+        )
         return TimbreAligner(ubm, projection, means @ projection)
 
     def _train_extractor(

@@ -21,7 +21,7 @@ GENUINE_DEVIATION = 1.4  # The right speakers' scores spread this much wider tha
 TAKES_SLOPE: dict[Mode, float] = {"words": 0.45, "phrase": 0.45, "free": 0.15}
 ENOUGH_PAIRS = 300  # With fewer pairs of speakers, their faster and slower copies join the impostors.
 
-Outlook = dict[str, Any]
+Forecast = dict[str, Any]
 Prior = Panel | None  # The background's panel for the same kind of trial.
 
 
@@ -52,7 +52,7 @@ class HeldOut:
 
 def calibrate(
     held: HeldOut, mode: Mode, shares: Floats, method: str, prior: Prior, far: float
-) -> tuple[Calibration, Outlook]:
+) -> tuple[Calibration, Forecast]:
     """Only targets from another day than the enrolment's teach the fusion and measure false rejects."""
     impostors, targets = _impostors(held), held.other_day & held.as_recorded
     proven = len(np.unique(held.enrolled[targets]))
@@ -79,7 +79,7 @@ def calibrate(
     start = known.coefficients if known else calibration.VAGUE
     coefficients = _coefficients(held, standardised, impostors, start, TAKES_SLOPE[mode])
     made = Calibration(weights / deviation, mean / deviation, coefficients, tail, usual, slope, TAKES_SLOPE[mode])
-    return made, _outlook(made, held, rows, proven, far, known is not None)
+    return made, _forecast(made, held, rows, proven, far, known is not None)
 
 
 def _coefficients(held: HeldOut, standardised: Floats, impostors: Bools, prior: Floats, takes_slope: float) -> Floats:
@@ -130,12 +130,12 @@ def _clearly_better(held: HeldOut, rows: Bools) -> Bools:
     return np.array([gap is not None and gap[1] < 0 for gap in gaps])
 
 
-def _outlook(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: float, has_prior: bool) -> Outlook:
+def _forecast(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: float, has_prior: bool) -> Forecast:
     """The held-out error rates at the threshold, each as (rate, low, high), with what they rest on."""
     limit = made.impostors.threshold(far)
     allowed = made.standardise(held.scores[rows]) - made.allowance(held.conditions[rows], held.overlap[rows])
     rejects, accepts = _over_speakers(held, rows).error_rates(allowed, limit)
-    outlook: Outlook = {
+    forecast: Forecast = {
         "far": far,
         "extrapolated": made.impostors.extrapolated,
         "false_accepts": (accepts.value, *(accepts.interval or (0.0, 1.0))),
@@ -144,13 +144,13 @@ def _outlook(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: fl
         "strictest_far": made.impostors.strictest,
     }
     if proven:
-        outlook["false_rejects"] = (rejects.value, *(rejects.interval or (0.0, 1.0)))
+        forecast["false_rejects"] = (rejects.value, *(rejects.interval or (0.0, 1.0)))
     elif has_prior:
         # A calibrated ratio is zero about where the two error rates meet, which places the right speakers' mean.
         typical = np.array([*np.median(held.conditions[rows], axis=0)[:2], np.log(3 / 2)])
         separation = -(1 + GENUINE_DEVIATION) * float(made.log_ratio(0.0, typical)) / made.coefficients[0]
         spread = NormalDist(sigma=GENUINE_DEVIATION)
-        outlook["false_rejects"] = tuple(
+        forecast["false_rejects"] = tuple(
             spread.cdf(limit + float(made.allowance(typical, 0.0)) - separation * scale) for scale in (1.0, 1.3, 0.8)
         )
-    return outlook
+    return forecast

@@ -13,30 +13,30 @@ from sayso.systems.gendered import GenderedSystem
 from sayso.systems.panel import Scorer
 from sayso.systems.protocol import System
 from sayso.training import sampling
-from sayso.training.materials import Build, Held, Materials
+from sayso.training.data import Estimator, Held, TrainingData
 from sayso.training.recipe import DEVELOPMENT
 
 EXTRA_FOLDS = 3
 
 
 def fit_with_cohorts(
-    name: str, build: Build, materials: Materials, tested: str, statistics: Statistics, rounds: list[list[Held]]
+    name: str, build: Estimator, data: TrainingData, tested: str, statistics: Statistics, rounds: list[list[Held]]
 ) -> tuple[Scorer, list[Normaliser]]:
     """The finished scorer, and each fold's normaliser, whose cohort leaves that fold's speakers out.
 
     statistics: those of the list named `tested`, whose speakers each of the `rounds` parts into folds.
     """
-    recipe, threads = materials.recipe, materials.work.threads
-    data = tested if recipe.cohort == DEVELOPMENT else recipe.cohort
-    pool = materials.voices(data)
+    recipe, threads = data.recipe, data.work.threads
+    source = tested if recipe.cohort == DEVELOPMENT else recipe.cohort
+    pool = data.voices(source)
     members = sampling.cohort_of(pool, recipe.cohort_size)
     place = {item: row for row, item in enumerate(pool)}
-    heard = (statistics if data == tested else materials.gather(build.aligner, pool))[[place[i] for i in members]]
+    heard = (statistics if source == tested else data.gather(build.aligner, pool))[[place[i] for i in members]]
     speakers = np.array([item.speaker for item in members])
     helds: list[Held] = [frozenset(), *(held for folds in rounds for held in folds)]
     systems = dict(zip(helds, threads.map(build.fit, helds), strict=True))
-    shared = None if build.own_cohort else _unheard(build, materials, systems, rounds[0], heard, speakers)
-    background = _background(build, materials)
+    shared = None if build.own_cohort else _unheard(build, data, systems, rounds[0], heard, speakers)
+    background = _background(build, data)
 
     def normaliser(held: Held) -> Normaliser:
         system, rows = systems[held], np.flatnonzero(~np.isin(speakers, list(held)))
@@ -53,8 +53,8 @@ def fit_with_cohorts(
 
 
 def _unheard(
-    build: Build,
-    materials: Materials,
+    build: Estimator,
+    data: TrainingData,
     systems: dict[Held, System],
     folds: Sequence[Held],
     cohort: Statistics,
@@ -66,7 +66,7 @@ def _unheard(
     """
     others = sorted(set(speakers).difference(*folds))
     extra = [frozenset(others[n::EXTRA_FOLDS]) for n in range(min(EXTRA_FOLDS, len(others)))]
-    fits = [*(systems[held] for held in folds), *materials.work.threads.map(build.fit, extra)]
+    fits = [*(systems[held] for held in folds), *data.work.threads.map(build.fit, extra)]
     whole = systems[frozenset()]
     voices, tests = whole.enrolment_vectors(cohort), whole.test_vectors(cohort)
     for held, system in zip([*folds, *extra], fits, strict=True):
@@ -75,9 +75,9 @@ def _unheard(
     return voices, tests
 
 
-def _background(build: Build, materials: Materials) -> Statistics | None:
+def _background(build: Estimator, data: TrainingData) -> Statistics | None:
     """The background's pooled statistics, if they are of this aligner."""
-    return materials.background.pooled() if build.aligner is materials.background.parts.get("aligner") else None
+    return data.background.pooled() if build.aligner is data.background.parts.get("aligner") else None
 
 
 def _background_vector(system: System, background: Statistics | None, cohort: Statistics) -> Floats:

@@ -7,16 +7,17 @@ from functools import cache, partial
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.frontend.timbre import clarity, measurements
+from sayso.frontend.measurements import clarity, measurements
 from sayso.models import dvector
 from sayso.models.dvector import Bytes, FrameNetwork
 from sayso.models.layers import Adam
 from sayso.models.speakers import number
+from sayso.runtime.cache import Cache
+from sayso.runtime.memory import require_memory
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import chunks, spread
 from sayso.training import sampling
-from sayso.training.cache import Cache
-from sayso.training.corpus import Item, Shard, chunks, features_of, key_of, spread
-from sayso.training.memory import require_memory
-from sayso.training.workshop import Workshop
+from sayso.training.corpus import Item, Shard, features_of, key_of
 
 FEWEST_SPEAKERS = 200  # About half as many as it has been shown to work with.
 MOST_RECORDINGS, WHITENING_RECORDINGS = 4000, 400
@@ -24,7 +25,7 @@ KEPT_FRAMES = 160  # Of each recording. All of them together take up to 0.8 GB.
 PASSES, STEPS_PER_PASS = 3, 1000  # Three times as many learn the background's own voices, and do worse on others.
 
 
-def train_frame_network(work: Workshop, recordings: Sequence[Item], seed: int) -> FrameNetwork:
+def train_frame_network(work: Runner, recordings: Sequence[Item], seed: int) -> FrameNetwork:
     items = sampling.varied(sampling.sample(recordings, MOST_RECORDINGS), seed)
     voices, key = number([item.voice for item in items])[0], ("frame network", key_of(items), seed)
 

@@ -11,16 +11,17 @@ from sayso.errors import TrainingError
 from sayso.models.statistics import Statistics, stack
 from sayso.scoring.calibration import conditions
 from sayso.scoring.normalisation import Cohort, Normaliser
+from sayso.scoring.thresholds import FEWEST_SPEAKERS
 from sayso.systems.panel import SOUNDS, Mode, Panel, Scorer
 from sayso.systems.protocol import System
 from sayso.systems.sounds import SoundsSystem
 from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
-from sayso.training.calibrating import HeldOut, Outlook, Prior, calibrate
+from sayso.training.calibrating import Forecast, HeldOut, Prior, calibrate
 from sayso.training.cohorts import fit_with_cohorts
 from sayso.training.corpus import Item
-from sayso.training.materials import Build, Held, Materials
-from sayso.training.trials import FEWEST_SPEAKERS, FoldTrials, rounds_of_folds, trials_among
+from sayso.training.data import Estimator, Held, TrainingData
+from sayso.training.trials import FoldTrials, rounds_of_folds, trials_among
 
 
 @dataclass(frozen=True)
@@ -33,41 +34,41 @@ class Fold:
 
 def train_panel(
     mode: Mode,
-    members: dict[str, Build | Scorer],
-    materials: Materials,
+    members: dict[str, Estimator | Scorer],
+    data: TrainingData,
     tested: str,
     prior: Prior,
     far: float,
-) -> tuple[Panel, Outlook]:
+) -> tuple[Panel, Forecast]:
     """`members` are builds to fit, or finished scorers that never heard these speakers. `tested` names their list."""
-    items = materials.voices(tested)
+    items = data.voices(tested)
     if (count := len({item.speaker for item in items})) < FEWEST_SPEAKERS:
         raise TrainingError(
             f"setting a threshold needs {FEWEST_SPEAKERS} development speakers with usable recordings, "
-            f"and {materials.lists[tested].name} has {count}"
+            f"and {data.lists[tested].name} has {count}"
         )
-    fitted = any(isinstance(member, Build) for member in members.values())
-    rounds = rounds_of_folds(items, materials.seed) if fitted else [[frozenset(item.speaker for item in items)]]
+    fitted = any(isinstance(member, Estimator) for member in members.values())
+    rounds = rounds_of_folds(items, data.seed) if fitted else [[frozenset(item.speaker for item in items)]]
     folds = [_fold(held, items, mode) for folds in rounds for held in folds]
-    shares = np.array([member.weight if isinstance(member, Build) else 1.0 for member in members.values()])
-    sounds = _sounds(members) if mode != "words" and materials.recipe.phrase_check else None
+    shares = np.array([member.weight if isinstance(member, Estimator) else 1.0 for member in members.values()])
+    sounds = _sounds(members) if mode != "words" and data.recipe.phrase_check else None
     members = members | ({SOUNDS: sounds} if sounds else {})
     scorers, columns = {}, []
-    for name, member in materials.work.progress(members.items(), f"Held-out trials ({mode})", len(members)):
-        statistics = materials.gather(member.aligner, items)
+    for name, member in data.work.progress(members.items(), f"Held-out trials ({mode})", len(members)):
+        statistics = data.gather(member.aligner, items)
         if isinstance(member, Scorer):
             scorers[name], normalisers = member, [member.normaliser] * len(folds)
         else:
-            scorers[name], normalisers = fit_with_cohorts(name, member, materials, tested, statistics, rounds)
+            scorers[name], normalisers = fit_with_cohorts(name, member, data, tested, statistics, rounds)
         pairs = list(zip(folds, normalisers, strict=True))
-        columns.append(np.concatenate(list(materials.work.threads.map(_scores, pairs, statistics))))
+        columns.append(np.concatenate(list(data.work.threads.map(_scores, pairs, statistics))))
     overlap = columns.pop() if scorers.pop(SOUNDS, None) else np.zeros(len(columns[0]))
     held_out = _held_out(np.column_stack(columns), overlap, folds, items)
-    calibration, outlook = calibrate(held_out, mode, shares, materials.recipe.fusion, prior, far)
-    return Panel(scorers, calibration, sounds), outlook
+    calibration, forecast = calibrate(held_out, mode, shares, data.recipe.fusion, prior, far)
+    return Panel(scorers, calibration, sounds), forecast
 
 
-def _sounds(members: dict[str, Build | Scorer]) -> Scorer | None:
+def _sounds(members: dict[str, Estimator | Scorer]) -> Scorer | None:
     nobody = Cohort(np.zeros((0, 0), np.float32), np.zeros((0, 0), np.float32), (), ())
     for member in members.values():
         if isinstance(member.aligner, TimbreAligner | UbmAligner):

@@ -13,12 +13,13 @@ from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
 from sayso.models.hmm import Hmm
+from sayso.runtime.memory import factor_shard, threads_that_fit
+from sayso.runtime.processes import Processes
+from sayso.runtime.runner import Runner, Threads
+from sayso.runtime.shards import chunks
 from sayso.systems.protocol import Aligner
 from sayso.training import steps
-from sayso.training.corpus import Item, Shard, by_speaker, chunks, key_of
-from sayso.training.memory import factor_shard, threads_that_fit
-from sayso.training.processes import Processes
-from sayso.training.workshop import Threads, Workshop
+from sayso.training.corpus import Item, Shard, by_speaker, key_of
 
 T = TypeVar("T")
 
@@ -31,7 +32,7 @@ ADAPTING_PASSES, ADAPTING_RELEVANCE = 3, 16.0
 
 
 def repeat(
-    work: Workshop,
+    work: Runner,
     title: str,
     passes: int,
     model: T,
@@ -51,7 +52,7 @@ def repeat(
     return model
 
 
-def train_ubm(work: Workshop, items: Sequence[Item], size: int) -> Gmm:
+def train_ubm(work: Runner, items: Sequence[Item], size: int) -> Gmm:
     """Grown from one Gaussian by splitting."""
     stride = max(1, speech_frames(items) // (FRAMES_PER_GAUSSIAN * size))
     shards = chunks(items, 128 * stride)
@@ -64,7 +65,7 @@ def train_ubm(work: Workshop, items: Sequence[Item], size: int) -> Gmm:
     return mixture
 
 
-def adapt_ubm(work: Workshop, items: Sequence[Item], prior: Gmm) -> Gmm:
+def adapt_ubm(work: Runner, items: Sequence[Item], prior: Gmm) -> Gmm:
     """A UBM for these recordings whose Gaussians still answer to the prior's, so that its subspaces apply."""
     maximise = partial(gmm.adapt, relevance=ADAPTING_RELEVANCE)
     shards = chunks(items, 128)
@@ -72,7 +73,7 @@ def adapt_ubm(work: Workshop, items: Sequence[Item], prior: Gmm) -> Gmm:
 
 
 def train_hmm(
-    work: Workshop, items: Sequence[Item], frames_per_state: float, mixtures: int, fnap: FeatureNap | None = None
+    work: Runner, items: Sequence[Item], frames_per_state: float, mixtures: int, fnap: FeatureNap | None = None
 ) -> Hmm:
     """From a flat start, doubling the Gaussians until each state has at least `mixtures`."""
     lengths = [speech_frames([item]) for item in items]
@@ -88,21 +89,21 @@ def train_hmm(
     return model
 
 
-def tighten_hmm(work: Workshop, items: Sequence[Item], model: Hmm) -> Hmm:
+def tighten_hmm(work: Runner, items: Sequence[Item], model: Hmm) -> Hmm:
     """The same words without the silence at their edges. That tells words apart better, but not voices."""
     title, step, shards = "Trimming the words", partial(steps.hmm_sums, tight=True), chunks(items)
     return repeat(work, title, HMM_TIGHT_PASSES, model, shards, step, lambda m: (m, None, False), hmm.maximise)
 
 
 def train_extractor(
-    work: Workshop, items: Sequence[Item], aligner: Aligner, start: TotalVariability, passes: int
+    work: Runner, items: Sequence[Item], aligner: Aligner, start: TotalVariability, passes: int
 ) -> TotalVariability:
     aligning, shards = steps.keyed(aligner), factor_shards(items, len(start.loadings))
     title, work = "Total variability", _within_memory(work, start)
     return repeat(work, title, passes, start, shards, steps.factor_sums, lambda m: (aligning, m), factors.maximise)
 
 
-def train_jfa(work: Workshop, items: Sequence[Item], aligner: Aligner, model: jfa.Jfa) -> jfa.Jfa:
+def train_jfa(work: Runner, items: Sequence[Item], aligner: Aligner, model: jfa.Jfa) -> jfa.Jfa:
     """V, then U, then D."""
     aligning, shards = steps.keyed(aligner), factor_shards(items, len(model.speaker.loadings))
     work = _within_memory(_within_memory(work, model.speaker), model.channel)
@@ -128,7 +129,7 @@ def speech_frames(items: Sequence[Item]) -> int:
     return round(FRAMES_PER_SECOND * sum(item.quality.speech_seconds / item.speed for item in items))
 
 
-def _within_memory(work: Workshop, model: TotalVariability) -> Workshop:
+def _within_memory(work: Runner, model: TotalVariability) -> Runner:
     """These passes run on threads, since they seldom hold the interpreter's lock and their sums are large to send.
 
     Each thread holds sums the size of the model, so a large one may have to leave some cores idle.

@@ -11,19 +11,19 @@ from threadpoolctl import threadpool_limits
 
 from sayso import storage
 from sayso.errors import TrainingError
-from sayso.lists import Recording, read_development
+from sayso.lists import Utterance, read_development
+from sayso.runtime.runner import Runner
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.network import Network, open_network
 from sayso.training.assembly import SPARE, Assembly
 from sayso.training.background import Background
 from sayso.training.corpus import Corpus, survey
-from sayso.training.materials import Materials
+from sayso.training.data import TrainingData
 from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Recipe, read_recipe
 from sayso.training.sizes import require_room
-from sayso.training.workshop import Workshop
 from sayso.verifier import Condition, Model, load
 
-Listed = str | PathLike[str] | Sequence[Recording]
+Listed = str | PathLike[str] | Sequence[Utterance]
 
 BUNDLED = "bundled"
 
@@ -38,7 +38,7 @@ def train(
     far: float = DEFAULT_FAR,
     embedding: Network | str | None = None,
     lists: Mapping[str, Listed] | None = None,
-    work: Workshop | None = None,
+    work: Runner | None = None,
     skipped: list[str] | None = None,
 ) -> Model:
     """Train a model. The same lists, recipe and seed give the same one.
@@ -47,7 +47,7 @@ def train(
     far: the model's default false-accept rate. lists: any others that the recipe names.
     skipped: gets a line for each recording left out, with the cause.
     """
-    work = work or Workshop()
+    work = work or Runner()
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
     _check_call(condition, recipe, seed, far, lists or {})
     require_room(recipe)
@@ -79,7 +79,7 @@ def train(
             alone = BACKGROUND not in corpora
             parts = Background.of_list(work, corpora[DEVELOPMENT if alone else BACKGROUND], recipe, seed)
             corpora |= {BACKGROUND: parts.spare, **({SPARE: parts.spare} if alone else {})} if parts.spare else {}
-        model = Assembly(Materials(work, recipe, parts, corpora, seed), condition, elder, network, far).model()
+        model = Assembly(TrainingData(work, recipe, parts, corpora, seed), condition, elder, network, far).model()
     work.cache.trim()
     model = replace(model, recipe=recipe.model_dump(exclude_none=True), origin=origin | model.origin)
     return storage.loads(storage.dumps(model))  # Exactly the model that its file will give.
@@ -109,7 +109,7 @@ def _open_background(background: Listed | Model | None) -> Listed | Model | None
     return background
 
 
-def _read(listed: Listed) -> Sequence[Recording]:
+def _read(listed: Listed) -> Sequence[Utterance]:
     return read_development(listed) if isinstance(listed, str | PathLike) else listed
 
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sayso.training.corpus import Item, grouped, in_turns, spread
+from sayso.frontend.pitch import HIGH_VOICE_HZ
+from sayso.runtime.shards import grouped, in_turns, spread
+from sayso.training.corpus import Item
 
 VOICES = 240  # Speakers are remade until there are about this many voices, within 2 to 7 for each.
 REMADE_RECORDINGS = 220
 LOWEST_HZ, HIGHEST_HZ, CHILD_HZ = 88, 270, 320
-HIGH_VOICE_HZ = 165
 SPEEDS = 0.88, 1.14
 FORMANT_SHARE = 0.3  # Across adults, formants rise as about this power of the pitch.
 GOLDEN = 0.618  # Staggers the speakers, so that no two are remade at the same pitches.

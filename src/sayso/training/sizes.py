@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from sayso.errors import TrainingError
+from sayso.runtime.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.training.corpus import Item
-from sayso.training.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.training.passes import DIMENSIONS, speech_frames
 from sayso.training.recipe import Dvector, Ivector, Jfa, Recipe, Sizes
 

@@ -8,19 +8,21 @@ import numpy as np
 from sayso import storage
 from sayso.arrays import Floats
 from sayso.frontend.listening import simulate
-from sayso.frontend.timbre import clarity
-from sayso.models import factors, gmm, hmm, jfa, timbre
+from sayso.frontend.measurements import clarity
+from sayso.models import factors, frame_lda, gmm, hmm, jfa
 from sayso.models.factors import FactorSums, TotalVariability
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm, GmmSums
 from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics, stack
+from sayso.runtime.cache import Cache, code_version
+from sayso.runtime.recordings import audio_of
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import chunks
 from sayso.systems.embedding import NetworkAligner
 from sayso.systems.protocol import Aligner
 from sayso.systems.words import cleaned
-from sayso.training.cache import Cache, code_version
-from sayso.training.corpus import Item, Shard, audio_of, chunks, features_of, key_of
-from sayso.training.workshop import Workshop
+from sayso.training.corpus import Item, Shard, features_of, key_of
 
 Keyed = tuple[Aligner, str]
 
@@ -32,7 +34,7 @@ def keyed(aligner: Aligner) -> Keyed:
     return aligner, storage.digest((code_version("audio", "frontend", "models", "systems"), aligner))
 
 
-def gather(work: Workshop, aligner: Aligner, items: Sequence[Item]) -> Statistics:
+def gather(work: Runner, aligner: Aligner, items: Sequence[Item]) -> Statistics:
     """The statistics of a bounded sample, in memory."""
     return stack(list(work.map("Aligning", statistics, chunks(items), keyed(aligner))))
 
@@ -97,10 +99,10 @@ def hmm_sums(
     return sum(map(of, shard[1:]), of(shard[0]))
 
 
-def timbre_sums(shard: Shard, cache: Cache, aligning: Keyed, means: Floats) -> timbre.TimbreSums:
+def timbre_sums(shard: Shard, cache: Cache, aligning: Keyed, means: Floats) -> frame_lda.TimbreSums:
     sums = statistics(shard, cache, aligning)
     first = sums.first - sums.occupancy[:, :, None] * means
-    return timbre.accumulate(sums.occupancy, first, [item.voice for item in shard], [item.sitting for item in shard])
+    return frame_lda.accumulate(sums.occupancy, first, [item.voice for item in shard], [item.sitting for item in shard])
 
 
 def factor_sums(shard: Shard, cache: Cache, aligning: Keyed, model: TotalVariability) -> FactorSums:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from sayso.training.calibrating import Outlook
+from sayso.scoring.thresholds import MANY_SPEAKERS
+from sayso.training.calibrating import Forecast
 from sayso.verifier import FORMAT, Model
 
 MODES = {"words": "the words it has learnt", "phrase": "a user's own phrase", "free": "free speech"}
-MANY_SPEAKERS = 100
 
 
 def facts(model: Model) -> dict[str, Any]:
@@ -54,33 +54,33 @@ def description(model: Model) -> list[str]:
 def expectations(model: Model) -> list[str]:
     """The error rates to expect, with 95% intervals, and what more data would help most."""
     lines = [] if model.phrase_check else ["This recipe has no phrase check: the right voice passes with any words."]
-    outlooks: dict[str, Outlook] = model.origin["outlook"]
-    for mode, outlook in outlooks.items():
+    forecasts: dict[str, Forecast] = model.origin["outlook"]
+    for mode, forecast in forecasts.items():
         lines += [
-            f"On {MODES[mode]}, with the threshold set for {outlook['far']:.2%} false accepts:",
-            f"  false accepts {_rate(outlook['false_accepts'])} among {outlook['speakers']} held-out speakers "
+            f"On {MODES[mode]}, with the threshold set for {forecast['far']:.2%} false accepts:",
+            f"  false accepts {_rate(forecast['false_accepts'])} among {forecast['speakers']} held-out speakers "
             "with similar voices",
         ]
-        if outlook.get("extrapolated"):
+        if forecast.get("extrapolated"):
             lines.append("  too few speakers to see that rate, so the threshold is extrapolated, on the strict side")
-        if repeated := outlook["speakers_with_two_sessions"]:
-            lines.append(f"  false rejects {_rate(outlook['false_rejects'])} among {repeated} with a second session")
-        elif "false_rejects" in outlook:
+        if repeated := forecast["speakers_with_two_sessions"]:
+            lines.append(f"  false rejects {_rate(forecast['false_rejects'])} among {repeated} with a second session")
+        elif "false_rejects" in forecast:
             lines.append(
-                f"  false rejects {_rate(outlook['false_rejects'])}, a guess from the background's "
+                f"  false rejects {_rate(forecast['false_rejects'])}, a guess from the background's "
                 "calibration, since none of yours has a second session"
             )
         else:
             lines.append("  false rejects unknown, since no speaker has a second session")
-    return lines + [_advice(outlook) for outlook in list(outlooks.values())[:1]]
+    return lines + [_advice(forecast) for forecast in list(forecasts.values())[:1]]
 
 
 def _rate(figures: tuple[float, float, float]) -> str:
     return "{:.2%} ({:.2%} to {:.2%})".format(*figures)
 
 
-def _advice(outlook: Outlook) -> str:
-    speakers, repeated = outlook["speakers"], outlook["speakers_with_two_sessions"]
+def _advice(forecast: Forecast) -> str:
+    speakers, repeated = forecast["speakers"], forecast["speakers_with_two_sessions"]
     if speakers < MANY_SPEAKERS / 2:
         return (
             f"What would help most: more speakers, low and high voices alike. With {speakers}, the threshold carries "
@@ -90,5 +90,5 @@ def _advice(outlook: Outlook) -> str:
         return "What would help most: a second session from 25 of the speakers, on another day and another device."
     return (
         "What would help most: more speakers on the devices that your users have. "
-        f"The data support false-accept rates down to {outlook['strictest_far']:.2g}."
+        f"The data support false-accept rates down to {forecast['strictest_far']:.2g}."
     )

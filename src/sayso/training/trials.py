@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.arrays import Bools, Ints
+from sayso.runtime.shards import grouped
 from sayso.systems.panel import Mode
-from sayso.training.corpus import Item, grouped
+from sayso.training.corpus import Item
 from sayso.training.sampling import pitch_of
 
-FEWEST_SPEAKERS = 6
 SIMILAR_PITCH = 0.22  # In natural log: about four semitones.
 SIMILAR_SHARE = 0.3  # Of a fold's pairs, the nearest in pitch are always similar enough.
 

@@ -9,13 +9,14 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 from sayso.models.hmm import PAUSE, Hmm
 from sayso.models.perceptron import Perceptron, in_context, train_perceptron
+from sayso.runtime.cache import Cache
+from sayso.runtime.shards import chunks, grouped
+from sayso.scoring.thresholds import FEWEST_SPEAKERS
 from sayso.text import Words
-from sayso.training.cache import Cache
-from sayso.training.corpus import Corpus, Item, Shard, chunks, features_of, grouped, key_of
-from sayso.training.materials import Materials
+from sayso.training.corpus import Corpus, Item, Shard, features_of, key_of
+from sayso.training.data import TrainingData
 from sayso.training.passes import speech_frames
 from sayso.training.recipe import DEVELOPMENT
-from sayso.training.trials import FEWEST_SPEAKERS
 from sayso.verifier import LONGEST_PHRASE, MOST_WORDS
 
 LARGEST_VOCABULARY = 40
@@ -62,16 +63,16 @@ def checkable(items: Sequence[Item]) -> tuple[Words, tuple[Words, ...]]:
     return tuple(sorted(vocabulary)), tuple(sorted(text for text in texts if not vocabulary.issuperset(text)))
 
 
-def train_checker(materials: Materials, hmm: Hmm) -> Perceptron:
+def train_checker(data: TrainingData, hmm: Hmm) -> Perceptron:
     """The phrase check's perceptron, from the HMM's alignment of every voice and simulated session."""
-    work, items = materials.work, materials.voices(DEVELOPMENT) + materials.sessions
-    stride = 1 + speech_frames(items) // (FRAMES_PER_RECORDING * materials.recipe.words.recordings)
+    work, items = data.work, data.voices(DEVELOPMENT) + data.sessions
+    stride = 1 + speech_frames(items) // (FRAMES_PER_RECORDING * data.recipe.words.recordings)
 
     def train() -> Perceptron:
         rows, states = zip(*work.map("Phrase check", _aligned, chunks(items), hmm, stride), strict=True)
-        return train_perceptron(np.concatenate(rows), np.concatenate(states), hmm.states, materials.seed)
+        return train_perceptron(np.concatenate(rows), np.concatenate(states), hmm.states, data.seed)
 
-    return work.once(("phrase check", hmm, key_of(items), stride, materials.seed), train)
+    return work.once(("phrase check", hmm, key_of(items), stride, data.seed), train)
 
 
 def _aligned(shard: Shard, cache: Cache, hmm: Hmm, stride: int) -> tuple[Floats, Ints]:

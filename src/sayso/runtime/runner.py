@@ -1,4 +1,4 @@
-"""Where training's work is done: steps are mapped over shards of a list, and their results summed in order."""
+"""Where work is done: steps are mapped over shards of a list, and their results summed in order."""
 
 import os
 from collections import deque
@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import scipy.linalg  # noqa: F401  (its own BLAS must be loaded before a limit on threads can reach it)
 from threadpoolctl import threadpool_limits
 
-from sayso.training.cache import Cache, code_version
+from sayso.runtime.cache import Cache, code_version
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class Threads:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class Runner:
     """workers: run the steps that read audio. threads: run the small fits on this machine."""
 
     cache: Cache = field(default_factory=Cache)

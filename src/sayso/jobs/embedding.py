@@ -12,15 +12,15 @@ from sayso.frontend.features import Features
 from sayso.frontend.listening import listen
 from sayso.models.statistics import Statistics
 from sayso.models.supervectors import flatten, length_normalise
+from sayso.runtime.cache import Cache
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import chunks
 from sayso.systems.gendered import GenderedSystem
 from sayso.systems.ivector import IvectorSystem
 from sayso.systems.jfa import JfaSystem
 from sayso.systems.panel import Scorer
 from sayso.systems.protocol import System
 from sayso.systems.words import HmmAligner, WordTimbreAligner
-from sayso.training.cache import Cache
-from sayso.training.corpus import chunks
-from sayso.training.workshop import Workshop
 from sayso.verifier import Model
 
 PREFERRED = ("network", "ivector")
@@ -37,7 +37,7 @@ def embedders(model: Model) -> dict[str, Scorer]:
 
 
 def embed(
-    model: Model, clips: Sequence[Clip], system: str | None = None, work: Workshop | None = None
+    model: Model, clips: Sequence[Clip], system: str | None = None, work: Runner | None = None
 ) -> list[Floats | str]:
     """Each clip's unit vector, or the reason why its audio is unusable. One error names all that do not decode."""
     choices = embedders(model)
@@ -45,7 +45,7 @@ def embed(
         raise ModelError("every system of this model needs a text, so it has no vectors to give")
     if system is not None and system not in choices:
         raise ModelError(f"this model gives vectors from {', '.join(choices)}, and not from {system!r}")
-    scorer, work = choices[system or next(iter(choices))], work or Workshop()
+    scorer, work = choices[system or next(iter(choices))], work or Runner()
     made = [each for some in work.map("Embedding", _embed, chunks(clips), model.band, scorer) for each in some]
     if broken := [str(each) for each in made if isinstance(each, AudioError)]:
         raise AudioError("; ".join(broken[:10]) + (f"; and {len(broken) - 10} more" if len(broken) > 10 else ""))

@@ -11,23 +11,24 @@ from sayso.arrays import Floats
 from sayso.audio import Clip, is_narrow, load
 from sayso.errors import AudioError
 from sayso.frontend.cepstra import BANDS, BandName
+from sayso.frontend.pitch import HIGH_VOICE_HZ
 from sayso.frontend.quality import Quality
-from sayso.lists import Recording
+from sayso.jobs import likeness
+from sayso.jobs.embedding import embedders, vector_of
+from sayso.lists import Utterance
+from sayso.runtime.cache import Cache
+from sayso.runtime.recordings import cached_features, content_of, describe
+from sayso.runtime.runner import Runner
+from sayso.runtime.shards import chunks, grouped
+from sayso.scoring.thresholds import FEWEST_SPEAKERS
 from sayso.systems.panel import Scorer
 from sayso.text import words
-from sayso.training import likeness
-from sayso.training.cache import Cache
-from sayso.training.corpus import cached_features, chunks, content_of, describe, grouped
-from sayso.training.embedding import embedders, vector_of
-from sayso.training.sampling import HIGH_VOICE_HZ
-from sayso.training.trials import FEWEST_SPEAKERS
-from sayso.training.workshop import Workshop
 from sayso.verifier import Model
 
 
 @dataclass(frozen=True)
-class Heard:
-    recording: Recording
+class Inspected:
+    recording: Utterance
     content: str
     quality: Quality
     narrow: bool
@@ -68,12 +69,12 @@ class Findings:
 
 def check(
     model: Model,
-    recordings: Sequence[Recording],
-    against: Sequence[Recording] | None = None,
-    work: Workshop | None = None,
+    recordings: Sequence[Utterance],
+    against: Sequence[Utterance] | None = None,
+    work: Runner | None = None,
 ) -> Findings:
     """`against`: an evaluation list's recordings. Those whose speaker is unknown have the empty label."""
-    work, scorer = work or Workshop(), next(iter(embedders(model).values()))
+    work, scorer = work or Runner(), next(iter(embedders(model).values()))
     heard, unreadable = _hear_all(work, "Reading the list", recordings, model.band, scorer)
     others, unread = _hear_all(work, "Reading the evaluation list", against or [], model.band, scorer)
     usable = [each for each in heard if not each.quality.problem]
@@ -113,28 +114,28 @@ def check(
 
 
 def _hear_all(
-    work: Workshop, title: str, recordings: Sequence[Recording], band: BandName, scorer: Scorer
-) -> tuple[list[Heard], list[str]]:
+    work: Runner, title: str, recordings: Sequence[Utterance], band: BandName, scorer: Scorer
+) -> tuple[list[Inspected], list[str]]:
     """The recordings that decode, and a line for each that does not."""
     heard = [each for some in work.map(title, _hear, chunks(recordings), band, scorer) for each in some]
-    return [each for each in heard if isinstance(each, Heard)], [each for each in heard if isinstance(each, str)]
+    return [each for each in heard if isinstance(each, Inspected)], [each for each in heard if isinstance(each, str)]
 
 
-def _hear(recordings: Sequence[Recording], cache: Cache, band: BandName, scorer: Scorer) -> list[Heard | str]:
+def _hear(recordings: Sequence[Utterance], cache: Cache, band: BandName, scorer: Scorer) -> list[Inspected | str]:
     """The features come through the cache, so that `train` finds them made and judges them alike."""
-    heard: list[Heard | str] = []
+    heard: list[Inspected | str] = []
     for recording in recordings:
         try:
             features = cached_features(cache, recording.clip, content := content_of(recording.clip), band)
             narrow = is_narrow(load(recording.clip, BANDS["wide"].rate))
             signature = likeness.signature(vector := vector_of(scorer, features), features)
-            heard.append(Heard(recording, content, features.quality, narrow, vector, signature))
+            heard.append(Inspected(recording, content, features.quality, narrow, vector, signature))
         except (AudioError, OSError) as error:
             heard.append(str(error))
     return heard
 
 
-def _duplicate(copy: Heard, first: Heard) -> dict[str, str]:
+def _duplicate(copy: Inspected, first: Inspected) -> dict[str, str]:
     return {
         "path": copy.name,
         "speaker": copy.recording.speaker,
@@ -144,7 +145,7 @@ def _duplicate(copy: Heard, first: Heard) -> dict[str, str]:
     }
 
 
-def _doubtful(heard: Sequence[Heard]) -> list[dict[str, str | None]]:
+def _doubtful(heard: Sequence[Inspected]) -> list[dict[str, str | None]]:
     names, speakers = _numbered(heard)
     return [
         {"path": heard[row].name, "speaker": names[speakers[row]], "sounds_like": None if like is None else names[like]}
@@ -152,7 +153,9 @@ def _doubtful(heard: Sequence[Heard]) -> list[dict[str, str | None]]:
     ]
 
 
-def _alike(heard: Sequence[Heard], others: Sequence[Heard]) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
+def _alike(
+    heard: Sequence[Inspected], others: Sequence[Inspected]
+) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """The pairs of speakers who sound like one person: within the list, and from it to the evaluation list."""
     others = [each for each in others if each.recording.speaker and not each.quality.problem]
     (names, speakers), (outside, strangers) = _numbered(heard), _numbered(others)
@@ -165,7 +168,10 @@ def _alike(heard: Sequence[Heard], others: Sequence[Heard]) -> tuple[list[tuple[
 
 
 def _shared(
-    heard: Sequence[Heard], others: Sequence[Heard], against: Sequence[Recording], alike: Sequence[tuple[str, str]]
+    heard: Sequence[Inspected],
+    others: Sequence[Inspected],
+    against: Sequence[Utterance],
+    alike: Sequence[tuple[str, str]],
 ) -> list[dict[str, str]]:
     """One entry for each pair of labels, with the strongest evidence: a recording, then the name, then the voice."""
     others = [each for each in others if not each.quality.problem]
@@ -179,13 +185,13 @@ def _shared(
     return [{"speaker": speaker, "as": other, "evidence": why} for (speaker, other), why in sorted(evidence.items())]
 
 
-def _numbered(heard: Sequence[Heard]) -> tuple[list[str], list[int]]:
+def _numbered(heard: Sequence[Inspected]) -> tuple[list[str], list[int]]:
     places: dict[str, int] = {}
     numbers = [places.setdefault(each.recording.speaker, len(places)) for each in heard]
     return list(places), numbers
 
 
-def _vectors(heard: Sequence[Heard]) -> Floats:
+def _vectors(heard: Sequence[Inspected]) -> Floats:
     return np.array([each.vector for each in heard])
 
 

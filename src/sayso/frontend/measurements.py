@@ -1,4 +1,4 @@
-"""Everything measured of a frame in one long row, from which `models.timbre` learns what tells voices apart."""
+"""Everything measured of a frame in one long row, from which `models.frame_lda` learns what tells voices apart."""
 
 import numpy as np
 

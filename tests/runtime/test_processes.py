@@ -7,16 +7,17 @@ from contextlib import closing
 import pytest
 
 from sayso.errors import TrainingError
+from sayso.runtime.cache import Cache
+from sayso.runtime.processes import Processes
+from sayso.runtime.runner import Runner, Threads
 from sayso.training import processes
-from sayso.training.cache import Cache
-from sayso.training.processes import Processes, open_processes
-from sayso.training.workshop import Threads, Workshop
+from sayso.training.processes import open_processes
 from tests.training import small_job
 
 UNGUARDED = """
 import os, signal
-from sayso.training.cache import Cache
-from sayso.training.processes import Processes
+from sayso.runtime.cache import Cache
+from sayso.runtime.processes import Processes
 workers = Processes(2, Cache())
 print(list(workers.map(abs, [-1, -2, -3])), flush=True)
 os.kill(os.getpid(), signal.SIGKILL)
@@ -27,12 +28,12 @@ os.kill(os.getpid(), signal.SIGKILL)
 def work(tmp_path_factory):
     cache = Cache(tmp_path_factory.mktemp("cache"))
     with closing(Processes(2, cache)) as workers:
-        yield Workshop(cache, workers)
+        yield Runner(cache, workers)
 
 
 def test_processes_give_the_same_model_as_one_thread_and_use_the_same_cache(speech, work, tmp_path):
     small_job.prepare(speech, tmp_path)
-    alone = Workshop(Cache(tmp_path / "cache"), Threads(1), Threads(1))
+    alone = Runner(Cache(tmp_path / "cache"), Threads(1), Threads(1))
     assert small_job.train(tmp_path, work).to_bytes() == small_job.train(tmp_path, alone).to_bytes()
     assert work.cache.size() == alone.cache.size()
 

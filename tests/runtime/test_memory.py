@@ -5,11 +5,11 @@ import pytest
 
 import sayso
 from sayso.models import factors
-from sayso.training import memory
-from sayso.training.cache import Cache
+from sayso.runtime import memory
+from sayso.runtime.cache import Cache
+from sayso.runtime.runner import Runner, Threads
 from sayso.training.recipe import BUILT_IN, Recipe, read_recipe
 from sayso.training.sizes import require_room
-from sayso.training.workshop import Threads, Workshop
 from tests.planted import random_statistics
 
 
@@ -55,7 +55,7 @@ def test_the_estimate_covers_what_a_long_pass_really_holds(tmp_path, monkeypatch
     monkeypatch.setattr(factors, "SHORT_SUM", 1)
     shape = 256, 20, 60
     model, statistics = factors.initial(*shape), random_statistics(0, 16, *shape[:2])
-    work = Workshop(Cache(tmp_path), Threads(1))
+    work = Runner(Cache(tmp_path), Threads(1))
     factors.accumulate(factors.initial(*shape), statistics)  # LAPACK is loaded outside the count.
     tracemalloc.start()
     sums = work.sum("", lambda shard, cache: factors.accumulate(model, shard), [statistics] * 12)

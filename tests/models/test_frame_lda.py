@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sayso.errors import TrainingError
-from sayso.models import timbre
+from sayso.models import frame_lda
 from tests.planted import degrees_between, statistics_of
 
 
@@ -25,14 +25,14 @@ def planted(speakers, components=4):
 
 def test_the_directions_that_last_across_sessions_are_found():
     *data, lasting = planted(400)
-    assert degrees_between(timbre.projection(timbre.accumulate(*data), 2).T, lasting) < 6
+    assert degrees_between(frame_lda.projection(frame_lda.accumulate(*data), 2).T, lasting) < 6
 
 
 def test_the_sums_are_those_of_a_loop_over_pairs():
     occupancy, first, speaker, session, _ = planted(3)
-    means, shares = first / (occupancy + timbre.RELEVANCE)[:, :, None], occupancy / (occupancy + timbre.RELEVANCE)
+    means, shares = first / (occupancy + frame_lda.RELEVANCE)[:, :, None], occupancy / (occupancy + frame_lda.RELEVANCE)
     pairs = [(a, b) for a, b in product(range(12), repeat=2) if speaker[a] == speaker[b] and session[a] != session[b]]
-    sums = timbre.accumulate(occupancy, first, speaker, session)
+    sums = frame_lda.accumulate(occupancy, first, speaker, session)
     np.testing.assert_allclose(sums.across, sum(means[a].T @ means[b] for a, b in pairs), atol=1e-3)
     np.testing.assert_allclose(sums.total, sum(each.T @ each for each in means), atol=1e-3)
     assert sums.pairs == pytest.approx(sum(shares[a] @ shares[b] for a, b in pairs), rel=1e-5)
@@ -40,12 +40,12 @@ def test_the_sums_are_those_of_a_loop_over_pairs():
 
 def test_sums_over_whole_speakers_add():
     *data, _ = planted(6)
-    first, second = (timbre.accumulate(*(part[rows] for part in data)) for rows in (slice(8), slice(8, None)))
-    for name, whole in vars(timbre.accumulate(*data)).items():
+    first, second = (frame_lda.accumulate(*(part[rows] for part in data)) for rows in (slice(8), slice(8, None)))
+    for name, whole in vars(frame_lda.accumulate(*data)).items():
         np.testing.assert_allclose(getattr(first + second, name), whole, atol=1e-3)
 
 
 def test_one_session_a_speaker_teaches_nothing_and_says_so():
     occupancy, first, speaker, _, _ = planted(6)
     with pytest.raises(TrainingError, match="two sessions"):
-        timbre.projection(timbre.accumulate(occupancy, first, speaker, speaker), 2)
+        frame_lda.projection(frame_lda.accumulate(occupancy, first, speaker, speaker), 2)

@@ -16,8 +16,8 @@ import platformdirs
 
 from sayso import storage
 from sayso.errors import SaysoError
+from sayso.runtime import entries
 from sayso.storage import Flat
-from sayso.training import entries
 
 T = TypeVar("T")
 
@@ -165,7 +165,7 @@ def _of_process() -> Cache:
 
 @cache
 def code_version(*packages: str) -> str:
-    """A hash of some of Sayso's source, which goes into keys so that an upgrade never reads stale entries."""
+    """A hash of these packages' source, or of all Sayso's. It goes into keys, so an upgrade reads no stale entry."""
     root = Path(__file__).parents[1]
-    sources = sorted(file for package in packages for file in (root / package).glob("*.py"))
+    sources = sorted(file for package in packages or [""] for file in (root / package).rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]

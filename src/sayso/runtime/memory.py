@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sayso.errors import TrainingError
-from sayso.training.cache import IN_MEMORY
+from sayso.runtime.cache import IN_MEMORY
 
 PROGRAM = IN_MEMORY + (200 << 20)
 WORKER_PROCESS = 200 << 20  # Python, the libraries and a shard.

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from sayso.errors import SaysoError
-from sayso.training.cache import IN_MEMORY, Cache
-from sayso.training.workshop import MOST_SUMS, Threads, Workshop
+from sayso.runtime.cache import IN_MEMORY, Cache
+from sayso.runtime.runner import MOST_SUMS, Runner, Threads
 
 DAMAGE = [
     lambda data: b"",
@@ -125,6 +125,6 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path):
 @pytest.mark.parametrize("shards", [1, MOST_SUMS, 3 * MOST_SUMS + 1])
 def test_a_sum_takes_each_shard_once_in_order_on_any_number_of_threads(shards, tmp_path):
     numbers = np.random.default_rng(0).lognormal(0, 9, shards).tolist()
-    one, three = (Workshop(Cache(tmp_path), Threads(count)) for count in (1, 3))
+    one, three = (Runner(Cache(tmp_path), Threads(count)) for count in (1, 3))
     assert three.sum("", lambda shard, cache: [shard], numbers) == numbers
     assert one.sum("", lambda shard, cache: shard, numbers) == three.sum("", lambda shard, cache: shard, numbers)

@@ -15,11 +15,12 @@ from numpy.testing import assert_allclose
 
 import sayso
 from sayso import lists
-from sayso.training import cluster, corpus, steps
+from sayso.runtime import cluster
+from sayso.runtime.cache import Cache
+from sayso.runtime.cluster import ClusterError, open_runner
+from sayso.runtime.runner import Runner
+from sayso.training import corpus, steps
 from sayso.training.batch import score_trials
-from sayso.training.cache import Cache
-from sayso.training.cluster import ClusterError, open_workshop
-from sayso.training.workshop import Workshop
 from tests.training import small_job
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")
@@ -91,7 +92,7 @@ def job(speech, tmp_path_factory):
     pairs = [(model, bench / test) for model in models[:5] for test in tests[:70]]
     with (own / "trials.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("model", "path"), *pairs])
-    work = Workshop(Cache(own / "cache"))
+    work = Runner(Cache(own / "cache"))
     job.scores = job.score(small_job.train(job.folder, work), work)
     assert np.std(job.scores) > 0.5
     return job
@@ -125,7 +126,7 @@ class Fatal:
 
 
 def test_a_worker_killed_in_a_pass_changes_nothing_and_the_last_one_lost_is_an_error(job, tmp_path, monkeypatch):
-    with running(tmp_path, 2) as (address, scheduler, workers), open_workshop(address) as work:
+    with running(tmp_path, 2) as (address, scheduler, workers), open_runner(address) as work:
         doomed = replace(work, cache=Cache(tmp_path / "cache"), workers=Fatal(work.workers, tmp_path / "killed"))
         model = small_job.train(job.folder, doomed)
         assert [worker.poll() for worker in workers].count(None) == 1
@@ -142,7 +143,7 @@ def test_a_worker_killed_in_a_pass_changes_nothing_and_the_last_one_lost_is_an_e
 
 
 def test_results_keep_their_order_and_each_worker_opens_shared_arguments_once(address):
-    with open_workshop(address) as work:
+    with open_runner(address) as work:
         results = list(work.workers.map(small_job.identity, range(30), np.zeros(1000)))
     assert [shard for shard, _, _ in results] == list(range(30))
     assert len({result[1:] for result in results}) == len({process for _, process, _ in results}) == 2
@@ -153,10 +154,10 @@ def test_a_workers_faults_are_named(address, tmp_path, monkeypatch):
 
     def hear(name):
         corpus.hear_all(
-            work, "a list", [lists.Recording(sayso.Clip(tmp_path / name), "a", "", "", "", "")], "telephone"
+            work, "a list", [lists.Utterance(sayso.Clip(tmp_path / name), "a", "", "", "", "")], "telephone"
         )
 
-    with open_workshop(address) as work:
+    with open_runner(address) as work:
         with pytest.raises(sayso.AudioError, match=r"text\.wav"):
             hear("text.wav")
         with pytest.raises(ClusterError, match=r"same path.*absent\.wav"):
@@ -172,5 +173,5 @@ def test_a_bad_address_is_named(monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         port = deaf.getsockname()[1]
         for address in f"tcp://127.0.0.1:{port}", f"carrier-pigeon://127.0.0.1:{port}", "":
-            with pytest.raises(ClusterError, match="scheduler"), open_workshop(address):
+            with pytest.raises(ClusterError, match="scheduler"), open_runner(address):
                 pass

@@ -15,14 +15,13 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from sayso.errors import SaysoError
-from sayso.training.cache import code_version
-from sayso.training.workshop import Progress, Workshop, silent
+from sayso.runtime.cache import code_version
+from sayso.runtime.runner import Progress, Runner, silent
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 120  # With no worker at all: long enough for one to be started again.
-CODE = ("", "audio", "frontend", "models", "scoring", "systems", "training")  # Whatever a step can run.
 
 
 class ClusterError(SaysoError):
@@ -30,10 +29,10 @@ class ClusterError(SaysoError):
 
 
 @contextmanager
-def open_workshop(address: str | None, progress: Progress = silent) -> Iterator[Workshop]:
-    """A workshop on the cluster whose scheduler is at `address`, or with None on this machine's cores."""
+def open_runner(address: str | None, progress: Progress = silent) -> Iterator[Runner]:
+    """A runner on the cluster whose scheduler is at `address`, or with None on this machine's cores."""
     if address is None:
-        yield Workshop(progress=progress)
+        yield Runner(progress=progress)
         return
     try:
         import distributed
@@ -46,7 +45,7 @@ def open_workshop(address: str | None, progress: Progress = silent) -> Iterator[
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
-        yield Workshop(workers=Cluster(client), progress=progress)
+        yield Runner(workers=Cluster(client), progress=progress)
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class Cluster:
         waiting: deque[Any] = deque()
         try:
             threads = self._threads()
-            parcel = self._send(Parcel(pickle.dumps((step, shared)), code_version(*CODE)))
+            parcel = self._send(Parcel(pickle.dumps((step, shared)), code_version()))
             for place, shard in enumerate(shards):
                 # A shard goes to the same worker in every pass, whose cache has its features, unless another is idle.
                 home = {"workers": [threads[place % len(threads)]], "allow_other_workers": True}
@@ -118,7 +117,7 @@ class Parcel:
 
     @cached_property
     def contents(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        if self.version != code_version(*CODE):
+        if self.version != code_version():
             raise ClusterError("a worker runs another version of Sayso: install the same one everywhere")
         threadpool_limits(1)  # For good, since the worker's threads come and go in no order.
         return pickle.loads(self.data)

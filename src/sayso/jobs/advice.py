@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
+from sayso.jobs.checking import Findings
+from sayso.jobs.likeness import FEWEST_SPEAKERS as FEWEST_COMPARED
 from sayso.lists.paths import sample
-from sayso.training.checking import Findings
-from sayso.training.likeness import FEWEST_SPEAKERS as FEWEST_COMPARED
-from sayso.training.summary import MANY_SPEAKERS
-from sayso.training.trials import FEWEST_SPEAKERS
+from sayso.scoring.thresholds import FEWEST_SPEAKERS, MANY_SPEAKERS
 
 REPEATED_SPEAKERS = 25
 SHORT_SECONDS = 1.5

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 
 import sayso
 from sayso import lists
-from sayso.training import batch
+from sayso.jobs import scoring
+from sayso.training.batch import score_trials
 
 DEMO = files("sayso") / "data" / "demo"
 
@@ -25,10 +26,10 @@ def test_scores_do_not_depend_on_how_much_is_held_at_a_time(tmp_path, monkeypatc
             csv.writer(file).writerows(rows)
     model, listed = sayso.load(), lists.read_enrolled_trials(tmp_path / "enrol.csv", tmp_path / "trials.csv")
 
-    whole = batch.score_trials(model, *listed)
+    whole = score_trials(model, *listed)
     for name, value in {"MOST_VOICES": 3, "MOST_TESTS": 3, "MOST_SECONDS": 4, "MOST_ALIGNMENTS": 1}.items():
-        monkeypatch.setattr(batch, name, value)
-    pieces = batch.score_trials(model, *listed)
+        monkeypatch.setattr(scoring, name, value)
+    pieces = score_trials(model, *listed)
 
     assert np.isnan(whole["score"]).tolist() == [name == "b" or test == silence for name, test in pairs]
     assert pieces.keys() == whole.keys()

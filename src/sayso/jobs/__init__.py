@@ -1,0 +1,1 @@
+"""A trained model's work over lists: score, check and embed."""

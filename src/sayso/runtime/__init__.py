@@ -1,0 +1,1 @@
+"""How work over a list runs: shards, the cache, threads, processes, a cluster, and the memory that they need."""
