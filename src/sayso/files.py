@@ -45,3 +45,13 @@ def whole(path: str | os.PathLike[str], mode: str = "w", *, private: bool = Fals
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put a folder's list of names on disk, so that a new file in it outlasts a power cut."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

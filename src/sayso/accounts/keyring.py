@@ -1,8 +1,10 @@
 """Envelope encryption: each profile has a data key of its own, wrapped by a master key from a file."""
 
 import base64
+import errno
 import hashlib
 import os
+import re
 import secrets
 import tempfile
 from contextlib import suppress
@@ -13,9 +15,11 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sayso.accounts.errors import StoreError
+from sayso.files import sync_folder
 
 KEY_BYTES = 32
 _NONCE_BYTES = 12
+_CUT_OFF = re.compile("[A-Za-z0-9+/]{0,43}")  # Less than a key, so nothing was ever wrapped with it.
 
 
 class Cipher:
@@ -46,19 +50,36 @@ class Keyring:
         """Make the file unless it exists. Of several processes that try at once, one wins and all use its key."""
         if self.path.exists():
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.path.parent, buffering=0) as draft:
-            draft.write(_new_line())
-            os.fsync(draft.fileno())
-            with suppress(FileExistsError):
-                os.link(draft.name, self.path)
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self.path.parent) as draft:
+                draft.write(_new_line())
+                draft.flush()
+                os.fsync(draft.fileno())
+                with suppress(FileExistsError):
+                    os.link(draft.name, self.path)
+            sync_folder(self.path.parent)
+        except OSError as error:
+            raise StoreError(f"cannot make the key file {self.path}: {error.strerror}") from error
 
     def add(self) -> str:
-        """Append a new master key, and return its id. Appending can lose no key, even to a parallel call."""
+        """Append a new master key, and return its id.
+
+        It is written as a comment, and once that is on disk a change of one byte makes it count. So neither a full
+        disk, a crash nor a parallel call can harm the file, and it keeps its owner, links and mounts.
+        """
         self._read()
-        with self.path.open("ab", buffering=0) as file:
-            file.write(b"\n" + _new_line())
-            os.fsync(file.fileno())
+        comment = b"\n#" + _new_line()
+        try:
+            with self.path.open("ab", buffering=0) as end, self.path.open("r+b", buffering=0) as file:
+                if end.write(comment) < len(comment):
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                os.fsync(end.fileno())
+                file.seek(end.tell() - len(comment) + 1)
+                file.write(b"\n")
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise StoreError(f"cannot add to {self.path} ({error.strerror}): the store keeps its key") from error
         return self.current()
 
     def current(self) -> str:
@@ -78,7 +99,7 @@ class Keyring:
     def _read(self) -> dict[str, Cipher]:
         try:
             lines = [line.partition("#")[0].strip() for line in self.path.read_text("utf-8-sig").splitlines()]
-            keys = [base64.b64decode(line, validate=True) for line in lines if line]
+            keys = [base64.b64decode(line, validate=True) for line in lines if not _CUT_OFF.fullmatch(line.strip("\0"))]
         except OSError as error:
             advice = "set SAYSO_KEY_FILE to the file that this store was made with"
             raise StoreError(f"cannot read the key file {self.path} ({error.strerror}): {advice}") from error
