@@ -5,7 +5,6 @@ import threading
 import time
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -19,26 +18,9 @@ from sayso.accounts.policy import DAY
 from sayso.errors import SaysoError
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import at_once, refusal
+from tests.accounts.remains import data_key_of, files_of
 
 NAMES = ["007", "7", "Ann", "ann", "زينب", "a/b%2F..", "Robert'); DROP TABLE profiles;--", "<script>x</script>", "=1+1"]
-
-
-def files_of(store):
-    """Every byte of the live database: SQLite's file and log, or PostgreSQL's tables, indexes and TOAST."""
-    if store.database.is_sqlite:
-        return b"".join(path.read_bytes() for path in Path(store.database.name).parent.iterdir())
-    with store.database.reading() as connection:
-        connection.exec_driver_sql("CHECKPOINT")
-        ours = "FROM pg_class WHERE relnamespace = current_schema()::regnamespace"
-        relations = f"SELECT oid {ours} UNION SELECT reltoastrelid {ours} AND reltoastrelid <> 0"
-        query = f"SELECT pg_read_binary_file(pg_relation_filepath(oid)) FROM ({relations}) AS found"
-        return b"".join(connection.exec_driver_sql(query).scalars())
-
-
-def data_key_of(store, name):
-    query = select(schema.data_keys.c.wrapped).filter_by(id=profiles.get(store, name).id)
-    with store.database.reading() as connection:
-        return connection.scalar(query)
 
 
 def rows(store):

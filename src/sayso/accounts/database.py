@@ -5,20 +5,19 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 import sqlalchemy
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, exc
 
-from sayso.accounts import schema
+from sayso.accounts import schema, scrubbing
 from sayso.accounts.errors import StoreError
 from sayso.accounts.statements import Statement
 
 _PATIENCE_SECONDS = 15
-_SCRUB_PATIENCE_SECONDS = 2
 _MIGRATION_LOCK = 0x5A750
 _BEGIN = Statement(sqlalchemy.text("BEGIN IMMEDIATE"))
 
@@ -46,8 +45,8 @@ class Database:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         self.name = str(url.database) if self.is_sqlite else f"postgresql://{url.host or ''}/{url.database or ''}"
         self._engine = _sqlite_engine(url, create) if self.is_sqlite else _postgresql_engine(url)
-        # SQLite has one writer. Its own way of waiting is to sleep and poll, so our threads queue here instead.
-        self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._threads = threading.Lock()
+        self._processes: FileLock | None = None
         try:
             self._migrate()
         except BaseException:
@@ -79,28 +78,42 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Rows read FOR UPDATE cannot change under it."""
-        with self.reading() as connection, self._turn, connection.begin():
+        with self.reading() as connection, self._turn(), connection.begin():
             if self.is_sqlite:
                 _BEGIN.rows(connection)
             yield connection
 
-    def scrub(self) -> None:
+    def scrub(self, *, statistics: bool = False) -> None:
         """Remove deleted data keys from the files. A long reader, such as a backup, puts that off to the next call."""
-        with self._turn, self.reading() as connection:
-            if self.is_sqlite:  # secure_delete has zeroed the pages, but their old images are still in the log.
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_SCRUB_PATIENCE_SECONDS * 1000}")
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-                connection.exec_driver_sql(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000}")
-                return
-            connection.execution_options(isolation_level="AUTOCOMMIT")
-            _outlast_transactions(connection)
-            connection.exec_driver_sql(f"SET lock_timeout = '{_SCRUB_PATIENCE_SECONDS}s'")
+        with self.reading() as connection:
             try:
-                connection.exec_driver_sql("VACUUM FULL data_keys")  # A plain VACUUM leaves the bytes in the page.
-            except exc.OperationalError as error:
-                if getattr(error.orig, "sqlstate", None) not in ("55P03", "40P01"):  # Lock timeout, deadlock.
-                    raise
-            connection.exec_driver_sql("RESET lock_timeout")
+                if self.is_sqlite:
+                    scrubbing.scrub_sqlite(connection, self._turn)
+                else:
+                    scrubbing.scrub_postgresql(connection, statistics)
+            finally:
+                connection.invalidate()  # Its settings have changed, so it must never be used again.
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """On SQLite, the sole right among all threads and processes to write or to checkpoint.
+
+        SQLite lets one connection write while another checkpoints, and up to 3.51.2 that can lose commits and corrupt
+        the file (sqlite.org/wal.html#walresetbug). Its automatic checkpoints run inside COMMIT, so within the turn.
+        """
+        if not self.is_sqlite:
+            yield
+            return
+        with self._threads:
+            self._processes = self._processes or _lock_beside(Path(self.name).resolve())
+            try:
+                held = self._processes.acquire()
+            except Timeout as error:
+                raise StoreError(f"the store {self.name} cannot be used: another process has locked it") from error
+            except OSError as error:
+                raise StoreError(f"cannot lock {self._processes.lock_file}: {error.strerror}") from error
+            with held:
+                yield
 
     def _migrate(self) -> None:
         with self.reading() as connection:
@@ -116,7 +129,9 @@ class Database:
         with self.writing() as connection:
             if not self.is_sqlite:
                 connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-            migrations.upgrade(connection, _revision(connection))
+            migrations.upgrade(connection, found := _revision(connection))
+        if found == "0001":  # Its files may still hold erased keys.
+            self.scrub(statistics=True)
 
 
 def _revision(connection: Connection) -> str | None:
@@ -125,16 +140,15 @@ def _revision(connection: Connection) -> str | None:
     return connection.exec_driver_sql(f"SELECT version_num FROM {schema.VERSION_TABLE}").scalar()
 
 
-def _outlast_transactions(connection: Connection) -> None:
-    """Wait for PostgreSQL's present transactions to end. VACUUM keeps a deleted row while any of them could see it."""
-    now = connection.exec_driver_sql("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text").scalar()
-    older = sqlalchemy.text(
-        "SELECT count(*) FROM pg_stat_activity "
-        "WHERE greatest(age(backend_xid), age(backend_xmin)) > age(CAST(:now AS xid))"
-    )
-    deadline = time.monotonic() + _SCRUB_PATIENCE_SECONDS
-    while connection.scalar(older, {"now": now}) and time.monotonic() < deadline:
-        time.sleep(0.01)
+def _lock_beside(database: Path) -> FileLock:
+    """Like SQLite's own side files it gets the database's owner and mode, so a command run as root locks nobody out."""
+    path, status = Path(f"{database}-lock"), database.stat()
+    with suppress(OSError):  # It exists, or acquiring it will say what is wrong.
+        path.touch(0o600, exist_ok=False)
+        path.chmod(status.st_mode & 0o666)
+        if path.stat().st_uid != status.st_uid:
+            os.chown(path, status.st_uid, status.st_gid)
+    return FileLock(path, timeout=_PATIENCE_SECONDS, poll_interval=0.001, preserve_lock_file=True)
 
 
 def _use_write_ahead_log(connection: Connection) -> None:

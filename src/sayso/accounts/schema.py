@@ -2,6 +2,7 @@
 
 No column holds a person's name, words or voice in the clear. `sealed` columns are encrypted with the owner's data key,
 and a `tag` is a keyed hash of a name, to look it up by. Times are seconds since 1970.
+On PostgreSQL every binary column needs `SET STATISTICS 0`, or ANALYZE keeps copies of its values.
 """
 
 import secrets
@@ -10,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "sayso_version"
 
 metadata = MetaData()

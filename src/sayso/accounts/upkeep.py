@@ -14,6 +14,7 @@ from sayso.accounts.errors import StoreError
 from sayso.accounts.keyring import Keyring
 from sayso.accounts.policy import DAY
 from sayso.accounts.store import Store, root_key
+from sayso.files import sync_folder
 
 _keys = schema.data_keys
 
@@ -70,9 +71,13 @@ def backup(store: Store, path: str | os.PathLike[str]) -> None:
         store.record(connection, "backup")
     with tempfile.TemporaryDirectory(prefix=".sayso-", dir=path.parent) as folder:
         draft = Path(folder) / "backup.db"
-        with closing(Database(resolve(draft))) as copy, store.database.snapshot() as source, copy.writing() as target:
-            _copy(source, target)
+        with closing(Database(resolve(draft))) as copy:
+            with store.database.snapshot() as source, copy.writing() as target:
+                _copy(source, target)
+            copy.scrub()  # This moves the log into the file. So would closing, but on a full disk it fails in silence.
         draft.replace(path)
+        sync_folder(path.parent)
+    store.database.scrub()  # The snapshot has put off any erasure made meanwhile.
 
 
 def restore(

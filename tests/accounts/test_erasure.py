@@ -1,0 +1,173 @@
+"""An erased key is in none of the database's files, and erasing it holds nobody up."""
+
+import random
+import secrets
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
+
+import pytest
+import sqlalchemy
+from alembic import command
+from sqlalchemy import select
+
+from sayso import accounts
+from sayso.accounts import access, migrations, profiles, schema, upkeep
+from sayso.accounts.database import resolve
+from tests.accounts.fake import PHRASE, say
+from tests.accounts.remains import data_key_of, files_of
+
+on_postgresql = pytest.mark.parametrize("location", ["postgresql"], indirect=True)
+on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def first_schema(reopen, monkeypatch):
+    """A store that has only had the first migration."""
+    with monkeypatch.context() as patch:
+        patch.setattr(schema, "REVISION", "0001")
+        patch.setattr(migrations.command, "upgrade", lambda config, _, up=command.upgrade: up(config, "0001"))
+        return reopen()
+
+
+def analyse(store):
+    """Do as autovacuum does, and return the binary columns of which the planner then holds values."""
+    with store.database.writing() as connection:
+        connection.exec_driver_sql(f"ANALYZE {', '.join(schema.metadata.tables)}")
+        found = connection.exec_driver_sql("SELECT tablename, attname FROM pg_stats WHERE schemaname = current_schema")
+        return [row for row in found if schema.metadata.tables[row[0]].c[row[1]].type.python_type is bytes]
+
+
+def churn(store, rounds):
+    """Make and delete keys in one transaction, with no scrub. Returns those deleted."""
+    rng, live, deleted = random.Random(1), {}, []
+    with store.database.writing() as connection:
+        for number in range(rounds):
+            for _ in range(300):
+                row = {"id": f"{number:04}{len(live):020}", "tag": rng.randbytes(32), "wrapped": rng.randbytes(60)}
+                connection.execute(schema.data_keys.insert(), row | {"master": "0" * 12})
+                live[row["id"]] = row["wrapped"]
+            for key_id in rng.sample(sorted(live), int(0.8 * len(live))):
+                connection.execute(schema.data_keys.delete().filter_by(id=key_id))
+                deleted.append(live.pop(key_id))
+    return deleted
+
+
+@contextmanager
+def connected(url):
+    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+        yield connection
+
+
+@on_postgresql
+def test_the_planner_copies_no_secret(store, model, alice):
+    accounts.enrol(store, model, "bob", [say(2)], PHRASE)
+    access.first_key(store)
+    key = data_key_of(store, "alice")
+    assert analyse(store) == []
+    profiles.delete(store, "alice")
+    assert key not in files_of(store)
+    with store.database.reading() as connection:  # A later migration's columns too.
+        ours = "SELECT oid FROM pg_class WHERE relnamespace = current_schema()::regnamespace AND relkind = 'r'"
+        targets = f"SELECT attstattarget FROM pg_attribute WHERE atttypid = 'bytea'::regtype AND attrelid IN ({ours})"
+        assert set(connection.exec_driver_sql(targets).scalars()) == {0}
+
+
+@on_postgresql
+def test_an_upgrade_drops_the_keys_that_the_planner_has_copied(first_schema, reopen, model):
+    for name, speaker in [("alice", 1), ("bob", 2)]:
+        accounts.enrol(first_schema, model, name, [say(speaker)], PHRASE)
+    key = data_key_of(first_schema, "alice")
+    assert ("data_keys", "wrapped") in analyse(first_schema)
+    profiles.delete(first_schema, "alice")
+    assert key in files_of(first_schema)
+    store = reopen()
+    assert key not in files_of(store) and analyse(store) == []
+    assert accounts.login(store, model, "bob", say(2)).decision == "accept"
+
+
+@on_sqlite
+@pytest.mark.parametrize("by", ["sweep", "upgrade"])
+def test_no_key_is_left_in_the_unused_middle_of_a_page(first_schema, reopen, model, by):
+    accounts.enrol(first_schema, model, "bob", [say(2)], PHRASE)
+    deleted = churn(first_schema, 12)
+
+    def left():
+        files = files_of(first_schema)
+        return sum(key in files for key in deleted)
+
+    with first_schema.database.reading() as connection:
+        connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
+    assert left(), "secure_delete alone left nothing, so this test shows nothing"
+    upkeep.sweep(first_schema) if by == "sweep" else reopen()
+    assert not left()
+    assert accounts.login(reopen(), model, "bob", say(2)).decision == "accept"
+    profiles.delete(first_schema, "bob")
+    with first_schema.database.reading() as connection:
+        assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+        assert connection.execute(select(schema.takes)).all() == []
+
+
+@on_sqlite
+def test_a_backup_of_the_first_schema_restores(first_schema, reopen, new_location, model, tmp_path):
+    accounts.enrol(first_schema, model, "bob", [say(2)], PHRASE)
+    upkeep.backup(first_schema, tmp_path / "old.db")
+    with closing(sqlite3.connect(tmp_path / "old.db")) as old, old:  # On SQLite the two schemas have the same tables.
+        old.execute(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0001'")
+    upkeep.restore(tmp_path / "old.db", target := new_location("postgresql"))
+    assert accounts.login(reopen(target), model, "bob", say(2)).decision == "accept"
+
+
+def test_an_erasure_during_a_backup_holds_nobody_up_and_ends_with_it(
+    store, location, reopen, alice, monkeypatch, tmp_path
+):
+    key, copy, other = data_key_of(store, "alice"), upkeep._copy, reopen()
+
+    def copy_slowly(source, target):
+        copy(source, target)
+        with ThreadPoolExecutor() as pool, connected(resolve(location)) as impatient:
+            run = impatient.exec_driver_sql
+            run("PRAGMA busy_timeout = 1000" if store.database.is_sqlite else "SET lock_timeout = 1000")
+            impatient.commit()
+            erasing = pool.submit(profiles.delete, other, "alice")
+            while not erasing.done():  # A lock that is held or waited for too long makes this fail.
+                run("UPDATE data_keys SET master = master WHERE id = 'root'")
+                impatient.commit()
+                wait([erasing], 0.05)
+            erasing.result()
+
+    monkeypatch.setattr(upkeep, "_copy", copy_slowly)
+    upkeep.backup(store, tmp_path / "backup.db")
+    assert key not in files_of(store)
+
+
+@on_postgresql
+def test_a_transaction_in_another_database_does_not_put_an_erasure_off(store, location, alice):
+    key, url, name = data_key_of(store, "alice"), resolve(location), f"other_{secrets.token_hex(6)}"
+    with connected(url) as owner:
+        owner.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"CREATE DATABASE {name}")
+        try:
+            with connected(url.set(database=name)) as idle:
+                idle.exec_driver_sql("SELECT pg_current_xact_id()")
+                profiles.delete(store, "alice")
+                assert key not in files_of(store)
+        finally:
+            owner.exec_driver_sql(f"DROP DATABASE {name}")
+
+
+@on_sqlite
+@pytest.mark.parametrize("statement", ["COMMIT", "wal_checkpoint"])
+def test_no_other_process_writes_during_a_commit_or_a_checkpoint(store, alice, statement):
+    """SQLite's WAL-reset bug needs a write at the moment when a checkpoint starts. Any commit may start one."""
+    lock = f"import filelock; filelock.FileLock({store.database.name + '-lock'!r}).acquire(blocking=False)"
+    refused = []
+
+    def watch(sql):
+        if statement in sql:
+            refused.append(b"Timeout" in subprocess.run([sys.executable, "-c", lock], capture_output=True).stderr)
+
+    sqlalchemy.event.listen(store.database._engine, "checkout", lambda driver, *_: driver.set_trace_callback(watch))
+    profiles.delete(store, "alice")
+    assert refused and all(refused)
