@@ -1,1 +1,1 @@
-from tests.accounts.fixtures import alice, clock, key_file, location, model, new_location, reopen, store  # noqa: F401
+from tests.accounts.fixtures import alice, clock, digits, key_file, location, model, new_location, reopen, store, voices  # noqa: F401

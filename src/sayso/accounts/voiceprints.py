@@ -1,6 +1,7 @@
 """Voiceprints are filed under the model that made them. One that a model lacks is rebuilt from the kept audio."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
 
@@ -16,6 +17,7 @@ from sayso.verifier import Model, Voiceprint
 _table = schema.voiceprints
 _THIS = (_table.c.profile_id == bindparam("profile")) & (_table.c.model == bindparam("model"))
 _SEALED = Statement(select(_table.c.sealed).where(_THIS))
+_UNUSABLE = (UnusableAudio, TextError, AudioError)
 ENROLLED = profiles.IS_ACCOUNT & (schema.profiles.c.stage == "enrolled")
 
 
@@ -66,17 +68,45 @@ def count_missing(store: Store, model: Model) -> int:
 
 
 def prune(store: Store, model: Model) -> int:
-    """Drop other models' voiceprints of everyone whom `model` has one of. Returns how many."""
-    ours = _table.alias()
-    replaced = _table.c.profile_id.in_(select(ours.c.profile_id).where(ours.c.model == model.id))
+    """Drop other models' voiceprints of everyone whom `model` can serve. Returns how many.
+
+    Its own voiceprint is tried first, and if that cannot serve the person, it is the one to go.
+    """
+    theirs = _table.c.profile_id == schema.profiles.c.id
+    both = exists().where(theirs, _table.c.model == model.id) & exists().where(theirs, _table.c.model != model.id)
+    count = 0
+    for profile in profiles.every(store, ENROLLED & both):
+        with suppress(AccountError):  # Reset or erased meanwhile.
+            try:
+                _require_serving(model, profile, get(store, model, profile), list(takes.kept(store, profile)))
+            except _UNUSABLE:
+                _drop(store, profile, _table.c.model == model.id)
+            else:
+                count += _drop(store, profile, _table.c.model != model.id)
     with store.database.writing() as connection:
         store.record(connection, "prune", outcome=model.id)
-        return connection.execute(_table.delete().where(replaced, _table.c.model != model.id)).rowcount
+    return count
 
 
 def require_unchanged(before: Profile, now: Profile) -> None:
     if now.revision != before.revision:
         raise Conflict("enrolment_changed", f"the enrolment of {before.name!r} changed during this call: try again")
+
+
+def _drop(store: Store, profile: Profile, which: ColumnElement[bool]) -> int:
+    with profiles.holding(store, profile.id) as (connection, now):
+        require_unchanged(profile, now)
+        return connection.execute(_table.delete().where(_table.c.profile_id == profile.id, which)).rowcount
+
+
+def _require_serving(model: Model, profile: Profile, voiceprint: Voiceprint, kept: Sequence[Take]) -> None:
+    """Raise TextError unless the person can log in as they did before. A model may enrol takes that it cannot serve."""
+    if profile.details.condition == "free" and voiceprint.phrase:
+        raise TextError("it verifies only its own phrase, and these are free speech")
+    if profile.details.condition == "prompted":
+        model.prompt(voiceprint)
+    if all(model.verify(voiceprint, take.at(model.rate), take.text).reason == "wrong_words" for take in kept):
+        raise TextError("it hears other words in them than it expects")
 
 
 def _lacking(model: Model) -> ColumnElement[bool]:
@@ -88,7 +118,8 @@ def _rebuild(store: Store, model: Model, profile: Profile) -> Voiceprint:
     require_unchanged(profile, profiles.by_id(store, profile.id))
     try:
         voiceprint = build(model, kept)
-    except (UnusableAudio, TextError, AudioError) as error:
+        _require_serving(model, profile, voiceprint, kept)
+    except _UNUSABLE as error:
         message = f"{profile.name!r} was enrolled with another model, and model {model.id} cannot use the takes"
         raise Conflict("other_model", f"{message}: {error}") from error
     with profiles.holding(store, profile.id) as (connection, now):
