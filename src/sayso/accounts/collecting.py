@@ -129,15 +129,17 @@ def contributors(store: Store, collection: Collection) -> list[Profile]:
     return list(profiles.every(store, schema.profiles.c.collection_id == collection.id))
 
 
-def delete(store: Store, collection: Collection) -> None:
-    """Erase a collection, and everyone in it."""
+def delete(store: Store, collection: Collection) -> int:
+    """Erase a collection, and everyone in it. Returns how many people that was."""
     with store.database.writing() as connection:
         connection.execute(select(_table.c.id).filter_by(id=collection.id).with_for_update())
-        for profile_id in connection.scalars(select(schema.profiles.c.id).filter_by(collection_id=collection.id)).all():
+        people = connection.scalars(select(schema.profiles.c.id).filter_by(collection_id=collection.id)).all()
+        for profile_id in people:
             profiles.erase(store, connection, profile_id)
         connection.execute(_table.delete().filter_by(id=collection.id))
         store.record(connection, "delete_collection", outcome=collection.id)
     store.database.scrub()
+    return len(people)
 
 
 def _one(store: Store, missing: str, **columns: object) -> Collection:

@@ -1,7 +1,9 @@
 """`sayso profiles`, `keys`, `collections` and `store`: looking after people and their data."""
 
 import json
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,6 +36,10 @@ def _print_rows(rows: Iterable[Iterable[object]]) -> None:
         typer.echo("\t".join(map(str, row)))
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 @profiles_app.command("list")
 def list_profiles(store: StoreUrl = None) -> None:
     """Print each profile's state, condition, takes and name."""
@@ -58,7 +64,8 @@ def reset(name: Name, store: StoreUrl = None) -> None:
     from sayso.accounts import profiles
 
     with _open(store) as opened:
-        typer.echo(f"Reset {profiles.reset(opened, name).name}.")
+        takes = _counted(profiles.get(opened, name).takes, "take")
+        typer.echo(f"Reset {profiles.reset(opened, name).name}: erased {takes}.")
 
 
 @profiles_app.command()
@@ -96,10 +103,16 @@ def export_profile(
 @profiles_app.command("delete")
 def delete_profile(name: Name, store: StoreUrl = None) -> None:
     """Erase a person. This cannot be undone."""
+    with _open(store) as opened:
+        _erase(opened, name)
+
+
+def _erase(store: "Store", name: str, collection_id: str = "") -> None:
     from sayso.accounts import profiles
 
-    with _open(store) as opened:
-        typer.echo(f"Erased. The audit log records it under {profiles.delete(opened, name)}.")
+    profile = profiles.get(store, name, collection_id)
+    erased, takes = profiles.delete(store, name, collection_id), _counted(profile.takes, "take")
+    typer.echo(f"Erased {profile.name}, with {takes}. The audit log records it under {erased}.")
 
 
 @profiles_app.command()
@@ -114,6 +127,7 @@ def watch(
 
     with _open(store) as opened:
         (identification.unwatch if remove else identification.watch)(opened, watchlist, name)
+    typer.echo(f"Took {name} off {watchlist}." if remove else f"Put {name} on {watchlist}.")
 
 
 @keys_app.command("create")
@@ -148,6 +162,7 @@ def revoke_key(key_id: Annotated[str, typer.Argument(metavar="ID")], store: Stor
 
     with _open(store) as opened:
         access.revoke_key(opened, key_id)
+    typer.echo(f"Revoked key {key_id}, and every token issued with it.")
 
 
 @collections_app.command("link")
@@ -168,6 +183,8 @@ def link(
         if text is not None:
             collecting.create(opened, name, text, collecting.CONSENT if consent is None else consent)
         typer.echo(f"{url.rstrip('/')}/#{collecting.invite(opened, collecting.get(opened, name), days)[1]}")
+    if text is None:
+        typer.echo(f"Any earlier link to {name} has stopped working.", err=True)
 
 
 @collections_app.command("list")
@@ -195,17 +212,30 @@ def export_collection(
 def delete_collection(
     name: SetName,
     speaker: Annotated[str | None, typer.Option(help="Erase only this colleague.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="At a terminal, do not ask first.")] = False,
     store: StoreUrl = None,
 ) -> None:
-    """Erase a collection and everyone in it. This cannot be undone."""
-    from sayso.accounts import collecting, profiles
+    """Erase a collection and everyone in it, or one --speaker. This cannot be undone."""
+    from sayso.accounts import collecting
 
     with _open(store) as opened:
         collection = collecting.get(opened, name)
-        if speaker is None:
-            collecting.delete(opened, collection)
-        else:
-            profiles.delete(opened, speaker, collection.id)
+        if speaker is not None:
+            _erase(opened, speaker, collection.id)
+            return
+        takes = _counted(collecting.size(opened, collection)[1], "take")
+        if not yes and sys.stdin is not None and sys.stdin.isatty():
+            speakers = _counted(len(collecting.contributors(opened, collection)), "speaker")
+            _confirm(f"Erase all of {collection.name}, with {speakers} and {takes}? --speaker NAME erases only one")
+        speakers = _counted(collecting.delete(opened, collection), "speaker")
+        typer.echo(f"Erased the collection {collection.name}, with {speakers} and {takes}.")
+
+
+def _confirm(question: str) -> None:
+    with suppress(typer.Abort):
+        if typer.confirm(question, err=True):
+            return
+    raise SaysoError("nothing was erased")
 
 
 @store_app.command("status")
@@ -250,7 +280,7 @@ def rotate_key(store: StoreUrl = None) -> None:
 @store_app.command()
 def rebuild(
     model: ModelPath = None,
-    prune: Annotated[bool, typer.Option("--prune", help="Then drop the voiceprints of other models.")] = False,
+    prune: Annotated[bool, typer.Option("--prune", help="Then drop other models' for those it serves.")] = False,
     store: StoreUrl = None,
 ) -> None:
     """Make everyone's voiceprint for a model from their kept takes. If stopped, it goes on where it left off."""
@@ -269,6 +299,7 @@ def rebuild(
         typer.echo(f"Rebuilt {errors.count(None)} voiceprints for model {verifier.id}.")
         if prune:
             typer.echo(f"Dropped {voiceprints.prune(opened, verifier)} of other models.")
+            errors = [error for _, error in voiceprints.rebuild_all(opened, verifier)]  # Pruning may have found more.
     for error in filter(None, errors):
         typer.echo(f"sayso: {error}", err=True)
     if any(errors):
