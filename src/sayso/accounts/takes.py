@@ -77,7 +77,8 @@ def _rereadable(source: Source, max_seconds: float) -> Source:
     if isinstance(source, Clip):
         return replace(source, source=_rereadable(source.source, max_seconds))
     if isinstance(source, str | os.PathLike):
-        is_pipe = os.fspath(source) == "-" or Path(source).is_fifo()
+        exists = os.path.exists(source)  # noqa: PTH110  (Path's own raises for a long text, and quotes it.)
+        is_pipe = os.fspath(source) == "-" or (exists and Path(source).is_fifo())
     else:
         is_pipe = isinstance(source, io.IOBase) and not source.closed and not source.seekable()
     if not is_pipe:

@@ -1,8 +1,10 @@
 """Paths, bytes, pipes and arrays, made into something that a decoder can read more than once."""
 
+import errno
 import io
 import math
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +19,14 @@ from sayso.errors import AudioError
 
 _PIPE_MEMORY = 32 << 20
 _PIPE_BYTES_PER_SECOND = 192_000 * 2 * 4
+_LONGEST_NAME = 1024
+_LONGEST_PART = 255  # Of a path, on the common file systems.
+_URL = re.compile(r"\s*(data(?=:[^,]*,)|[a-z][a-z0-9+.-]+(?=://))", re.IGNORECASE)
+_OPEN_PROBLEMS: dict[int | None, str] = {
+    errno.ENOENT: "no such file",
+    errno.EISDIR: "this is a folder, not an audio file",
+    errno.ENAMETOOLONG: "this is too long for a path: pass the recording's bytes",
+}
 
 
 class Content:
@@ -49,13 +59,20 @@ class Content:
 
 
 def name_of(source: object) -> str:
-    """What to call a source in a message: one line, with no control characters."""
+    """What to call a source in a message: one line, with no control characters.
+
+    Text that is no path is not quoted. It may be the recording itself, or an address with a password in it.
+    """
     if isinstance(source, Audio):
         return source.name
     name = source if isinstance(source, str | os.PathLike) else getattr(source, "name", None)
     if not isinstance(name, str | os.PathLike):
         return "audio"
     text = os.fsdecode(name)
+    if url := _URL.match(text):
+        return f"a {url[1][:16].lower()}: URL"
+    if len(text) > _LONGEST_NAME or any(len(part) > _LONGEST_PART for part in Path(text).parts):
+        return f"a text of {len(text):,} characters"
     return "standard input" if text == "-" else text if text.isprintable() and text else repr(text)
 
 
@@ -67,7 +84,7 @@ def content_of(source: Any, max_seconds: float) -> Iterator[Content]:
         if isinstance(source, bytes | bytearray | memoryview):
             file = io.BytesIO(source)
         elif isinstance(source, str | os.PathLike):
-            file = sys.stdin.buffer if os.fspath(source) == "-" else stack.enter_context(_open(Path(source)))
+            file = sys.stdin.buffer if os.fspath(source) == "-" else stack.enter_context(_open(source))
         if isinstance(file, np.ndarray):
             raise AudioError("an array needs its sample rate: pass (samples, rate)")
         if not hasattr(file, "read") or isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
@@ -87,15 +104,15 @@ def content_of(source: Any, max_seconds: float) -> Iterator[Content]:
             yield Content(copy)
 
 
-def _open(path: Path) -> IO[bytes]:
+def _open(path: str | os.PathLike[str]) -> IO[bytes]:
     try:
-        return path.open("rb")
-    except FileNotFoundError as error:
-        raise AudioError("no such file") from error
-    except IsADirectoryError as error:
-        raise AudioError("this is a folder, not an audio file") from error
-    except ValueError as error:
-        raise AudioError("this is not a valid path") from error
+        return Path(path).open("rb")
+    except OSError as error:
+        problem = _OPEN_PROBLEMS.get(error.errno) or error.strerror
+    except ValueError:
+        problem = "this is not a valid path"
+    # Raised out here, with no cause, since the system's error quotes the whole path.
+    raise AudioError("pass the recording's bytes, or a file's path" if _URL.match(os.fsdecode(path)) else problem)
 
 
 def array_stream(pair: tuple[Any, ...]) -> Stream:
