@@ -79,7 +79,11 @@ def authenticate(store: Store, secret: str) -> Caller:
                 return Caller(row.id, token=_token(row._asdict()))
         elif row := _KEY.first(connection, digest=_digest(secret)):
             return Caller(row.id, tuple(row.scopes.split()))
-    raise Unauthenticated("unauthenticated", "the key or token is unknown, revoked, used or out of date")
+    raise unknown_secret()
+
+
+def unknown_secret() -> Unauthenticated:
+    return Unauthenticated("unauthenticated", "the key or token is unknown, revoked, used or out of date")
 
 
 def require_for_profile(store: Store, caller: Caller, action: Action, name: str) -> None:

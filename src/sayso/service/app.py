@@ -16,7 +16,7 @@ from sayso.accounts import Store, upkeep
 from sayso.service import problems, shapes
 from sayso.service.context import Service
 from sayso.service.gate import Gate
-from sayso.service.monitoring import Metrics, log
+from sayso.service.monitoring import Metrics, log, log_failure
 from sayso.service.routes import access, collections, operations, profiles, voices
 from sayso.service.settings import Settings
 from sayso.verifier import Model
@@ -48,10 +48,12 @@ def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
         redirect_slashes=False,
         responses=_PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
+        # FastAPI would hand paths, bodies and errors, which hold names, to any OpenTelemetry provider in the process.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     metrics = Metrics()
     app.state.service = Service(settings, store, model, metrics)
-    app.add_middleware(Gate, settings=settings, metrics=metrics)
+    app.add_middleware(Gate, settings=settings, store=store, metrics=metrics)
     problems.install(app)
     for group in (voices, profiles, access, collections, operations):
         app.include_router(group.router)
@@ -73,6 +75,6 @@ async def _sweep_for_ever(store: Store) -> None:
         try:
             if expired := await anyio.to_thread.run_sync(upkeep.sweep, store):
                 log.info("profiles expired", extra={"fields": {"count": expired}})
-        except Exception:
-            log.exception("the hourly sweep failed")
+        except Exception as error:
+            log_failure("the hourly sweep failed", error)
         await asyncio.sleep(_SWEEP_SECONDS)

@@ -16,7 +16,7 @@ from sayso.accounts.access import Action, Caller, Token
 from sayso.accounts.errors import Forbidden, Invalid, TooSoon, Unauthenticated
 from sayso.audio import Clip
 from sayso.service import problems
-from sayso.service.gate import BODY_LIMIT
+from sayso.service.gate import BODY_LIMIT, CALLER
 from sayso.service.monitoring import Metrics
 from sayso.service.problems import Refusal
 from sayso.service.settings import Settings
@@ -120,12 +120,9 @@ _bearer = HTTPBearer(auto_error=False, description="An API key, or a browser's t
 async def _call(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Call:
     if given is None:
         raise Unauthenticated("unauthenticated", "send an API key in the header 'Authorization: Bearer KEY'")
-    service: Service = request.app.state.service
-    if service.store.database.is_sqlite:  # Its readers never wait, and a change of thread costs more than the look-up.
-        caller = access.authenticate(service.store, given.credentials)
-    else:
-        caller = await anyio.to_thread.run_sync(access.authenticate, service.store, given.credentials)
-    request.scope["sayso.log"]["caller"] = caller.id
+    if CALLER not in request.scope:
+        raise access.unknown_secret()
+    service, caller = request.app.state.service, request.scope[CALLER]
     return Call(request, service, caller, service.store.acting_as(caller.id), given.credentials)
 
 

@@ -1,19 +1,28 @@
-"""What every request passes through: limits on load, size and time, safe headers, a log line and metrics."""
+"""What every request passes through: who is calling, limits on load, size and time, safe headers, a log and metrics."""
 
 import asyncio
 import secrets
 import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import anyio.to_thread
+from fastapi.security.utils import get_authorization_scheme_param
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sayso.accounts import Store, access
+from sayso.accounts.access import Caller
+from sayso.accounts.errors import Unauthenticated
 from sayso.service import problems
 from sayso.service.monitoring import Metrics, log
 from sayso.service.problems import Refusal
 from sayso.service.settings import Settings
 
 BODY_LIMIT = "sayso.body_limit"  # In the scope. A call that takes audio raises it, once it knows the caller.
+CALLER = "sayso.caller"  # In the scope, if the request has a valid key or token.
 _JSON_BYTES = 64_000
 _HEADERS = [
     (b"cache-control", b"no-store"),
@@ -24,9 +33,12 @@ _HEADERS = [
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
-        self._app, self._settings, self._metrics = app, settings, metrics
+    """Only known callers hold the worker's places, and only their bodies are waited for."""
+
+    def __init__(self, app: ASGIApp, settings: Settings, store: Store, metrics: Metrics) -> None:
+        self._app, self._settings, self._store, self._metrics = app, settings, store, metrics
         self._open = 0
+        self._open_by_link: Counter[str | None] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -43,11 +55,13 @@ class Gate:
                 message["headers"] = [*message["headers"], *_HEADERS, (b"x-request-id", fields["request"].encode())]
             await send(message)
 
-        self._open += 1
         try:
-            if self._open > self._settings.max_requests:
-                raise problems.overloaded()
-            await self._app(scope, self._limited(scope, receive), answer)
+            if caller := await self._caller(scope):
+                scope[CALLER], fields["caller"] = caller, caller.id
+                with self._place(caller):
+                    await self._app(scope, self._limited(scope, receive), answer)
+            else:
+                await self._app(scope, _without_body(receive), answer)
         except Exception as error:
             if "status" in fields:
                 raise
@@ -55,8 +69,33 @@ class Gate:
             fields["code"] = refusal.code
             await problems.response(refusal)(scope, receive, answer)
         finally:
-            self._open -= 1
             self._note(scope, fields, time.perf_counter() - began)
+
+    async def _caller(self, scope: Scope) -> Caller | None:
+        scheme, secret = get_authorization_scheme_param(Headers(scope=scope).get("authorization"))
+        if scheme.lower() == "bearer":
+            with suppress(Unauthenticated):
+                # SQLite's readers never wait, and a change of thread costs more than the look-up.
+                if self._store.database.is_sqlite:
+                    return access.authenticate(self._store, secret)
+                return await anyio.to_thread.run_sync(access.authenticate, self._store, secret)
+        return None
+
+    @contextmanager
+    def _place(self, caller: Caller) -> Iterator[None]:
+        """Tokens are in browsers, and a link can make any number. Those of one profile or collection get a share."""
+        settings, token = self._settings, caller.token
+        link = (token.collection_id or token.profile_id) if token else None
+        share = max(2, min(settings.max_requests, settings.max_uploads) // 2)
+        if self._open >= settings.max_requests or (link and self._open_by_link[link] >= share):
+            raise problems.overloaded()
+        self._open += 1
+        self._open_by_link[link] += 1
+        try:
+            yield
+        finally:
+            self._open -= 1
+            self._open_by_link -= Counter([link])
 
     def _limited(self, scope: Scope, receive: Receive) -> Receive:
         """`receive`, refusing a body that is too large, by its header or as it arrives, or that is too slow."""
@@ -90,6 +129,20 @@ class Gate:
         log.info(
             "request", extra={"fields": {**fields, "route": label, "ms": round(seconds * 1000, 1), "client": client}}
         )
+
+
+def _without_body(receive: Receive) -> Receive:
+    """An empty body at once, and then only the disconnection. FastAPI reads JSON before it asks who is calling."""
+    pending: list[Message] = [{"type": "http.request", "body": b""}]
+
+    async def bodiless() -> Message:
+        if pending:
+            return pending.pop()
+        while (message := await receive())["type"] == "http.request":
+            pass
+        return message
+
+    return bodiless
 
 
 def _require_within(size: int, limit: int) -> None:

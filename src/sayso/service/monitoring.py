@@ -3,21 +3,41 @@
 import json
 import logging
 import os
+import traceback
 from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+
+from sayso.accounts import StoreError
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 log = logging.getLogger("sayso.service")
 
 
+def log_failure(message: str, error: BaseException) -> None:
+    """The error itself stays out of the record, since other handlers than ours may get that."""
+    log.error(message, extra={"fields": {"exception": _trace(error)}})
+
+
+def _trace(error: BaseException) -> str:
+    """A traceback with its causes and without their messages, which may quote whatever was being worked on."""
+    parts: dict[int, str] = {}
+    cause: BaseException | None = error
+    while cause is not None and id(cause) not in parts:
+        safe = cause if isinstance(cause, StoreError) else getattr(cause, "strerror", None)
+        heading = f"{type(cause).__name__}: {safe}" if safe else type(cause).__name__
+        parts[id(cause)] = "".join(traceback.format_tb(cause.__traceback__)) + heading
+        cause = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else cause.__cause__ or cause.__context__
+    return "\nwhich led to\n".join(reversed(parts.values()))
+
+
 class JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
         entry = {"time": time, "level": record.levelname.lower(), "message": record.getMessage()}
-        if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
+        if record.exc_info and record.exc_info[1]:
+            entry["exception"] = _trace(record.exc_info[1])
         return json.dumps(entry | getattr(record, "fields", {}))
 
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from sayso.accounts import errors
 from sayso.audio import TooLong
 from sayso.errors import AudioError, ModelError, SaysoError, TextError, UnusableAudio
-from sayso.service.monitoring import log
+from sayso.service.monitoring import log, log_failure
 
 _STATUS = {
     errors.Unauthenticated: 401,
@@ -80,5 +80,5 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(503, "store_unavailable", "the store cannot be used: see the log", {"Retry-After": "5"})
         case SaysoError() if not isinstance(error, ModelError):
             return Refusal(422, "invalid_request", str(error))
-    log.error("a request failed", exc_info=error)
+    log_failure("a request failed", error)
     return Refusal(500, "internal_error", "the service failed: see the log")

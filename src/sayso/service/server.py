@@ -17,6 +17,7 @@ from sayso.accounts import access, open_store
 from sayso.errors import SaysoError
 from sayso.service import monitoring, settings
 from sayso.service.app import create_app
+from sayso.service.connections import Connection
 from sayso.service.settings import Settings
 from sayso.verifier import load
 
@@ -42,7 +43,7 @@ def serve(chosen: Settings, say: Callable[[str], None]) -> None:
             log_config=monitoring.LOGGING,
             access_log=False,
             server_header=False,
-            http="h11",  # httptools, which uvicorn prefers if it is installed, puts no limit on the size of headers.
+            http=Connection,
             ws="none",
             timeout_graceful_shutdown=chosen.shutdown_seconds,
         )

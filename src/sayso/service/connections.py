@@ -1,0 +1,46 @@
+"""A connection that is closed when its client stalls. uvicorn by itself only times the pause after an answer."""
+
+import asyncio
+from functools import cache
+
+from uvicorn.protocols.http.h11_impl import H11Protocol
+
+from sayso.service import settings
+from sayso.service.gate import CALLER
+
+_CHECK_SECONDS = 1.0
+_HEADER_SECONDS = 10.0
+_CROWD = 512  # Past this many connections, stalled ones go at the next check, before file descriptors run out.
+_settings = cache(settings.read)
+
+
+class Connection(H11Protocol):
+    """On h11, since httptools, which uvicorn prefers if it is installed, puts no limit on the size of headers.
+
+    It makes progress while the service works on its request, or while an answer drains. Bytes that trickle in are no
+    progress. `Gate` times the body of a request.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._check(None, 0.0)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def _check(self, before: object, stalled_seconds: float) -> None:
+        unsent = self.transport.get_write_buffer_size()
+        in_hand = self.cycle is not None and not self.cycle.response_complete
+        now = (self.cycle, in_hand, unsent)
+        if now != before or (in_hand and not unsent):
+            stalled_seconds = 0.0
+        self._timer = self.loop.call_later(_CHECK_SECONDS, self._check, now, stalled_seconds + _CHECK_SECONDS)
+        if stalled_seconds >= self._patience(answering=unsent > 0):
+            self.transport.abort()  # Closing would wait for the unsent bytes.
+
+    def _patience(self, answering: bool) -> float:
+        if len(self.connections) > _CROWD and not (answering and CALLER in self.scope):
+            return _CHECK_SECONDS
+        seconds = _settings().upload_seconds
+        return seconds if answering else min(seconds, _HEADER_SECONDS)
