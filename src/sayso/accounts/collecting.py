@@ -18,6 +18,7 @@ from sayso.accounts.profiles import Details, Profile
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.audio import Source
+from sayso.runtime.erasure import empty_caches
 from sayso.verifier import Model
 
 CONSENT = (
@@ -131,6 +132,7 @@ def contributors(store: Store, collection: Collection) -> list[Profile]:
 
 def delete(store: Store, collection: Collection) -> int:
     """Erase a collection, and everyone in it. Returns how many people that was."""
+    empty_caches()
     with store.database.writing() as connection:
         connection.execute(select(_table.c.id).filter_by(id=collection.id).with_for_update())
         people = connection.scalars(select(schema.profiles.c.id).filter_by(collection_id=collection.id)).all()

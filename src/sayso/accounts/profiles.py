@@ -17,6 +17,7 @@ from sayso.accounts.names import checked_name
 from sayso.accounts.policy import DAY
 from sayso.accounts.statements import Statement
 from sayso.accounts.store import Store
+from sayso.runtime.erasure import empty_caches
 from sayso.verifier import Condition
 
 State = Literal["enrolling", "enrolled", "locked", "expired"]
@@ -182,7 +183,9 @@ def clear(connection: Connection, profile: Profile, **columns: object) -> None:
 
 def reset(store: Store, name: str) -> Profile:
     """Start the enrolment again. A lock stays, and so do the fingerprints: an old recording is still a replay."""
-    with holding(store, get(store, name).id) as (connection, profile):
+    found = get(store, name)
+    empty_caches()
+    with holding(store, found.id) as (connection, profile):
         clear(connection, profile, stage="enrolling", active_at=store.clock())
         store.record(connection, "reset", profile.id)
     store.database.scrub()
@@ -206,7 +209,9 @@ def unlock(store: Store, name: str) -> Profile:
 
 def delete(store: Store, name: str, collection_id: str = "") -> str:
     """Erase a person. Returns the id under which the audit log still shows that it was done."""
-    with holding(store, get(store, name, collection_id).id) as (connection, profile):
+    found = get(store, name, collection_id)
+    empty_caches()  # First, so that after a crash the person is still there to be erased again.
+    with holding(store, found.id) as (connection, profile):
         erase(store, connection, profile.id)
     store.database.scrub()
     return profile.id
@@ -222,6 +227,8 @@ def expire_idle(store: Store) -> int:
     idle = _profiles.c.active_at <= store.clock() - store.policy.idle_days * DAY
     count = 0
     for found in every(store, idle & (_profiles.c.stage != "expired")):
+        if not count:
+            empty_caches()
         with store.database.writing() as connection:
             row = _HELD.first(connection, id=found.id)
             if row is None or row.stage == "expired" or (profile := _profile(store, row)).state != "expired":

@@ -222,6 +222,7 @@ def delete_collection(
         collection = collecting.get(opened, name)
         if speaker is not None:
             _erase(opened, speaker, collection.id)
+            typer.echo("Earlier exports, and models trained on them, still hold their voice.", err=True)
             return
         takes = _counted(collecting.size(opened, collection)[1], "take")
         if not yes and sys.stdin is not None and sys.stdin.isatty():

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import re
 import secrets
 import threading
 from collections import OrderedDict
@@ -12,21 +11,17 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-import platformdirs
-
 from sayso import storage
 from sayso.errors import SaysoError
-from sayso.runtime import entries
+from sayso.runtime import entries, erasure
+from sayso.runtime.entries import ENTRY, PASS
 from sayso.storage import Flat
 
 T = TypeVar("T")
 
 DEFAULT_GIGABYTES = 20.0
 IN_MEMORY = 400 << 20  # An entry used again within this many bytes of others stays in memory, for a small set's passes.
-ENTRY, PASS = ".entry", ".pass"
 PASSES_SHARE = 0.25  # Of the limit, kept for the latest passes, which a long list's features would otherwise evict.
-
-_ENTRY_NAME = re.compile(rf"[0-9a-f]{{32}}(\{ENTRY}|\{PASS})")
 
 
 class Cache:
@@ -36,14 +31,14 @@ class Cache:
     """
 
     def __init__(self, folder: Path | None = None, gigabytes: float | None = None, share: float = 1.0) -> None:
-        folder = folder or Path(os.environ.get("SAYSO_CACHE") or platformdirs.user_cache_dir("sayso"))
-        self.folder = folder.expanduser().resolve()
+        self.folder = (folder or erasure.default_folder()).expanduser().resolve()
         self.gigabytes = _limit() if gigabytes is None else gigabytes
         self.share = share
         self._lock = threading.Lock()
         self._recent: OrderedDict[str, tuple[Flat | None, int]] = OrderedDict()
         self._held = 0
         self._written = 0
+        erasure.watch(self, self.folder)
 
     def __reduce__(self) -> tuple[Callable[[], "Cache"], tuple[()]]:
         """A cache does not travel. A worker uses its own, as its own environment sets it."""
@@ -79,13 +74,13 @@ class Cache:
 
     def size(self) -> int:
         """The bytes on disk."""
-        return sum(size for _, size, _ in self._entries())
+        return sum(size for _, size, _ in entries.within(self.folder))
 
     def trim(self, limit: float | None = None) -> None:
         """Delete the entries used longest ago until `limit` bytes are left. By default that is the cache's limit."""
         room = self.gigabytes * 1e9 if limit is None else limit
         spared, others = PASSES_SHARE * room, []
-        for _, size, path in sorted(self._entries(), reverse=True):
+        for _, size, path in sorted(entries.within(self.folder), reverse=True):
             if path.endswith(PASS) and (spared := spared - size) > 0:
                 room -= size
             else:
@@ -128,17 +123,6 @@ class Cache:
                 self._recent[name] = flat, size
             while self._held > self.share * IN_MEMORY:
                 self._held -= self._recent.popitem(last=False)[1][1]
-
-    def _entries(self) -> list[tuple[float, int, str]]:
-        """Each entry's last use, size and path. A file that is not named as an entry is never touched."""
-        found = []
-        for folder in self.folder.glob("[0-9a-f][0-9a-f]/"):
-            for file in os.scandir(folder):
-                if _ENTRY_NAME.fullmatch(file.name):
-                    with contextlib.suppress(FileNotFoundError):
-                        status = file.stat()
-                        found.append((status.st_mtime, status.st_size, file.path))
-        return found
 
 
 def _limit() -> float:

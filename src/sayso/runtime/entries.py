@@ -5,6 +5,9 @@ format would take four times as long, which is a tenth of an EM pass.
 """
 
 import json
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +17,21 @@ from sayso import storage
 from sayso.storage import Flat
 
 CHECKSUM = 32  # Hexadecimal digits.
+ENTRY, PASS = ".entry", ".pass"
+
+_FILE_NAME = re.compile(rf"[0-9a-f]{{32}}(\{ENTRY}|\{PASS})")
+
+
+def within(cache: Path) -> list[tuple[float, int, str]]:
+    """Each entry's last use, size and path. A file that is not named as an entry is never touched."""
+    found = []
+    for folder in cache.glob("[0-9a-f][0-9a-f]/"):
+        for file in os.scandir(folder):
+            if _FILE_NAME.fullmatch(file.name):
+                with suppress(FileNotFoundError):
+                    status = file.stat()
+                    found.append((status.st_mtime, status.st_size, file.path))
+    return found
 
 
 def name_of(key: object) -> str:
