@@ -17,6 +17,7 @@ from sayso import accounts
 from sayso.accounts import access, migrations, profiles, schema, upkeep
 from sayso.accounts.database import resolve
 from tests.accounts.fake import PHRASE, say
+from tests.accounts.fixtures import refusal
 from tests.accounts.remains import data_key_of, files_of
 
 on_postgresql = pytest.mark.parametrize("location", ["postgresql"], indirect=True)
@@ -118,6 +119,20 @@ def test_a_backup_of_the_first_schema_restores(first_schema, reopen, new_locatio
         old.execute(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0001'")
     upkeep.restore(tmp_path / "old.db", target := new_location("postgresql"))
     assert accounts.login(reopen(target), model, "bob", say(2)).decision == "accept"
+
+
+def test_a_reset_wipes_the_key_of_the_old_takes_and_keeps_the_fingerprints(store, model, alice):
+    key = data_key_of(store, "alice")
+    profiles.reset(store, "alice")
+    assert key not in files_of(store)
+    accounts.enrol(store, model, "alice", [say(1)], PHRASE, existing="replace")
+    assert [accounts.login(store, model, "alice", audio).reason for audio in (alice[0], say(1))] == ["replay", None]
+
+
+def test_a_login_that_a_reset_overtakes_is_told_so(store, model, alice, monkeypatch):
+    verify = type(model).verify
+    monkeypatch.setattr(type(model), "verify", lambda *given: profiles.reset(store, "alice") and verify(*given))
+    assert refusal(accounts.login, store, model, "alice", say(1)) == "enrolment_changed"
 
 
 def test_an_erasure_during_a_backup_holds_nobody_up_and_ends_with_it(

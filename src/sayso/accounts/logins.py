@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from sayso.accounts import heard, profiles, prompts, voiceprints
-from sayso.accounts.errors import Conflict, Invalid, Locked, TooSoon
+from sayso.accounts.errors import Conflict, Invalid, Locked, StoreError, TooSoon
 from sayso.accounts.profiles import Profile
 from sayso.accounts.replay import Fingerprint, fingerprint
 from sayso.accounts.store import Store
@@ -83,8 +83,12 @@ def _judge(
     if result.decision == "retry":
         return result, None
     mark = fingerprint(audio)
-    with store.database.reading() as connection:
-        return (_replayed(result), None) if heard.before(connection, profile, mark) else (result, mark)
+    try:
+        with store.database.reading() as connection:
+            return (_replayed(result), None) if heard.before(connection, profile, mark) else (result, mark)
+    except StoreError:  # A reset meanwhile has changed the profile's key.
+        voiceprints.require_unchanged(profile, profiles.by_id(store, profile.id))
+        raise
 
 
 def _replayed(result: Result) -> Result:

@@ -187,6 +187,7 @@ def reset(store: Store, name: str) -> Profile:
     empty_caches()
     with holding(store, found.id) as (connection, profile):
         clear(connection, profile, stage="enrolling", active_at=store.clock())
+        _change_key(store, connection, profile)
         store.record(connection, "reset", profile.id)
     store.database.scrub()
     return by_id(store, profile.id)
@@ -233,13 +234,23 @@ def expire_idle(store: Store) -> int:
             row = _HELD.first(connection, id=found.id)
             if row is None or row.stage == "expired" or (profile := _profile(store, row)).state != "expired":
                 continue
-            key = secrets.token_bytes(KEY_BYTES)  # A new key, so that no remnant under the old one can be read.
-            connection.execute(_keys.update().where(_keys.c.id == profile.id), store.keyring.wrap(profile.id, key))
             connection.execute(schema.fingerprints.delete().where(schema.fingerprints.c.profile_id == profile.id))
-            clear(connection, profile, stage="expired", sealed=profile.details.sealed(Cipher(key)))
+            clear(connection, profile, stage="expired")
+            _change_key(store, connection, profile)
             store.record(connection, "expire", profile.id)
             count += 1
     return count
+
+
+def _change_key(store: Store, connection: Connection, profile: Profile) -> None:
+    """Move what a cleared profile keeps to a new key, so that no remnant under the old one can be read."""
+    key, table = secrets.token_bytes(KEY_BYTES), schema.fingerprints
+    cipher, theirs = Cipher(key), table.c.profile_id == profile.id
+    connection.execute(_keys.update().where(_keys.c.id == profile.id), store.keyring.wrap(profile.id, key))
+    update(connection, profile, sealed=profile.details.sealed(cipher))
+    for row in connection.execute(select(table).where(theirs)).all():
+        sealed = cipher.seal("fingerprint", profile.cipher.open("fingerprint", row.sealed))
+        connection.execute(table.update().where(theirs, table.c.number == row.number), {"sealed": sealed})
 
 
 def _tag(store: Store, name: str, collection_id: str) -> bytes:
