@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 import sqlalchemy
@@ -14,7 +14,7 @@ from alembic import command
 from sqlalchemy import select
 
 from sayso import accounts
-from sayso.accounts import access, migrations, profiles, schema, upkeep
+from sayso.accounts import access, migrations, profiles, schema, scrubbing, upkeep
 from sayso.accounts.database import resolve
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import refusal
@@ -159,8 +159,24 @@ def test_an_erasure_during_a_backup_holds_nobody_up_and_ends_with_it(
 
 
 @on_postgresql
-def test_a_transaction_in_another_database_does_not_put_an_erasure_off(store, location, alice):
+def test_a_transaction_in_another_database_does_not_put_an_erasure_off(store, location, model, alice, monkeypatch):
     key, url, name = data_key_of(store, "alice"), resolve(location), f"other_{secrets.token_hex(6)}"
+
+    def erase_as_a_reader_arrives():
+        """Its snapshot is newer than the delete, yet as old as the idle transaction."""
+        accounts.enrol(store, model, "bob", [say(2)], PHRASE)
+        key, rewrote, readers = data_key_of(store, "bob"), scrubbing._rewrote, [store.database.snapshot()]
+
+        def beside_a_reader(*given):
+            with readers.pop() if readers else nullcontext() as reader:
+                if reader:
+                    reader.exec_driver_sql("SELECT 1")
+                return rewrote(*given)
+
+        monkeypatch.setattr(scrubbing, "_rewrote", beside_a_reader)
+        profiles.delete(store, "bob")
+        assert key not in files_of(store)
+
     with connected(url) as owner:
         owner.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"CREATE DATABASE {name}")
         try:
@@ -168,6 +184,7 @@ def test_a_transaction_in_another_database_does_not_put_an_erasure_off(store, lo
                 idle.exec_driver_sql("SELECT pg_current_xact_id()")
                 profiles.delete(store, "alice")
                 assert key not in files_of(store)
+                erase_as_a_reader_arrives()
         finally:
             owner.exec_driver_sql(f"DROP DATABASE {name}")
 

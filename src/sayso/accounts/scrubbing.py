@@ -52,7 +52,7 @@ def scrub_postgresql(connection: Connection, statistics: bool) -> None:
     # VACUUM keeps a deleted row while any transaction in its database could see it.
     now = connection.exec_driver_sql("SELECT pg_snapshot_xmax(pg_current_snapshot())::xid::text").scalar()
     unseen = _keep_trying(lambda: not connection.scalar(_OLDER, {"now": now}))
-    _keep_trying(lambda: _rewrote(connection, "data_keys"), _PATIENCE_SECONDS if unseen else 0)
+    _keep_trying(lambda: _only_live_keys_remain(connection), _PATIENCE_SECONDS if unseen else 0)
     if statistics and not (unseen and _keep_trying(lambda: _rewrote(connection, "pg_statistic"))):
         logging.getLogger("sayso").warning(
             "PostgreSQL's statistics no longer show profiles' keys, but their file could not be rewritten: "
@@ -60,27 +60,38 @@ def scrub_postgresql(connection: Connection, statistics: bool) -> None:
         )
 
 
+def _only_live_keys_remain(connection: Connection) -> bool:
+    """Rewrite the table, and count the rows that were copied. While another database has an old transaction, even a
+    new snapshot in this one keeps a deleted row."""
+    live = connection.scalar(text("SELECT count(*) FROM data_keys"))
+    indexed = text("SELECT reltuples FROM pg_class WHERE oid = 'data_keys_pkey'::regclass")  # Dead rows too.
+    return _rewrote(connection, "data_keys") and connection.scalar(indexed) <= live
+
+
 def _rewrote(connection: Connection, table: str) -> bool:
-    """False if the table is in use, or is not this role's, in which case VACUUM passes over it.
+    """False if the table is not this role's, in which case VACUUM passes over it.
 
     A plain VACUUM leaves a row's bytes in the page. A full one copies every row that its own snapshot could see, and
     a transaction in any database holds that snapshot back. So the first drops the rows, and the second their bytes.
     """
     file = text("SELECT pg_relation_filenode(CAST(:table AS regclass))").bindparams(table=table)
     before = connection.scalar(file)
-    try:
-        connection.exec_driver_sql(f"VACUUM (DISABLE_PAGE_SKIPPING, INDEX_CLEANUP ON, TRUNCATE OFF) {table}")
-        connection.exec_driver_sql(f"VACUUM FULL {table}")
-    except exc.OperationalError as error:
-        if getattr(error.orig, "sqlstate", None) not in ("55P03", "40P01"):  # Lock timeout, deadlock.
-            raise
+    connection.exec_driver_sql(f"VACUUM (DISABLE_PAGE_SKIPPING, INDEX_CLEANUP ON, TRUNCATE OFF) {table}")
+    connection.exec_driver_sql(f"VACUUM FULL {table}")
     return connection.scalar(file) != before
 
 
 def _keep_trying(succeeded: Callable[[], bool], seconds: float = _PATIENCE_SECONDS) -> bool:
+    """Others get at least twice the time that a try takes."""
     deadline = time.monotonic() + seconds
-    while not succeeded():
-        if time.monotonic() >= deadline:
+    while True:
+        began = time.monotonic()
+        try:
+            if succeeded():
+                return True
+        except exc.OperationalError as error:
+            if getattr(error.orig, "sqlstate", None) not in ("55P03", "40P01"):  # Lock timeout, deadlock.
+                raise
+        if (now := time.monotonic()) >= deadline:
             return False
-        time.sleep(_PAUSE_SECONDS)
-    return True
+        time.sleep(max(_PAUSE_SECONDS, 2 * (now - began)))
