@@ -42,7 +42,9 @@ _SOUND_RANGE, _ABOVE_NOISE = 10**-2.5, 10**1.2
 _SURE = 0.3
 _REACH = 128  # frames that a seed grows each way
 _FADE = 4  # frames for which speech dies away after the last that can be matched
+_BREAK = 40  # The evidence against it that ends a stretch, whatever follows: such as fresh speech over music.
 _SEEDS_PER_FRAME = 8
+_MISSES = 12  # seeds that come to nothing, in a block
 
 Codes = NDArray[np.uint32]
 
@@ -77,12 +79,14 @@ class Search:
     clear: tuple[float, float]  # At the level of the noise, and the rise for each nat above it.
     evidence: float  # The least log-likelihood ratio of a stretch.
     frames: int  # Its least length.
+    pause: float  # What a clear frame costs where the kept recording is quiet.
     seed: float  # The least score of a seed.
+    cut: float = 0  # What a stretch pays for each end that is not the end of a recording.
     pitches: tuple[float, ...] = (1.0,)  # Those tried, as ratios of the new recording's to the kept one's.
     paces: tuple[float, ...] = (1.0,)
 
 
-UNCHANGED = Search(copied=(0.9, 1.3), repeated=(0.9, 0.2), clear=(0.1, 0.25), evidence=70, frames=22, seed=50)
+UNCHANGED = Search(copied=(0.9, 1.3), repeated=(0.9, 0.2), clear=(0.1, 0.25), evidence=70, frames=22, pause=2, seed=50)
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ def recurring(
     ):
         recording = np.searchsorted(bounds, place, side="right") - 1
         place, untried, misses = place - bounds[recording], np.ones(len(frame), bool), 0
-        while untried.any() and misses < 12:
+        while untried.any() and misses < _MISSES:
             n = untried.argmax()
             own = codes[bounds[recording[n]] : bounds[recording[n] + 1]]
             stretch = _grown(levels[view[n]], sounding, own, frame[n], place[n], search)
@@ -275,27 +279,38 @@ def _evidence(levels: Floats, codes: Codes, search: Search) -> Floats:
     copied, repeated = (clear * top * np.tanh(slope * changes) for top, slope in (search.copied, search.repeated))
     if_set, if_unset = np.log((1 + copied) / (1 + repeated)), np.log((1 - copied) / (1 - repeated))
     bits = np.unpackbits(codes.view(np.uint8), bitorder="little").reshape(-1, _BITS).astype(np.float32)
-    return (if_set - if_unset) @ bits.T + if_unset.sum(axis=1, keepdims=True)
+    ratios = (if_set - if_unset) @ bits.T + if_unset.sum(axis=1, keepdims=True)
+    ratios[:, codes == 0] = -search.pause * clear.mean(axis=1, keepdims=True) ** 2
+    return ratios
 
 
 def _grown(levels: Floats, sounding: Bools, codes: Codes, frame: int, place: int, search: Search) -> _Stretch:
     """The stretch around a seed that has most evidence, at any of the paces and up to a frame to either side."""
-    back, on = (min(_REACH, int(room * max(search.paces)) + 1) for room in (place, len(codes) - place))
-    frames = np.arange(max(0, frame - back), min(len(sounding), frame + on))
+    earlier, later = (min(_REACH, int(room / min(search.paces)) + 1) for room in (place, len(codes) - place))
+    frames = np.arange(max(0, frame - earlier), min(len(sounding), frame + later))
     lines = np.rint((frames - frame) / np.array(search.paces)[:, None]).astype(np.intp)
     lines = (lines + np.array([place, place - 1, place + 1])[:, None, None]).reshape(-1, len(frames))
     low, high = lines.min(), lines.max() + 1
     theirs = np.zeros(high - low, "<u4")
     theirs[max(0, -low) : len(codes) - low] = codes[max(0, low) : high]
     gains = _evidence(levels[frames[0] : frames[-1] + 1 + _LAG], theirs, search)
-    gains[:, theirs == 0] = np.where(sounding[frames], -0.4, -0.2)[:, None]
+    gains -= np.where(sounding[frames], 0, 0.1 * search.pause).astype(np.float32)[:, None] * (theirs != 0) + 0.02
     gains = gains.take(lines - low + np.arange(len(frames)) * len(theirs))
     middle = frame - frames[0]
-    before, after = gains[:, middle::-1].cumsum(axis=1), gains[:, middle:].cumsum(axis=1)
-    totals = before.max(axis=1) + after.max(axis=1) - gains[:, middle]
+    (before, back), (after, on) = _farthest(gains[:, middle::-1], search.cut), _farthest(gains[:, middle:], search.cut)
+    totals = before + after - gains[:, middle]
     best = totals.argmax()
-    first, last = middle - before[best].argmax(), middle + after[best].argmax()
+    first, last = middle - back[best], middle + on[best]
     return _Stretch(frames[first], frames[last] + 1, lines[best, first], lines[best, last] + 1, float(totals[best]))
+
+
+def _farthest(gains: Floats, cut: float) -> tuple[Floats, Ints]:
+    """For each row, the best sum from its start, and the column where that ends."""
+    sums = gains.cumsum(axis=1)
+    broken = np.logical_or.accumulate(np.maximum.accumulate(sums, axis=1) - sums > _BREAK, axis=1)
+    sums[:, :-1] -= cut
+    sums[broken] = -np.inf
+    return sums.max(axis=1), sums.argmax(axis=1)
 
 
 def _joined(found: Sequence[Recurrence]) -> Iterator[Recurrence]:
