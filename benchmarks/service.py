@@ -35,8 +35,8 @@ from threadpoolctl import threadpool_limits
 
 from sayso import accounts
 from sayso.accounts import access, enrolment, profiles
-from sayso.accounts.replay import fingerprint
 from sayso.audio import load as load_audio
+from sayso.frontend.fingerprint import fingerprint
 from sayso.verifier import Voiceprint, load
 
 SMALL = 100

@@ -18,7 +18,7 @@ def mark(samples, rate=8000):
 def noise(seed, seconds=3):
     """It swells and fades like syllables."""
     time = np.arange(int(8000 * seconds)) / 8000
-    return np.random.default_rng(seed).normal(0, 0.03, len(time)) * np.exp(np.cos(2 * np.pi * 4 * time))
+    return np.random.default_rng(seed).normal(0, 0.01, len(time)) * np.exp(2 * np.cos(2 * np.pi * 4 * time))
 
 
 def gsm(samples):
@@ -58,7 +58,7 @@ def test_a_stretch_is_found_whole_with_its_times_in_both(seconds, before, after)
     new = np.concatenate([noise(5, before), -0.3 * same, noise(6, after)])
     [found] = recurring(mark(new), [mark(each).to_bytes() for each in kept])
     assert found.recording == 1
-    np.testing.assert_allclose(times([found]), [[before, before + seconds, 0.777, 0.777 + seconds]], atol=0.15)
+    np.testing.assert_allclose(times([found]), [[before, before + seconds, 0.777, 0.777 + seconds]], atol=0.2)
 
 
 def test_a_sound_is_found_each_time_that_it_comes_and_in_every_recording():

@@ -119,7 +119,7 @@ def contribute(store: Store, model: Model, session: Token, audio: Source) -> int
         raise Conflict("too_many_takes", f"a speaker gives at most {store.policy.max_takes} takes")
     take = Take(takes.decode(store, audio, model.rate), profile.details.phrase, session.id)
     earlier = [other for other in takes.kept(store, profile) if other.session == session.id]
-    new = enrolment.check_takes(store, model, profile, [take], earlier, distinct=True)
+    new = enrolment.check_takes(store, model, profile, [take], earlier)
     with profiles.holding(store, profile.id) as (connection, now):
         voiceprints.require_unchanged(profile, now)
         enrolment.write_takes(store, connection, now, new, None)

@@ -13,11 +13,12 @@ from sayso.accounts import heard, profiles, schema, takes, voiceprints
 from sayso.accounts.errors import AccountError, Conflict, Invalid
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
 from sayso.accounts.profiles import Consent, Details, Profile
-from sayso.accounts.replay import Fingerprint, fingerprint, is_replay
+from sayso.accounts.replay import reuse
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.audio import Source
 from sayso.errors import TextError, UnusableAudio
+from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.text import words
 from sayso.verifier import Condition, Model, Voiceprint
 
@@ -82,7 +83,7 @@ def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bo
         raise Conflict("already_enrolled", f"{profile.name!r} is already enrolled")
     take = Take(takes.decode(store, audio, model.rate), profile.next_text)
     earlier = list(takes.kept(store, profile))
-    new = check_takes(store, model, profile, [take], earlier, distinct=True)
+    new = check_takes(store, model, profile, [take], earlier)
     if profile.remaining_seconds is None:
         enough = (profile.remaining_takes or 0) <= 1
     else:
@@ -123,7 +124,7 @@ def enrol(
         Take(takes.decode(store, audio, model.rate), said) for audio, said in zip(recordings, texts, strict=True)
     ]
     earlier = list(takes.kept(store, extended)) if extended else []
-    new = check_takes(store, model, profile, new_takes, earlier, distinct=False)
+    new = check_takes(store, model, profile, new_takes, earlier, named=True)
     voiceprint = voiceprints.build(model, [*earlier, *new_takes])
     details = replace(details, consent=consent or details.consent)
     with store.database.writing() as connection:
@@ -140,13 +141,19 @@ def enrol(
 
 
 def check_takes(
-    store: Store, model: Model, profile: Profile | None, new: Sequence[Take], earlier: Sequence[Take], *, distinct: bool
+    store: Store,
+    model: Model,
+    profile: Profile | None,
+    new: Sequence[Take],
+    earlier: Sequence[Take],
+    *,
+    named: bool = False,
 ) -> list[Checked]:
-    """Refuse the first take that may not join those before it. With `distinct`, a copy of one of them may not."""
+    """Refuse the first take that may not join those before it. The message has its file's name if `named`."""
     if len(earlier) + len(new) > store.policy.max_takes:
         raise Conflict("too_many_takes", f"a profile holds at most {store.policy.max_takes} takes")
     before = [(take.at(model.rate), take.text) for take in earlier]
-    checked = []
+    marks, checked = [fingerprint(audio).to_bytes() for audio, _ in before], []
     for take in new:
         audio = take.at(model.rate)
         result = model.check_take(audio, take.text, before[:_REFERENCE_TAKES])
@@ -156,14 +163,17 @@ def check_takes(
             result = model.check_take(audio, take.text, others)
         mark = fingerprint(audio)
         reason, advice = result.reason, result.advice
-        if distinct and reason is None and is_replay(mark, [fingerprint(other).to_bytes() for other, _ in before]):
-            reason, advice = "replay", heard.ADVICE
+        # A copy is all sound that recurs, of which the model may say anything.
+        if (original := reuse(mark, marks).copy_of) is not None:
+            reason, advice = "replay", f"this recording has been used before, as take {original + 1}: speak again"
         if reason is not None:
             with store.database.writing() as connection:
                 store.record(connection, "take", profile.id if profile else None, reason)
-            message = advice if distinct else f"{audio.name}: {advice}"
-            raise UnusableAudio(reason, message) if result.decision == "retry" else TakeRefused(reason, message)
+            message = f"{audio.name}: {advice}" if named else advice
+            unusable = result.decision == "retry" and original is None
+            raise UnusableAudio(reason, message) if unusable else TakeRefused(reason, message)
         before.append((audio, take.text))
+        marks.append(mark.to_bytes())
         checked.append(Checked(take.session, takes.pack(take), mark, result.speech_seconds))
     return checked
 

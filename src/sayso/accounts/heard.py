@@ -4,10 +4,9 @@ from sqlalchemy import Connection, bindparam, select
 
 from sayso.accounts import schema
 from sayso.accounts.profiles import Profile
-from sayso.accounts.replay import Fingerprint, is_replay
+from sayso.accounts.replay import Reuse, reuse
 from sayso.accounts.statements import Statement
-
-ADVICE = "this recording has been used before: speak again"
+from sayso.frontend.fingerprint import Fingerprint
 
 _table = schema.fingerprints
 _SINCE = Statement(
@@ -16,12 +15,10 @@ _SINCE = Statement(
 _INSERT = Statement(_table.insert())
 
 
-def before(connection: Connection, profile: Profile, new: Fingerprint, first: int = 0) -> bool:
-    """Whether `new` is one of the profile's recordings, counting from number `first`."""
-    if first >= profile.heard:
-        return False
-    rows = _SINCE.rows(connection, id=profile.id, first=first)
-    return is_replay(new, [profile.cipher.open("fingerprint", row.sealed) for row in rows])
+def before(connection: Connection, profile: Profile, new: Fingerprint, first: int = 0) -> Reuse:
+    """What `new` shares with the profile's recordings, counting from number `first`."""
+    rows = _SINCE.rows(connection, id=profile.id, first=first) if first < profile.heard else []
+    return reuse(new, [profile.cipher.open("fingerprint", row.sealed) for row in rows])
 
 
 def add(connection: Connection, profile: Profile, number: int, new: Fingerprint) -> None:

@@ -1,15 +1,14 @@
 """Verifying a claim: the model's decision, guarded against replays and guessing."""
 
-from dataclasses import replace
-
 from sqlalchemy import Connection
 
 from sayso.accounts import heard, profiles, prompts, voiceprints
 from sayso.accounts.errors import Conflict, Invalid, Locked, StoreError, TooSoon
 from sayso.accounts.profiles import Profile
-from sayso.accounts.replay import Fingerprint, fingerprint
+from sayso.accounts.replay import Reuse, judged, replayed
 from sayso.accounts.store import Store
 from sayso.audio import Audio, Source, load
+from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.verifier import Model, Result
 
 
@@ -37,12 +36,12 @@ def login(
             _require_text(profile, text)
         sound = load(audio, model.rate, max_seconds=store.policy.max_audio_seconds)
         text = text if prompt is None else prompts.use(store, profile, prompt)
-        result, mark = _judge(store, model, profile, sound, text, far)
+        result, mark, used = _judge(store, model, profile, sound, text, far)
         with profiles.holding(store, profile.id) as (connection, now):
-            now.require_attempt(store)
             voiceprints.require_unchanged(profile, now)
-            if mark and heard.before(connection, now, mark, first=profile.heard):
-                result, mark = _replayed(result), None
+            now.require_attempt(store)
+            if mark and heard.before(connection, now, mark, first=profile.heard).takes_from(used):
+                result, mark = replayed(result), None
             _settle(store, connection, now, result, mark)
     except (TooSoon, Locked, Conflict) as refusal:
         with store.database.writing() as connection:
@@ -62,7 +61,7 @@ def check(
     profile.require_enrolled()
     _require_text(profile, text)
     sound = load(audio, model.rate, max_seconds=store.policy.max_audio_seconds)
-    result, _ = _judge(store, model, profile, sound, text, far)
+    result, *_ = _judge(store, model, profile, sound, text, far)
     with profiles.holding(store, profile.id) as (connection, now):
         if result.decision == "accept":
             profiles.update(connection, now, active_at=store.clock())
@@ -77,22 +76,17 @@ def _require_text(profile: Profile, text: str | None) -> None:
 
 def _judge(
     store: Store, model: Model, profile: Profile, audio: Audio, text: str | None, far: float | None
-) -> tuple[Result, Fingerprint | None]:
-    """The result, and the recording's fingerprint if it was judged and is new."""
-    result = model.verify(voiceprints.get(store, model, profile), audio, text, far)
-    if result.decision == "retry":
-        return result, None
-    mark = fingerprint(audio)
+) -> tuple[Result, Fingerprint | None, Reuse]:
+    """The result, the recording's fingerprint if something fresh was judged, and what in it was heard before."""
+    voiceprint, mark = voiceprints.get(store, model, profile), fingerprint(audio)
     try:
         with store.database.reading() as connection:
-            return (_replayed(result), None) if heard.before(connection, profile, mark) else (result, mark)
+            used = heard.before(connection, profile, mark)
     except StoreError:  # A reset meanwhile has changed the profile's key.
         voiceprints.require_unchanged(profile, profiles.by_id(store, profile.id))
         raise
-
-
-def _replayed(result: Result) -> Result:
-    return replace(result, decision="reject", reason="replay", advice=heard.ADVICE)
+    result = judged(lambda sound: model.verify(voiceprint, sound, text, far), audio, used)
+    return result, None if result.decision == "retry" or used.nothing_fresh else mark, used
 
 
 def _settle(store: Store, connection: Connection, profile: Profile, result: Result, mark: Fingerprint | None) -> None:

@@ -1,131 +1,116 @@
-"""Recognising a recording that has been heard before.
+"""Telling what is fresh in a recording from what a profile has heard before.
 
-The fingerprint follows Haitsma and Kalker's: each frame is 32 bits, the signs of the change, over time and across
-frequency, of the log energy in 33 bands. Ours are narrow and low, so the bits follow the exact course of the pitch
-harmonics. Codecs keep that course, and a speaker never repeats it. Level, phase, spectral envelope and everything
-above 1.3 kHz are discarded, so there is nothing to play back.
+Sound that recurs may be a used recording, or the line's own greeting, and the first time that it recurs nothing tells
+the two apart. So neither decides a login: both are cut out, and the model judges what is left. Which of them it was
+matters only to the reason given when that fails.
 
-The constants were chosen on development speakers: see benchmarks/replay.py. Stored fingerprints depend on the first
-group, which therefore cannot change.
+The constants were chosen on development speakers: see benchmarks/replay.py.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import soxr
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from sayso.arrays import Floats, Ints
+from sayso.arrays import Bools
 from sayso.audio import Audio
+from sayso.frontend.fingerprint import Fingerprint, Recurrence, Search, frames_of, recurring, times_heard
+from sayso.results import Result
 
-_RATE = 4000
-_WINDOW = 512  # 128 ms
-_HOP = 64  # 16 ms, short against the window, so that it matters little where a recording was cut
-_FIRST_BIN, _BINS_PER_BAND = 36, 4  # 281 to 1312 Hz
-_LAG = 3  # frames
-_TAPER = np.hanning(_WINDOW).astype(np.float32)
+ADVICE = "this recording has been used before: speak again"
 
-_BITS = 32
-_BLOCK = 4096  # frames
-_SPEECH_RANGE_DB = 25
-_MIN_OVERLAP = 20  # frames of speech
-_CANDIDATES = 12
-_MAX_WEIGHT = 0.7  # Large changes are the ones that a speaker does repeat, so they count for no more than this.
-THRESHOLD = 0.27
-
-Codes = NDArray[np.uint32]
+# A copy may have been given another speed or tempo, an echo or noise, so much less is expected of its bits.
+RETOUCHED = Search(
+    copied=(0.42, 3.1),
+    repeated=(0.55, 0.3),
+    clear=(0.13, 0.37),
+    evidence=0,
+    frames=12,
+    pause=0.7,
+    seed=65,
+    echo=3,
+    cut=25,
+    pitches=tuple(percent / 100 for percent in range(94, 107)),
+    paces=tuple(percent / 100 for percent in range(88, 113)),
+)
+_PIECES = replace(RETOUCHED, cut=12, seed=45)  # Of a recording that is already known to be there.
+EVIDENCE = 32  # Of all the stretches from one recording, which may have been cut up.
+_WORD = 20  # Frames of sound: fewer count for nothing.
+_MARGIN_SECONDS = 0.06  # For a first or last consonant, which lies above the fingerprint's band.
 
 
 @dataclass(frozen=True)
-class Fingerprint:
-    """`codes` (frames,) is all that is kept, and is 0 where there is no speech.
+class Reuse:
+    """stretches: those heard before. fresh: (frames,), the sound outside them.
 
-    `changes` (frames, 32) are the values whose signs make the codes: they say how far each bit can be trusted.
+    holds: the number of a kept recording that is there whole, if any.
+    borrows: some stretch was heard in one recording alone. What two or more share belongs to the line.
     """
 
-    codes: Codes
-    changes: Floats
+    stretches: Sequence[Recurrence]
+    fresh: Bools
+    holds: int | None
+    borrows: bool
 
-    def to_bytes(self) -> bytes:
-        return self.codes.tobytes()
+    @property
+    def nothing_fresh(self) -> bool:
+        return bool(self.stretches) and int(self.fresh.sum()) < _WORD
 
+    @property
+    def copy_of(self) -> int | None:
+        """The kept recording that this one is a part of, or holds whole."""
+        if self.holds is None and self.nothing_fresh:
+            return max(self.stretches, key=lambda each: each.evidence).recording
+        return self.holds
 
-def fingerprint(audio: Audio) -> Fingerprint:
-    energy = _band_energy(audio)
-    log_energy = np.log(energy + 1e-4 * energy.mean() + 1e-30)
-    slope = np.diff(log_energy, axis=1)
-    loudness = energy.sum(axis=1)
-    loudness = np.minimum(loudness[_LAG:], loudness[:-_LAG])
-    peak = np.sort(loudness)[-min(len(loudness), 12)]  # Sustained, so that a click does not set it.
-    speech = loudness > peak * 10 ** (-_SPEECH_RANGE_DB / 10)
-    changes = np.clip(slope[_LAG:] - slope[:-_LAG], -_MAX_WEIGHT, _MAX_WEIGHT) * speech[:, None]
-    return Fingerprint(np.packbits(changes > 0, axis=1, bitorder="little").view("<u4")[:, 0], changes)
+    @property
+    def replays(self) -> bool:
+        """Whether anything recurs that the line does not account for."""
+        return self.borrows or self.holds is not None
 
+    def takes_from(self, other: "Reuse") -> bool:
+        """Whether sound that was fresh by `other`, a search of other recordings, was found here."""
+        return int(np.sum(other.fresh & ~self.fresh)) >= _WORD
 
-def is_replay(new: Fingerprint, heard: Sequence[bytes]) -> bool:
-    return likeness(new, heard) > THRESHOLD
-
-
-def likeness(new: Fingerprint, heard: Sequence[bytes]) -> float:
-    """How well `new` lines up with the best kept fingerprint: 0 by chance, and near 1 for the same recording."""
-    if not heard:
-        return 0.0
-    codes = np.frombuffer(b"".join(heard), "<u4")
-    bounds = np.cumsum([0, *(len(kept) // 4 for kept in heard)])
-    best = 0.0
-    for offset, place in zip(*_alignments(new, codes), strict=True):
-        recording = np.searchsorted(bounds, place, side="right")
-        first, last = max(offset, bounds[recording - 1]), min(offset + len(new.codes), bounds[recording])
-        best = max(best, _agreement(new.changes[first - offset : last - offset], codes[first:last]))
-    return best
+    def cut_from(self, audio: Audio) -> Audio:
+        """The recording without the stretches, or silence if that leaves nothing fresh."""
+        if self.nothing_fresh:
+            return replace(audio, samples=np.zeros_like(audio.samples))
+        keep, margin = np.ones(len(audio.samples), bool), round(_MARGIN_SECONDS * audio.rate)
+        for each in self.stretches:
+            keep[max(0, round(each.start * audio.rate) - margin) : round(each.end * audio.rate) + margin] = False
+        return replace(audio, samples=audio.samples[keep])
 
 
-def _band_energy(audio: Audio) -> Floats:
-    samples = soxr.resample(audio.samples, audio.rate, _RATE, "LQ")
-    if (short := _WINDOW + _LAG * _HOP - len(samples)) > 0:
-        samples = np.pad(samples, (0, short))
-    frames = sliding_window_view(samples, _WINDOW)[::_HOP]
-    used = slice(_FIRST_BIN, _FIRST_BIN + (_BITS + 1) * _BINS_PER_BAND)
-    blocks = []
-    for start in range(0, len(frames), _BLOCK):
-        spectra = np.fft.rfft(frames[start : start + _BLOCK] * _TAPER, norm="forward")[:, used]
-        parts = spectra.view(np.float32).reshape(len(spectra), _BITS + 1, -1)  # Real and imaginary, band by band.
-        blocks.append(np.einsum("fbp,fbp->fb", parts, parts))
-    return np.concatenate(blocks)
+def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
+    found, evidence = recurring(new, heard, RETOUCHED, enough=3), Counter[int]()
+    for each in found:
+        evidence[each.recording] += round(each.evidence)
+    used = [number for number, total in evidence.most_common() if total >= EVIDENCE]
+    stretches = [each for each in found if each.recording in used]
+    sounding = (new.codes != 0) & new.audible
+    if len(used) == 1 and np.sum(sounding & (times_heard(new, stretches) == 0)) >= _WORD:
+        stretches += [replace(each, recording=used[0]) for each in recurring(new, [heard[used[0]]], _PIECES, enough=2)]
+    times = times_heard(new, stretches)
+    whole = (n for n in used if _left(heard[n], [each for each in stretches if each.recording == n]) < _WORD)
+    return Reuse(stretches, sounding & (times == 0), next(whole, None), int(np.sum(sounding & (times == 1))) >= _WORD)
 
 
-def _alignments(new: Fingerprint, codes: Codes) -> tuple[Ints, Ints]:
-    """The offsets into `codes` at which most half-frames of `new` recur, each with one place where that happens.
-
-    A half-frame also counts with its two least certain bits flipped. This is one table look-up per kept frame,
-    where trying every offset would cost a multiple of the length of `new`.
-    """
-    speech = np.flatnonzero(new.codes)
-    offsets, places = [], []
-    for shift in (0, 16):
-        half = (new.codes[speech] >> shift) & 0xFFFF
-        weakest, next_weakest = 1 << np.argsort(np.abs(new.changes[speech, shift : shift + 16]), axis=1)[:, :2].T
-        frame_of = np.full(1 << 16, -1, np.int32)
-        for flips in (weakest | next_weakest, next_weakest, weakest, 0):
-            frame_of[half ^ flips] = speech
-        frame_of[0] = -1
-        frames = frame_of[(codes >> shift) & 0xFFFF]
-        places.append(np.flatnonzero(frames >= 0))
-        offsets.append(places[-1] - frames[places[-1]])
-    distinct, first, votes = np.unique(np.concatenate(offsets), return_index=True, return_counts=True)
-    best = np.argsort(-votes, kind="stable")[:_CANDIDATES]
-    best = best[votes[best] > 1]
-    return distinct[best], np.concatenate(places)[first[best]]
+def judged(verify: Callable[[Audio], Result], audio: Audio, used: Reuse) -> Result:
+    """The decision on what is fresh in `audio`."""
+    if used.replays and used.nothing_fresh:
+        return replayed(verify(audio))
+    result = verify(used.cut_from(audio))
+    return replayed(result) if used.replays and result.decision != "accept" else result
 
 
-def _agreement(changes: Floats, codes: Codes) -> float:
-    """The weighted mean of +1 for a bit that agrees and -1 for one that does not, less 2/√frames for chance."""
-    shared = (codes != 0) & changes.any(axis=1)
-    frames = np.count_nonzero(shared)
-    if frames < _MIN_OVERLAP:
-        return 0.0
-    bits = np.unpackbits(codes[shared].view(np.uint8), bitorder="little").view(bool)
-    weights = changes[shared].ravel()
-    return float(np.where(bits, weights, -weights).sum() / np.abs(weights).sum() - 2 / np.sqrt(frames))
+def replayed(result: Result) -> Result:
+    return replace(result, decision="reject", reason="replay", advice=ADVICE)
+
+
+def _left(kept: bytes, stretches: Sequence[Recurrence]) -> int:
+    sounding = np.frombuffer(kept, "<u4") != 0
+    for each in stretches:
+        sounding[frames_of(each.kept_start, each.kept_end)] = False
+    return int(sounding.sum())

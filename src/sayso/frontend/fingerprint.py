@@ -43,8 +43,9 @@ _SURE = 0.3
 _REACH = 128  # frames that a seed grows each way
 _FADE = 4  # frames for which speech dies away after the last that can be matched
 _BREAK = 40  # The evidence against it that ends a stretch, whatever follows: such as fresh speech over music.
+_ECHO = 10  # frames
 _SEEDS_PER_FRAME = 8
-_MISSES = 12  # seeds that come to nothing, in a block
+_MISSES = 3  # seeds that come to nothing, before a place is given up
 
 Codes = NDArray[np.uint32]
 
@@ -54,7 +55,7 @@ class Fingerprint:
     """`codes` (frames,) is all that is kept, and is 0 where it is quiet.
 
     `power` (frames + 3, bins) is the spectrum that they come from, which says how far each bit can be trusted.
-    `audible` (frames,) adds to the coded frames those that are quiet only beside a far louder sound.
+    `audible` (frames,) is false where there is only the steady background, which two calls may share.
     """
 
     codes: Codes
@@ -81,6 +82,7 @@ class Search:
     frames: int  # Its least length.
     pause: float  # What a clear frame costs where the kept recording is quiet.
     seed: float  # The least score of a seed.
+    echo: float = np.inf  # How many nats under an earlier sound its echo may lie, and count as noise.
     cut: float = 0  # What a stretch pays for each end that is not the end of a recording.
     pitches: tuple[float, ...] = (1.0,)  # Those tried, as ratios of the new recording's to the kept one's.
     paces: tuple[float, ...] = (1.0,)
@@ -124,22 +126,23 @@ def recurring(
     if not codes.any() or not new.codes.any():
         return []
     bounds = np.cumsum([0, *(len(each) // 4 for each in kept)])
-    levels, sounding = _levels(new.power, search.pitches), new.codes != 0
+    levels = _levels(new.power, search.pitches)
     found: list[Recurrence] = []
     for view, frame, place in _seeds(
         _changes(levels), new.audible, codes, search.seed, max(_SEEDS_PER_FRAME, 2 * enough)
     ):
         recording = np.searchsorted(bounds, place, side="right") - 1
-        place, untried, misses = place - bounds[recording], np.ones(len(frame), bool), 0
-        while untried.any() and misses < _MISSES:
+        place, untried, misses = place - bounds[recording], np.ones(len(frame), bool), np.zeros(len(frame), int)
+        while untried.any():
             n = untried.argmax()
             own = codes[bounds[recording[n]] : bounds[recording[n] + 1]]
-            stretch = _grown(levels[view[n]], sounding, own, frame[n], place[n], search)
+            stretch = _grown(levels[view[n]], new, own, frame[n], place[n], search)
             apart = frame - frame[n]
             drift = 2 + np.abs(apart) * (max(search.paces) - 1)
             near = (frame >= min(stretch.first, frame[n] - 16)) & (frame < max(stretch.last, frame[n] + 16))
             if stretch.evidence < search.evidence or stretch.last - stretch.first < search.frames:
-                misses += 1
+                misses += near
+                untried &= misses < _MISSES
                 near &= np.abs(place - place[n] - apart) <= drift
             else:
                 start, end, kept_start, kept_end = map(_seconds, stretch[:4], (0, _FADE, 0, _FADE))
@@ -199,13 +202,16 @@ def _changes(levels: Floats) -> Floats:
 
 
 def _sounding(power: Floats) -> tuple[Bools, Bools]:
-    """A frame is coded within 25 dB of the loudest, or of the loudest nearby if it also stands clear of the noise."""
+    """Which frames are coded, and which are audible.
+
+    A frame is coded within 25 dB of the loudest, or of the loudest nearby if it also stands clear of the noise.
+    """
     loudness = power @ _bands((1.0,))[0].sum(axis=1)
     loudness = np.minimum(loudness[_LAG:], loudness[:-_LAG])
     ranked = np.sort(loudness)
     peak, noise = ranked[-min(len(ranked), 12)], ranked[len(ranked) // 20]  # Sustained, so that no click sets it.
-    audible = loudness > min(peak * _SOUND_RANGE, noise * _ABOVE_NOISE)
-    return audible & (loudness > np.minimum(peak, _nearby_peak(loudness)) * _SOUND_RANGE), audible
+    nearby = (loudness > _nearby_peak(loudness) * _SOUND_RANGE) & (loudness > noise * _ABOVE_NOISE)
+    return nearby | (loudness > peak * _SOUND_RANGE), loudness > min(peak / 10, noise * 2)
 
 
 def _packed(bits: Bools) -> Codes:
@@ -275,7 +281,9 @@ def _evidence(levels: Floats, codes: Codes, search: Search) -> Floats:
     changes, level = _changes(levels), levels[_LAG:] + levels[:-_LAG]
     level = (level[:, 1:] + level[:, :-1]) / 4
     noise = np.sort(level, axis=0)[len(level) // 7]
-    clear = np.clip(search.clear[0] + search.clear[1] * (level - noise), 0, 1)
+    above = level - noise
+    above[_ECHO:] = np.minimum(above[_ECHO:], level[_ECHO:] - level[:-_ECHO] + search.echo)
+    clear = np.clip(search.clear[0] + search.clear[1] * above, 0, 1)
     copied, repeated = (clear * top * np.tanh(slope * changes) for top, slope in (search.copied, search.repeated))
     if_set, if_unset = np.log((1 + copied) / (1 + repeated)), np.log((1 - copied) / (1 - repeated))
     bits = np.unpackbits(codes.view(np.uint8), bitorder="little").reshape(-1, _BITS).astype(np.float32)
@@ -284,17 +292,18 @@ def _evidence(levels: Floats, codes: Codes, search: Search) -> Floats:
     return ratios
 
 
-def _grown(levels: Floats, sounding: Bools, codes: Codes, frame: int, place: int, search: Search) -> _Stretch:
+def _grown(levels: Floats, new: Fingerprint, codes: Codes, frame: int, place: int, search: Search) -> _Stretch:
     """The stretch around a seed that has most evidence, at any of the paces and up to a frame to either side."""
     earlier, later = (min(_REACH, int(room / min(search.paces)) + 1) for room in (place, len(codes) - place))
-    frames = np.arange(max(0, frame - earlier), min(len(sounding), frame + later))
+    frames = np.arange(max(0, frame - earlier), min(len(new.codes), frame + later))
     lines = np.rint((frames - frame) / np.array(search.paces)[:, None]).astype(np.intp)
     lines = (lines + np.array([place, place - 1, place + 1])[:, None, None]).reshape(-1, len(frames))
     low, high = lines.min(), lines.max() + 1
     theirs = np.zeros(high - low, "<u4")
     theirs[max(0, -low) : len(codes) - low] = codes[max(0, low) : high]
     gains = _evidence(levels[frames[0] : frames[-1] + 1 + _LAG], theirs, search)
-    gains -= np.where(sounding[frames], 0, 0.1 * search.pause).astype(np.float32)[:, None] * (theirs != 0) + 0.02
+    gains[~new.audible[frames]] = 0
+    gains -= np.outer(new.codes[frames] == 0, (theirs != 0) * np.float32(0.1 * search.pause)) + np.float32(0.02)
     gains = gains.take(lines - low + np.arange(len(frames)) * len(theirs))
     middle = frame - frames[0]
     (before, back), (after, on) = _farthest(gains[:, middle::-1], search.cut), _farthest(gains[:, middle:], search.cut)
@@ -305,12 +314,16 @@ def _grown(levels: Floats, sounding: Bools, codes: Codes, frame: int, place: int
 
 
 def _farthest(gains: Floats, cut: float) -> tuple[Floats, Ints]:
-    """For each row, the best sum from its start, and the column where that ends."""
+    """For each row, the best sum from its start, and the column where that ends.
+
+    Rows shorter than the reach run to the end of a recording.
+    """
     sums = gains.cumsum(axis=1)
     broken = np.logical_or.accumulate(np.maximum.accumulate(sums, axis=1) - sums > _BREAK, axis=1)
-    sums[:, :-1] -= cut
+    sums[:, : -1 if sums.shape[1] < _REACH else None] -= cut
     sums[broken] = -np.inf
-    return sums.max(axis=1), sums.argmax(axis=1)
+    best = sums.max(axis=1)
+    return best, (sums >= best[:, None] - cut / 3).argmax(axis=1)  # A little more is luck, as after a pause.
 
 
 def _joined(found: Sequence[Recurrence]) -> Iterator[Recurrence]:
