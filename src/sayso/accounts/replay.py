@@ -7,7 +7,7 @@ matters only to the reason given when that fails.
 The constants were chosen on development speakers: see benchmarks/replay.py.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from sayso.arrays import Bools
 from sayso.audio import Audio
-from sayso.frontend.fingerprint import Fingerprint, Recurrence, Search, frames_of, recurring, times_heard
+from sayso.frontend.fingerprint import UNCHANGED, Fingerprint, Recurrence, Search, frames_of, recurring, times_heard
 from sayso.results import Result
 
 ADVICE = "this recording has been used before: speak again"
@@ -29,12 +29,13 @@ RETOUCHED = Search(
     frames=12,
     pause=0.7,
     seed=65,
-    echo=3,
+    echo=4,
     cut=25,
     pitches=tuple(percent / 100 for percent in range(94, 107)),
     paces=tuple(percent / 100 for percent in range(88, 113)),
 )
-_PIECES = replace(RETOUCHED, cut=12, seed=45)  # Of a recording that is already known to be there.
+_ECHOING = replace(RETOUCHED, echo=1)  # For near misses. It would lose replays under noise if used alone.
+_PIECES = replace(RETOUCHED, echo=2, cut=12, seed=45)  # Of a recording that is already known to be there.
 EVIDENCE = 32  # Of all the stretches from one recording, which may have been cut up.
 _WORD = 20  # Frames of sound: fewer count for nothing.
 _MARGIN_SECONDS = 0.06  # For a first or last consonant, which lies above the fingerprint's band.
@@ -84,17 +85,49 @@ class Reuse:
 
 
 def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
-    found, evidence = recurring(new, heard, RETOUCHED, enough=3), Counter[int]()
-    for each in found:
-        evidence[each.recording] += round(each.evidence)
-    used = [number for number, total in evidence.most_common() if total >= EVIDENCE]
-    stretches = [each for each in found if each.recording in used]
-    sounding = (new.codes != 0) & new.audible
-    if len(used) == 1 and np.sum(sounding & (times_heard(new, stretches) == 0)) >= _WORD:
-        stretches += [replace(each, recording=used[0]) for each in recurring(new, [heard[used[0]]], _PIECES, enough=2)]
-    times = times_heard(new, stretches)
+    found = recurring(new, heard, RETOUCHED, enough=3)
+    stretches = _telling(found, EVIDENCE) or _telling(_among(heard, _recordings(found), new, _ECHOING), EVIDENCE)
+    used = _recordings(stretches)
+    if used:
+        stretches = _closely(new, heard, used, stretches)
     whole = (n for n in used if _left(heard[n], [each for each in stretches if each.recording == n]) < _WORD)
-    return Reuse(stretches, sounding & (times == 0), next(whole, None), int(np.sum(sounding & (times == 1))) >= _WORD)
+    times = times_heard(new, stretches)[_fresh(new, [])]
+    borrows = np.sum(times == 1) >= max(_WORD, np.sum(times > 1) / 4)  # A greeting's edges are found unevenly.
+    return Reuse(stretches, _fresh(new, stretches), next(whole, None), bool(borrows))
+
+
+def _closely(new: Fingerprint, heard: Sequence[bytes], used: list[int], rough: list[Recurrence]) -> list[Recurrence]:
+    """A second look at the few recordings that were found.
+
+    The lenient search runs on from a greeting into fresh speech, and misses short pieces. So what recurs unchanged
+    gets its exact edges, and the rest must show on its own that it is a copy.
+    """
+    exact = _among(heard, used, new, UNCHANGED)
+    others = [each for each in rough if not any(each.start < it.end and it.start < each.end for it in exact)]
+    rest = replace(new, audible=new.audible & (times_heard(new, exact + others) == 0))
+    how, least = (_PIECES, EVIDENCE / 2) if len(used) == 1 else (RETOUCHED, EVIDENCE)
+    return exact + others + _telling(_among(heard, used, rest, how), least)
+
+
+def _recordings(found: Sequence[Recurrence]) -> list[int]:
+    return sorted({each.recording for each in found})
+
+
+def _among(heard: Sequence[bytes], numbers: list[int], new: Fingerprint, search: Search) -> list[Recurrence]:
+    found = recurring(new, [heard[n] for n in numbers], search)
+    return [replace(each, recording=numbers[each.recording]) for each in found]
+
+
+def _telling(found: Sequence[Recurrence], least: float) -> list[Recurrence]:
+    """The stretches of those recordings that have evidence enough."""
+    evidence: dict[int, float] = defaultdict(float)
+    for each in found:
+        evidence[each.recording] += each.evidence
+    return [each for each in found if evidence[each.recording] >= least]
+
+
+def _fresh(new: Fingerprint, stretches: Sequence[Recurrence]) -> Bools:
+    return (new.codes != 0) & new.audible & (times_heard(new, stretches) == 0)
 
 
 def judged(verify: Callable[[Audio], Result], audio: Audio, used: Reuse) -> Result:

@@ -43,7 +43,7 @@ _SURE = 0.3
 _REACH = 128  # frames that a seed grows each way
 _FADE = 4  # frames for which speech dies away after the last that can be matched
 _BREAK = 40  # The evidence against it that ends a stretch, whatever follows: such as fresh speech over music.
-_ECHO = 10  # frames
+_ECHOES = (6, 12)  # frames
 _SEEDS_PER_FRAME = 8
 _MISSES = 3  # seeds that come to nothing, before a place is given up
 
@@ -82,7 +82,7 @@ class Search:
     frames: int  # Its least length.
     pause: float  # What a clear frame costs where the kept recording is quiet.
     seed: float  # The least score of a seed.
-    echo: float = np.inf  # How many nats under an earlier sound its echo may lie, and count as noise.
+    echo: float | None = None  # How many nats under an earlier sound its echo may lie, and count as noise.
     cut: float = 0  # What a stretch pays for each end that is not the end of a recording.
     pitches: tuple[float, ...] = (1.0,)  # Those tried, as ratios of the new recording's to the kept one's.
     paces: tuple[float, ...] = (1.0,)
@@ -282,7 +282,9 @@ def _evidence(levels: Floats, codes: Codes, search: Search) -> Floats:
     level = (level[:, 1:] + level[:, :-1]) / 4
     noise = np.sort(level, axis=0)[len(level) // 7]
     above = level - noise
-    above[_ECHO:] = np.minimum(above[_ECHO:], level[_ECHO:] - level[:-_ECHO] + search.echo)
+    if search.echo is not None:
+        for delay in _ECHOES:
+            above[delay:] = np.minimum(above[delay:], level[delay:] - level[:-delay] + search.echo)
     clear = np.clip(search.clear[0] + search.clear[1] * above, 0, 1)
     copied, repeated = (clear * top * np.tanh(slope * changes) for top, slope in (search.copied, search.repeated))
     if_set, if_unset = np.log((1 + copied) / (1 + repeated)), np.log((1 - copied) / (1 - repeated))
