@@ -136,7 +136,7 @@ def main() -> None:
         "lists": {"sentences": general.origin["lists"]["development"], "digits": model.origin["lists"]["development"]},
         "outlook": outlook,
     }
-    bundled = replace(model, condition="free", panels=panels, origin=origin)
+    bundled = replace(model.with_panels(panels), condition="free", origin=origin)
     bundled.save(arguments.output)
     print(*summary.description(bundled), f"{arguments.output.stat().st_size / 1e6:.1f} MB", sep="\n")
 

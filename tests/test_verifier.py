@@ -193,3 +193,50 @@ def test_another_models_voiceprint_is_refused_whatever_the_audio(bundled, owner)
             other.verify(owner, audio)
     with pytest.raises(sayso.ModelError, match="enrol again"):
         other.identify([owner], SAME)
+
+
+@pytest.mark.parametrize("text", [PHRASE, "2 5 7 0"], ids=["own phrase", "learnt words"])
+def test_no_score_depends_on_the_rate_and_no_rate_lets_other_words_in(text, bundled, owner):
+    for audio in (OTHER_WORDS, OTHER):
+        results = [bundled.verify(owner, audio, text, far) for far in (0.005, 0.1, 0.2, 0.5)]
+        assert len({result.score for result in results}) == 1
+    assert outcome(bundled.verify(owner, OTHER_WORDS, text, far=0.5)) == ("reject", "wrong_words")
+
+
+@pytest.mark.parametrize("size", [20, 21, 300])
+def test_a_reason_does_not_depend_on_the_length_of_the_search(size, bundled, owner):
+    alone = bundled.verify(owner, OTHER_WORDS)
+    found = bundled.identify([owner] * size, OTHER_WORDS, PHRASE)
+    assert {result.reason for result in found} == {alone.reason} == {"wrong_words"}
+    assert [result.score for result in found] == pytest.approx([alone.score] * size, abs=1e-3)
+
+
+@pytest.mark.parametrize("text", [None, PHRASE, "1 2 3 4"], ids=["free speech", "own phrase", "digits"])
+def test_takes_are_added_and_withdrawn_without_the_others_audio(text, bundled):
+    def kept(voiceprint):
+        return sayso.Voiceprint.from_bytes(voiceprint.to_bytes(observations=True))
+
+    mixed = kept(bundled.add_take(kept(bundled.enrol([TAKES[0], OTHER], text)), TAKES[1]))
+    assert bundled.withdraw_take(mixed, 1).to_bytes() == bundled.enrol(TAKES[:2], text).to_bytes() != mixed.to_bytes()
+
+
+def test_a_voiceprint_is_kept_compact_unless_asked_and_then_cannot_be_changed(bundled, owner):
+    data = owner.to_bytes()
+    assert len(data) < 70_000 < len(owner.to_bytes(observations=True))
+    with pytest.raises(sayso.ModelError, match="without its takes' observations"):
+        bundled.add_take(sayso.Voiceprint.from_bytes(data), SAME)
+    for voiceprint, index in ((owner, 3), (bundled.enrol(TAKES[:1]), 0)):
+        with pytest.raises(sayso.SaysoError, match="cannot withdraw"):
+            bundled.withdraw_take(voiceprint, index)
+
+
+def test_the_phrase_checks_numbers_are_the_models_own(bundled, plain, tmp_path):
+    check = bundled.phrase_check
+    *weights, offset = check.own.weights
+    kinder = replace(check, own=replace(check.own, weights=(*weights, offset + 1)))
+    replace(bundled, checks=bundled.checks | {"phrase": kinder}).save(tmp_path / "kinder.sayso")
+    model = sayso.load(tmp_path / "kinder.sayso")
+    assert model.id != bundled.id
+    assert model.verify(model.enrol(TAKES, PHRASE), SAME).systems["phrase"] == pytest.approx(
+        plain.systems["phrase"] + 1
+    )

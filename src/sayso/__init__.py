@@ -8,19 +8,30 @@ result = model.verify(voiceprint, "call.wav")
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sayso.errors import AudioError, ListError, ModelError, SaysoError, TextError, TrainingError, UnusableAudio
+from sayso.errors import (
+    AudioError,
+    CheckError,
+    ListError,
+    ModelError,
+    SaysoError,
+    TextError,
+    TrainingError,
+    UnusableAudio,
+)
 
 if TYPE_CHECKING:
     from sayso.audio import Clip
     from sayso.training.pipeline import train
-    from sayso.verifier import Model, Result, Voiceprint, load
+    from sayso.verifier import Model, Recording, Result, Voiceprint, load
 
 __all__ = [
     "AudioError",
+    "CheckError",
     "Clip",
     "ListError",
     "Model",
     "ModelError",
+    "Recording",
     "Result",
     "SaysoError",
     "TextError",

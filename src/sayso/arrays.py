@@ -1,6 +1,7 @@
 """Names for the array types used throughout."""
 
-from typing import Any
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,3 +9,12 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+
+K = TypeVar("K", bound=Hashable)
+
+
+def distinct(things: Iterable[K]) -> tuple[list[K], Ints]:
+    """The different things in the order that they first come, and each thing's place among them."""
+    places: dict[K, int] = {}
+    place_of = np.array([places.setdefault(thing, len(places)) for thing in things], np.int64)
+    return list(places), place_of

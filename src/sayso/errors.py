@@ -9,6 +9,10 @@ class AudioError(SaysoError):
     """Audio that cannot be decoded."""
 
 
+class CheckError(SaysoError):
+    """A check of the user's own that raised, or gave no plain answer. The trial has no result."""
+
+
 class ListError(SaysoError):
     """A list that cannot be read."""
 

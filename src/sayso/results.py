@@ -11,6 +11,11 @@ ADVICE = {
 }
 
 
+def advice_for(reason: str | None) -> str:
+    """A reason that is not Sayso's own is a user's check, of which the speaker is told nothing."""
+    return ADVICE.get(reason, "this recording cannot be accepted") if reason else ""
+
+
 @dataclass(frozen=True)
 class Result:
     """score: the natural-log likelihood ratio that this speaker said this text, or None if the audio is unusable.

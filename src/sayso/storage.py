@@ -7,7 +7,7 @@ import dataclasses
 import hashlib
 import json
 import marshal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +18,9 @@ import safetensors.numpy
 T = TypeVar("T")
 Tensors = dict[str, np.ndarray[Any, Any]]
 Hasher = Callable[[bytes], Any]  # Makes an object like those of `hashlib`, to name tensors with.
+Makers = Mapping[str, Callable[..., object]]
+
+UNSTORED = {"stored": False}  # The metadata of a field that is neither written nor hashed.
 
 _TYPES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
@@ -39,6 +42,11 @@ def stored(name: str) -> Callable[[type[T]], type[T]]:
         return kind
 
     return register
+
+
+def make(name: str, /, **fields: Any) -> Any:
+    """An object of the class that is stored under `name`."""
+    return _TYPES[name](**fields)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,10 +78,13 @@ class Flat:
         description = {**header, "digest": _hash(self.tree), "value": self.tree}
         return safetensors.numpy.save(self.tensors, {"sayso": json.dumps(description)})
 
-    def build(self) -> Any:
-        """The value, as new objects around the same arrays. Equal parts come back as one object."""
+    def build(self, makers: Makers | None = None) -> Any:
+        """The value, as new objects around the same arrays. Equal parts come back as one object.
+
+        makers: by stored name, what to call in place of the class.
+        """
         try:
-            return _build(self.tree, self.tensors, {})
+            return _build(self.tree, self.tensors, {**_TYPES, **(makers or {})}, {})
         except (KeyError, TypeError) as error:
             raise Damaged(f"it holds a part that this version does not know ({error})") from error
 
@@ -127,23 +138,22 @@ def _flatten(value: Any, tensors: Tensors, hasher: Hasher) -> object:
     if isinstance(value, dict):
         return {"items": {key: _flatten(item, tensors, hasher) for key, item in value.items()}}
     if dataclasses.is_dataclass(value):
-        fields = {
-            field.name: _flatten(getattr(value, field.name), tensors, hasher) for field in dataclasses.fields(value)
-        }
+        names = [field.name for field in dataclasses.fields(value) if field.metadata != UNSTORED]
+        fields = {name: _flatten(getattr(value, name), tensors, hasher) for name in names}
         return {"type": _NAMES[type(value)], "fields": fields}
     return value
 
 
-def _build(tree: Any, tensors: Tensors, built: dict[bytes, object]) -> Any:
+def _build(tree: Any, tensors: Tensors, makers: Makers, built: dict[bytes, object]) -> Any:
     if isinstance(tree, list):
-        return tuple(_build(item, tensors, built) for item in tree)
+        return tuple(_build(item, tensors, makers, built) for item in tree)
     if not isinstance(tree, dict):
         return tree
     if "tensor" in tree:
         return tensors[tree["tensor"]]
     if "items" in tree:
-        return {key: _build(item, tensors, built) for key, item in tree["items"].items()}
+        return {key: _build(item, tensors, makers, built) for key, item in tree["items"].items()}
     if (key := marshal.dumps(tree, 2)) not in built:  # Ten times as quick as JSON. Later versions depend on sharing.
-        fields = {name: _build(item, tensors, built) for name, item in tree["fields"].items()}
-        built[key] = _TYPES[tree["type"]](**fields)
+        fields = {name: _build(item, tensors, makers, built) for name, item in tree["fields"].items()}
+        built[key] = makers[tree["type"]](**fields)
     return built[key]

@@ -1,45 +1,39 @@
 """A trained model: enrol, verify, save and load."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.resources import files
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, cast
 
 import numpy as np
 
-import sayso.systems.catalogue  # noqa: F401  (registers every stored part)
-from sayso import storage
-from sayso.audio import Source
+from sayso import formats, storage
+from sayso.checks.lexicon import Lexicon, covering_texts, random_prompt
+from sayso.checks.phrase import PHRASE, PhraseCheck
+from sayso.checks.protocol import Batch, Check, Claim, Evidence
+from sayso.checks.veto import Veto
+from sayso.checks.voice import VOICE, VoiceCheck, VoiceEvidence, reference_of
+from sayso.decision import ANOTHER_VOICE, decide, refusal_of_take
 from sayso.errors import ModelError, SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.frontend.cepstra import BANDS, BandName
-from sayso.frontend.features import Features
-from sayso.frontend.listening import Listener, listen
-from sayso.judging import Plan, Verdicts, judge
-from sayso.results import ADVICE, Result
+from sayso.recording import Recording, Sound
+from sayso.results import Result, advice_for
 from sayso.scoring.thresholds import DEFAULT_FAR
-from sayso.systems.lexicon import Lexicon, covering_texts, random_prompt
-from sayso.systems.panel import Enrolled, Mode, Panel, Said, enrolment_statistics
-from sayso.systems.phrase import own_hmm, own_odds, speaker_shifts
+from sayso.systems.panel import Condition, Mode, Panel
 from sayso.text import Words, words
-from sayso.voiceprint import Voiceprint
+from sayso.voiceprint import EnrolledTake, Voiceprint
 
-__all__ = ["Condition", "Model", "Result", "Voiceprint", "load"]
+__all__ = ["Condition", "Model", "Recording", "Result", "Voiceprint", "load"]
 
-Condition = Literal["global", "speaker", "prompted", "free"]
-
-FORMAT = 1
 MOST_WORDS = 40
 LONGEST_PHRASE = 40  # Seconds of speech.
 SEARCH_BLOCK = 256
-ANOTHER_VOICE = -2.0  # An enrolment take is refused below this score: plainly another voice, not merely a doubtful one.
-OTHER_WORDS = -2.0
-UNKNOWN_ACCENT = 3.0  # The phrase check's slack at enrolment, before it has learnt how this speaker says the words.
-OTHER_LANGUAGE = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
 
 
 @storage.stored("model")
@@ -47,30 +41,27 @@ OTHER_LANGUAGE = 40.0  # English digit strings lag by under 25 a word, and Arabi
 class Model:
     """Immutable, and safe to share between threads.
 
-    panels: the systems and calibration for each kind of trial.
-    phrase_check: whether texts are checked at all. The papers' recipes judge the voice alone.
-    copies: the simulated sessions added to each enrolment take.
+    checks: what a trial must pass, by name. The papers' recipes have only the voice check.
     background: the parts that a later `train` reuses. recipe, origin: how it was made, and from what.
+    vetoes: the user's own checks, which are no part of its file or its id.
     """
 
     band: BandName
     condition: Condition
     phrase: Words
-    panels: dict[Mode, Panel]
-    lexicon: Lexicon | None
-    phrase_check: bool
-    copies: int
+    checks: dict[str, Check]
     default_far: float = DEFAULT_FAR
-    background: dict[str, Any] = field(default_factory=dict, repr=False)
-    recipe: dict[str, Any] = field(default_factory=dict, repr=False)
-    origin: dict[str, Any] = field(default_factory=dict, repr=False)
+    background: dict[str, Any] = field(default_factory=dict)
+    recipe: dict[str, Any] = field(default_factory=dict)
+    origin: dict[str, Any] = field(default_factory=dict)
+    vetoes: tuple[Veto, ...] = field(default=(), metadata=storage.UNSTORED)
 
     def __repr__(self) -> str:
         return f"<Sayso model {self.id}: {self.condition}, {self.band} band>"
 
     @cached_property
     def id(self) -> str:
-        """A hash of the whole model."""
+        """A hash of the whole model, as it was first written."""
         return storage.digest(self)[:16]
 
     @property
@@ -78,13 +69,37 @@ class Model:
         return BANDS[self.band].rate
 
     @property
+    def voice_check(self) -> VoiceCheck:
+        return cast(VoiceCheck, self.checks[VOICE])
+
+    @property
+    def phrase_check(self) -> PhraseCheck | None:
+        return cast(PhraseCheck | None, self.checks.get(PHRASE))
+
+    @property
+    def panels(self) -> dict[Mode, Panel]:
+        return self.voice_check.panels
+
+    @property
+    def lexicon(self) -> Lexicon | None:
+        return self.voice_check.lexicon
+
+    @property
     def vocabulary(self) -> Words:
         """The words that it can check in any order."""
         return self.lexicon.vocabulary if self.lexicon and self.phrase_check else ()
 
-    def enrol(
-        self, takes: Sequence[Source], text: str | Sequence[str] | None = None, *, listener: Listener = listen
-    ) -> Voiceprint:
+    def with_panels(self, panels: dict[Mode, Panel]) -> "Model":
+        """Another model, with another id."""
+        return replace(self, checks=self.checks | {VOICE: replace(self.voice_check, panels=panels)})
+
+    def with_check(self, reason: str, passes: Callable[[Recording], bool]) -> "Model":
+        """The same model, but one that rejects for this `reason` any recording for which `passes` returns False."""
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", reason):
+            raise SaysoError(f"a check's reason is a code of lower-case letters, digits and _, not {reason!r}")
+        return _known_as(self.id, replace(self, vetoes=(*self.vetoes, Veto(reason, passes))))
+
+    def enrol(self, takes: Sequence[Sound], text: str | Sequence[str] | None = None) -> Voiceprint:
         """A voiceprint from one or more recordings. `text` is what all of them say, or one text for each."""
         if isinstance(takes, str | bytes | PathLike) or not isinstance(takes, Sequence) or not len(takes):
             raise SaysoError("enrolment takes a list of one or more recordings")
@@ -92,100 +107,72 @@ class Model:
         if len(texts) != len(takes):
             raise TextError(f"{len(takes)} recordings need one text for all or one each, not {len(texts)}")
         said = [self.words(each) or self.phrase for each in texts]
-        heard = [listener(take, self.band, self.copies) for take in takes]
-        for number, (original, *_) in enumerate(heard):
-            if problem := self.problem(original, said[number]):
-                raise UnusableAudio(problem.reason, f"take {number + 1}: {problem}")
-        originals = [(each[0], spoken) for each, spoken in zip(heard, said, strict=True)]
-        copies = [(copy, spoken) for each, spoken in zip(heard, said, strict=True) for copy in each[1:]]
-        known, checked = self._recognises(originals), self.phrase_check and all(said)
-        modes = [mode for mode in self.panels if mode == "free" or (known if mode == "words" else all(said))]
-        if not modes:
-            raise TextError(f"this model verifies only the phrase {' '.join(self.phrase)!r}")
-        scorers = {id(scorer): scorer for mode in modes for scorer in self.panels[mode].members.values()}
-        aligners = {id(scorer.aligner): scorer.aligner for scorer in scorers.values()}
-        pooled = {key: enrolment_statistics(aligner, originals, copies) for key, aligner in aligners.items()}
-        enrolled = {key: scorer.enrol(pooled[id(scorer.aligner)]) for key, scorer in scorers.items()}
-        vectors: dict[str, Enrolled] = {
-            mode: {name: enrolled[id(scorer)] for name, scorer in self.panels[mode].members.items()} for mode in modes
-        }
-        every = [*originals, *copies]
-        return Voiceprint(
-            model=self.id,
-            phrase=said[0] if len(set(said)) == 1 else (),
-            words=tuple(sorted({word for spoken in said for word in spoken})),
-            takes=len(takes),
-            speech_seconds=sum(original.quality.speech_seconds for original, _ in originals),
-            vectors=vectors,
-            hmm=own_hmm(every) if checked and not known else None,
-            shifts=speaker_shifts(self.lexicon.hmm, every, 1 / (1 + self.copies))
-            if checked and known and self.lexicon
-            else None,
+        heard = [self._decoded(take) for take in takes]
+        return self.voiceprint(
+            [self.observe(*each, f"take {n + 1}") for n, each in enumerate(zip(heard, said, strict=True))]
         )
 
-    def verify(
-        self, voiceprint: Voiceprint, audio: Source, text: str | None = None, far: float | None = None
-    ) -> Result:
-        """Is this the enrolled speaker, saying `text`? The text defaults to the enrolled phrase."""
-        plan = self.plan(voiceprint, text)
-        return self._results([voiceprint], listen(audio, self.band)[0], [plan], far)[0]
+    def add_take(self, voiceprint: Voiceprint, audio: Sound, text: str | None = None) -> Voiceprint:
+        """The voiceprint that enrolling with one more recording would have given. The text defaults to its phrase."""
+        said = self.words(text) or self._own(voiceprint).phrase or self.phrase
+        return self.voiceprint([*self._own(voiceprint).takes, self.observe(self._decoded(audio), said, "the take")])
 
-    def compare(self, a: Source, b: Source, far: float | None = None) -> Result:
+    def withdraw_take(self, voiceprint: Voiceprint, index: int) -> Voiceprint:
+        """The voiceprint that enrolling without `voiceprint.takes[index]` would have given."""
+        takes = list(self._own(voiceprint).takes)
+        if not -len(takes) <= index < len(takes) or len(takes) == 1:
+            raise SaysoError(f"cannot withdraw take {index} of {len(takes)}: they count from 0, and one must remain")
+        del takes[index]
+        return self.voiceprint(takes)
+
+    def verify(self, voiceprint: Voiceprint, audio: Sound, text: str | None = None, far: float | None = None) -> Result:
+        """Is this the enrolled speaker, saying `text`? The text defaults to the enrolled phrase."""
+        claim = self.claim(voiceprint, self.words(text))
+        return self._results([claim], self._decoded(audio), far)[0]
+
+    def compare(self, a: Sound, b: Sound, far: float | None = None) -> Result:
         """Are two recordings of one speaker?"""
+        first, second = self._decoded(a), self._decoded(b)
         try:
-            voiceprint = self.enrol([a])
+            voiceprint = self.voiceprint([self.observe(first, self.words(None) or self.phrase, "the first recording")])
         except UnusableAudio as problem:
-            listen(b, self.band)  # A file that cannot be read is the graver fault.
-            advice = str(problem).replace("take 1", "the first recording", 1)
-            return self._retry(UnusableAudio(problem.reason, advice), far, 0.0)
-        return self._results([voiceprint], listen(b, self.band)[0], [self._by_voice(voiceprint)], far)[0]
+            return self._retry(problem, far, 0.0)
+        return self._results([self._by_voice(voiceprint)], second, far)[0]
 
     def identify(
-        self, voiceprints: Iterable[Voiceprint], audio: Source, text: str | None = None, far: float | None = None
+        self, voiceprints: Iterable[Voiceprint], audio: Sound, text: str | None = None, far: float | None = None
     ) -> list[Result]:
         """A result for each voiceprint, by voice alone unless `text` is given.
 
         `far` is the chance that a stranger matches anybody, so the threshold rises with the size of the search.
         """
-        features, remaining = listen(audio, self.band)[0], iter(voiceprints)
-        results: list[Result] = []
-        modes: list[Mode] = []
-        while block := list(islice(remaining, SEARCH_BLOCK)):
-            plans = [self.plan(each, text) if text else self._by_voice(each) for each in block]
-            results += self._results(block, features, plans, far)
-            modes += [plan.mode for plan in plans]
-        rises = {mode: self.panels[mode].calibration.rise(self._far(far), len(results)) for mode in set(modes)}
-        return [_raised(result, rises[mode]) for result, mode in zip(results, modes, strict=True)]
+        said = self.words(text)
+        claims = (self.claim(each, said) if text else self._by_voice(each) for each in voiceprints)
+        return self._results(claims, self._decoded(audio), far)
 
     def check_take(
-        self, audio: Source, text: str | None = None, earlier: Sequence[tuple[Source, str | None]] = ()
+        self, audio: Sound, text: str | None = None, earlier: Sequence[tuple[Sound, str | None]] = ()
     ) -> Result:
         """May this take join an enrolment? It may unless it is unusable, or plainly other words or another voice."""
-        features, said = listen(audio, self.band)[0], self.words(text) or self.phrase
-        if problem := self.problem(features, said):
-            return self._retry(problem, None, features.quality.speech_seconds)
-        result = Result("accept", None, ANOTHER_VOICE, self.default_far, self.id, features.quality.speech_seconds)
-        heard = self.lexicon.hear(features) if self.phrase_check and self.lexicon and self.lexicon.knows(said) else None
-        odds = heard.odds(said, slack=UNKNOWN_ACCENT) if heard else np.inf
+        take, said = self._decoded(audio), self.words(text) or self.phrase
+        if problem := self.problem(take, bool(said)):
+            return self._retry(problem, None, take.quality.speech_seconds)
+        voiceprint, score, systems = None, None, {}
         if earlier:
-            voiceprint = self.enrol([take for take, _ in earlier], [spoken or "" for _, spoken in earlier])
-            plan = self.plan(voiceprint, text) if said and said == voiceprint.phrase else self._by_voice(voiceprint)
-            voice = self._results([voiceprint], features, [replace(plan, shared_check=False, own_check=False)], None)[0]
-            result = replace(result, score=voice.score, systems=voice.systems)
-            if voiceprint.hmm and plan.own_check:
-                odds = own_odds(voiceprint.hmm, features, said)
-            elif heard:
-                odds = max(odds, heard.odds(said, voiceprint.shifts))
-        stranger = result.score is not None and result.score < ANOTHER_VOICE
-        if stranger or odds < OTHER_WORDS:
-            reason = "wrong_words" if odds < min(OTHER_WORDS, result.score or 0) or not stranger else "different_voice"
-            return replace(result, decision="reject", reason=reason, advice=ADVICE[reason])
-        return result
+            voiceprint = self.enrol([each for each, _ in earlier], [spoken or "" for _, spoken in earlier])
+            claim = Claim(voiceprint, said) if said and said == voiceprint.phrase else self._by_voice(voiceprint)
+            voice = self.voice_check.evidence(Batch.of_one_test([claim], take))
+            (alike,) = decide(voice, [], self.default_far).results(self.default_far, self.id, 0.0)
+            score, systems = alike.score, alike.systems
+        odds = self.phrase_check.odds_at_enrolment(take, said, voiceprint) if self.phrase_check else np.inf
+        reason = next((veto.reason for veto in self.vetoes if not veto.allows(take)), refusal_of_take(score, odds))
+        shown = score, ANOTHER_VOICE, self.default_far, self.id, take.quality.speech_seconds
+        return Result("reject" if reason else "accept", *shown, reason, advice_for(reason), systems)
 
     def prompt(self, voiceprint: Voiceprint) -> str:
         """A random text to say, of words that the model can check and the voiceprint has."""
         usable = tuple(word for word in self.vocabulary if word in voiceprint.words)
-        if len(usable) < 4 or "words" not in voiceprint.vectors:
+        if len(usable) < 4 or "words" not in reference_of(voiceprint):
             raise TextError("a prompt needs an enrolment that says at least four of the words this model can check")
         return " ".join(random_prompt(usable))
 
@@ -197,56 +184,17 @@ class Model:
 
     def threshold(self, far: float | None = None) -> float:
         """The threshold of a typical trial. A rate that the data cannot support raises an error."""
-        mode: Mode = "free" if self.condition == "free" else next(iter(self.panels))
-        return float(self.panels[mode].calibration.threshold(self._far(far), np.zeros(3)))
+        panel = self.panels.get("free") if self.condition == "free" else None
+        calibration = (panel or next(iter(self.panels.values()))).calibration
+        typical = VoiceEvidence.of_panel(calibration, np.zeros((1, len(calibration.weights))), 0.0, np.zeros((1, 3)))
+        return float(decide(typical, [], self._far(far)).columns["threshold"][0])
 
     def save(self, path: str | PathLike[str]) -> None:
         with whole(path, "wb") as file:
             file.write(self.to_bytes())
 
     def to_bytes(self) -> bytes:
-        return storage.dumps(self, format=FORMAT, band=self.band, condition=self.condition)
-
-    def plan(self, voiceprint: Voiceprint, text: str | None) -> Plan:
-        """How to judge a trial. A text that was asked for is checked or refused, never passed over."""
-        said = self.words(text) or voiceprint.phrase
-        if not said and self.condition == "prompted" and self.vocabulary:
-            raise TextError("this model verifies a prompted text: give the text that was to be said")
-        by_voice = self._by_voice(voiceprint)
-        if voiceprint.hmm and voiceprint.hmm.knows(said):
-            return Plan(by_voice.mode, said, own_check=True)
-        if self.lexicon and self.lexicon.knows(said):
-            alike = "words" in voiceprint.vectors and set(said) <= set(voiceprint.words)
-            if alike or by_voice.mode != "words":
-                return Plan("words" if alike else by_voice.mode, said, shared_check=self.phrase_check)
-        if said and (self.phrase_check or by_voice.mode == "words"):
-            raise TextError(
-                f"the model cannot check the words {' '.join(said)!r}: it has not learnt them and they were not "
-                "enrolled. Give no text to verify by voice alone"
-            )
-        return by_voice
-
-    def problem(self, features: Features, said: Words) -> UnusableAudio | None:
-        """Why a recording cannot be judged, if it cannot."""
-        if said and (self.lexicon or self.phrase_check) and features.quality.speech_seconds > LONGEST_PHRASE:
-            return UnusableAudio("too_long", f"over {LONGEST_PHRASE} seconds of speech: say only the phrase")
-        return features.quality.problem
-
-    def _recognises(self, takes: Sequence[Said]) -> bool:
-        """Whether the lexicon's words are what was said. A general model's digits may be said in another language."""
-        if not (self.lexicon and all(self.lexicon.knows(said) for _, said in takes)):
-            return False
-        if self.condition != "free" or not self.phrase_check:
-            return True
-        return min(self.lexicon.hear(take).lag_per_word(said) for take, said in takes) < OTHER_LANGUAGE
-
-    def _by_voice(self, voiceprint: Voiceprint) -> Plan:
-        """With no phrase check. Whoever enrolled with words may meet impostors who say the same, which score higher."""
-        if voiceprint.model != self.id:
-            raise ModelError(f"this voiceprint was made by model {voiceprint.model}, not {self.id}: enrol again")
-        if self.condition == "global" and "words" in voiceprint.vectors:
-            return Plan("words", voiceprint.phrase)
-        return Plan("phrase" if "phrase" in voiceprint.vectors else "free", ())
+        return formats.write(self, self.id, band=self.band, condition=self.condition)
 
     def words(self, text: str | None) -> Words:
         """The words of a text, as this model takes them."""
@@ -257,6 +205,80 @@ class Model:
             raise TextError(f"a text may have {MOST_WORDS} words, not {len(said)}. Give no text for free speech")
         return (self.lexicon.unnamed if self.lexicon else ()) or said
 
+    def problem(self, recording: Recording, has_text: bool) -> UnusableAudio | None:
+        """Why a recording cannot be judged, if it cannot."""
+        if has_text and (self.lexicon or self.phrase_check) and recording.quality.speech_seconds > LONGEST_PHRASE:
+            return UnusableAudio("too_long", f"over {LONGEST_PHRASE} seconds of speech: say only the phrase")
+        return recording.quality.problem
+
+    def observe(self, take: Recording, said: Words, name: str) -> EnrolledTake:
+        """What every check needs of an enrolment take. An error calls the take by this `name`."""
+        if problem := self.problem(take, bool(said)):
+            raise UnusableAudio(problem.reason, f"{name}: {problem}")
+        recognised = bool(self.lexicon and self.lexicon.knows(said))
+        if recognised and self.condition == "free" and self.phrase_check:  # A general model's users speak any language.
+            recognised = not self.phrase_check.is_another_language(take, said)
+        observations = {key: check.observe(take, said) for key, check in self.checks.items()}
+        return EnrolledTake(said, take.quality.speech_seconds, recognised, observations)
+
+    def voiceprint(self, takes: Sequence[EnrolledTake]) -> Voiceprint:
+        """From takes that this model has observed."""
+        if not all(take.observations for take in takes):
+            raise ModelError("this voiceprint was kept without its takes' observations, so it cannot be changed")
+        return Voiceprint(self.id, tuple(takes), {name: check.enrol(takes) for name, check in self.checks.items()})
+
+    def claim(self, voiceprint: Voiceprint, said: Words) -> Claim:
+        """What a trial is to test. A text that was asked for is checked or refused, never passed over."""
+        claim, by_voice = Claim(voiceprint, said or voiceprint.phrase), self._by_voice(voiceprint)
+        if not claim.words:
+            if self.condition == "prompted" and self.vocabulary:
+                raise TextError("this model verifies a prompted text: give the text that was to be said")
+            return by_voice
+        if self.voice_check.panel_for(claim) == "words":
+            return claim
+        if by_voice.words or (self.phrase_check and not self.phrase_check.can_check(claim)):
+            raise TextError(
+                f"the model cannot check the words {' '.join(claim.words)!r}: it has not learnt them and they were not "
+                "enrolled. Give no text to verify by voice alone"
+            )
+        return claim if self.phrase_check else by_voice
+
+    def evidence(self, batch: Batch) -> tuple[VoiceEvidence, list[Evidence]]:
+        """Every check's, for `decide`. The batch's tests must have no `problem`."""
+        voice = self.voice_check.evidence(batch)
+        others = [*(check for name, check in self.checks.items() if name != VOICE), *self.vetoes]
+        return voice, [check.evidence(replace(batch, likeness=voice.standardised)) for check in others]
+
+    def _results(self, claims: Iterable[Claim], test: Recording, far: float | None) -> list[Result]:
+        """One recording against any number of claims, of which only a block is held at a time."""
+        remaining, seconds = iter(claims), test.quality.speech_seconds
+        found, problem, count = [], None, 0
+        while block := list(islice(remaining, SEARCH_BLOCK)):
+            count += len(block)
+            if not (problem := problem or self.problem(test, any(claim.words for claim in block))):
+                found.append(self.evidence(Batch.of_one_test(block, test)))
+        if problem:
+            return [self._retry(problem, far, seconds)] * count
+        blocks = (decide(voice, others, self._far(far), count) for voice, others in found)
+        return [result for verdicts in blocks for result in verdicts.results(self._far(far), self.id, seconds)]
+
+    def _by_voice(self, voiceprint: Voiceprint) -> Claim:
+        """Everyone says a global model's phrase, so voices are still compared word by word."""
+        enrolled = reference_of(self._own(voiceprint))
+        follows = "words" in enrolled and (self.condition == "global" or len(enrolled) == 1)
+        return Claim(voiceprint, voiceprint.phrase if follows else (), by_voice=True)
+
+    def _own(self, voiceprint: Voiceprint) -> Voiceprint:
+        if voiceprint.model != self.id:
+            raise ModelError(f"this voiceprint was made by model {voiceprint.model}, not {self.id}: enrol again")
+        return voiceprint
+
+    def _decoded(self, sound: Sound) -> Recording:
+        """Analysed at once, since a file that cannot be read is a graver fault than any other."""
+        recording = Recording.of(sound, self.band)
+        _ = recording.features
+        return recording
+
     def _far(self, far: float | None) -> float:
         return self.default_far if far is None else far
 
@@ -265,46 +287,25 @@ class Model:
             "retry", None, self.threshold(far), self._far(far), self.id, seconds, problem.reason, str(problem)
         )
 
-    def _results(
-        self, voiceprints: Sequence[Voiceprint], features: Features, plans: Sequence[Plan], far: float | None
-    ) -> list[Result]:
-        seconds = features.quality.speech_seconds
-        if problem := self.problem(features, max(plan.words for plan in plans)):
-            return [self._retry(problem, far, seconds)] * len(voiceprints)
-        distinct = {plan: place for place, plan in enumerate(dict.fromkeys(plans))}
-        trials = np.arange(len(plans)), np.zeros(len(plans), np.int64), np.array([distinct[plan] for plan in plans])
-        verdicts = judge(self.panels, self.lexicon, voiceprints, [features], list(distinct), trials, self._far(far))
-        return [_result(verdicts, row, self._far(far), self.id, seconds) for row in range(len(plans))]
-
 
 def load(path: str | PathLike[str] | None = None) -> Model:
     """The model in a file, or the bundled one."""
     file = files("sayso") / "data" / "bundled.sayso" if path is None else Path(path)
     if not file.is_file():
         raise ModelError(f"{file}: no such model file")
+    return from_bytes(file.read_bytes(), str(file))
+
+
+def from_bytes(data: bytes, name: str) -> Model:
     try:
-        header = storage.header(data := file.read_bytes())
-        if header.get("format") != FORMAT:
-            raise ModelError(f"{file} has model format {header.get('format')}, and needs a newer Sayso")
-        model = storage.loads(data)
+        identity, model = formats.read(data)
     except storage.Damaged as error:
-        raise ModelError(f"{file} is not a usable model: {error}") from error
+        raise ModelError(f"{name} is not a usable model: {error}") from error
     if not isinstance(model, Model):
-        raise ModelError(f"{file} is not a model")
-    vars(model)["id"] = header["digest"][:16]  # Already checked, so the model need not be hashed again.
+        raise ModelError(f"{name} is not a model")
+    return _known_as(identity, model)
+
+
+def _known_as(identity: str, model: Model) -> Model:
+    vars(model)["id"] = identity  # Where `cached_property` keeps it, so that a changed copy gets its own.
     return model
-
-
-def _result(verdicts: Verdicts, row: int, far: float, model: str, seconds: float) -> Result:
-    score, threshold = float(verdicts.scores[row]), float(verdicts.thresholds[row])
-    reason = "wrong_words" if verdicts.wrong_words[row] else "different_voice" if score < threshold else None
-    systems = {name: float(scores[row]) for name, scores in verdicts.systems.items() if not np.isnan(scores[row])}
-    advice = ADVICE[reason] if reason else ""
-    return Result("reject" if reason else "accept", score, threshold, far, model, seconds, reason, advice, systems)
-
-
-def _raised(result: Result, rise: float) -> Result:
-    result = replace(result, threshold=result.threshold + rise)
-    if result.decision == "accept" and result.score is not None and result.score < result.threshold:
-        return replace(result, decision="reject", reason="different_voice", advice=ADVICE["different_voice"])
-    return result

@@ -1,14 +1,27 @@
 """An enrolled voice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
-from sayso import storage
-from sayso.arrays import Floats
+from sayso import formats, storage
 from sayso.errors import ModelError
-from sayso.models.hmm import Hmm
 from sayso.text import Words
 
-FORMAT = 1
+
+@storage.stored("take")
+@dataclass(frozen=True, eq=False)
+class EnrolledTake:
+    """What a voiceprint keeps of one recording. None of it depends on the other takes.
+
+    recognised: whether its words are ones that the model has learnt, said in the language that it learnt them in.
+    observations: what each check observed, by the check's name. A compact voiceprint has none.
+    """
+
+    words: Words
+    speech_seconds: float
+    recognised: bool
+    observations: dict[str, Any] = field(default_factory=dict, repr=False)
 
 
 @storage.stored("voiceprint")
@@ -16,30 +29,39 @@ FORMAT = 1
 class Voiceprint:
     """model: the id of the model that made it, and the only one that can use it.
 
-    phrase: the words that every take said, if they all said the same. words: every word said.
-    vectors: for each mode and system, a float16 vector and its moments against the cohort.
-    hmm: of the takes' own words, where the model does not know them.
-    shifts: where it does, how this speaker's sounds differ from the model's.
+    references: what each check made of all the takes, by the check's name. A trial needs only these.
     """
 
     model: str
-    phrase: Words
-    words: Words
-    takes: int
-    speech_seconds: float
-    vectors: dict[str, dict[str, tuple[Floats, Floats]]]
-    hmm: Hmm | None = None
-    shifts: Floats | None = None
+    takes: tuple[EnrolledTake, ...]
+    references: dict[str, Any] = field(repr=False)
 
-    def to_bytes(self) -> bytes:
-        return storage.dumps(self, format=FORMAT)
+    @cached_property
+    def phrase(self) -> Words:
+        """The words that every take said, if they all said the same."""
+        return self.takes[0].words if len({take.words for take in self.takes}) == 1 else ()
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        """Every word said."""
+        return frozenset(word for take in self.takes for word in take.words)
+
+    @property
+    def speech_seconds(self) -> float:
+        return sum(take.speech_seconds for take in self.takes)
+
+    def compact(self) -> "Voiceprint":
+        """Without the takes' observations. It verifies alike, but no take can be added or withdrawn."""
+        return replace(self, takes=tuple(replace(take, observations={}) for take in self.takes))
+
+    def to_bytes(self, *, observations: bool = False) -> bytes:
+        """Compact unless `observations` are asked for: they are several times the size, and hold a phrase's cepstra."""
+        return formats.write(self if observations else self.compact())
 
     @staticmethod
     def from_bytes(data: bytes) -> "Voiceprint":
         try:
-            if storage.header(data).get("format") != FORMAT:
-                raise ModelError("this voiceprint was written by a newer Sayso")
-            voiceprint = storage.loads(data)
+            _, voiceprint = formats.read(data)
         except storage.Damaged as error:
             raise ModelError(f"not a usable voiceprint: {error}") from error
         if not isinstance(voiceprint, Voiceprint):

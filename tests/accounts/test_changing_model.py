@@ -46,6 +46,9 @@ def test_pruning_keeps_free_speech_from_a_global_model(
 def test_a_model_that_needs_a_text_or_cannot_prompt_serves_only_the_others(store, bundled, people, digits):
     texts = ["one two three four", "five six seven eight"]
     accounts.enrol(store, bundled, "prompted", [digits(text, 7) for text in texts], texts)
-    for changes, refused in [({"condition": "prompted"}, "free"), ({"phrase_check": False}, "prompted")]:
+    for changes, refused in [
+        ({"condition": "prompted"}, "free"),
+        ({"checks": {"voice": bundled.voice_check}}, "prompted"),
+    ]:
         work = voiceprints.rebuild_all(store, replace(bundled, **changes))
         assert {profile.name: error.code for profile, error in work if error} == {refused: "other_model"}

@@ -4,7 +4,7 @@ import pytest
 from sayso.frontend import speech
 from sayso.frontend.cepstra import BANDS
 from sayso.frontend.features import extract
-from sayso.frontend.listening import listen
+from sayso.recording import Recording
 from tests.audio.sounds import talker
 
 BAND = BANDS["telephone"]
@@ -62,6 +62,7 @@ def test_the_shortest_recordings_give_finite_features_and_a_problem(length):
 
 
 def test_simulated_sessions_differ_from_each_other_and_repeat():
-    first, second = (listen((VOICE, 8000), "telephone", 2) for _ in range(2))
+    recordings = [Recording.of((VOICE, 8000)) for _ in range(2)]
+    first, second = ([each.features for each in (own, *own.copies(2))] for own in recordings)
     assert len({each.frames.tobytes() for each in first}) == 3
     assert all(np.array_equal(one.frames, other.frames) for one, other in zip(first, second, strict=True))

@@ -6,7 +6,6 @@ import soxr
 
 import sayso
 from sayso.frontend.augment import new_session, through_codec
-from sayso.frontend.listening import listen
 from sayso.lists import read_development
 from tests.frontend.noises import NOISES, RATE, SILENCES, TONES, coloured, wave
 from tests.samples import OTHER, PHRASE, SAME, TAKES, samples_of
@@ -80,9 +79,9 @@ def test_a_beep_before_the_speech_does_no_harm(reason):
 def test_real_speech_is_judged_as_recorded_and_through_a_worse_line(speech):
     random = np.random.default_rng(0)
     for recording in read_development(speech("ar-global") / "dev-small.csv"):
-        features = listen(recording.clip, "telephone")[0]
-        assert not features.quality.problem
-        assert not listen((new_session(*features.sound, random), 8000), "telephone")[0].quality.problem
+        heard = sayso.Recording.of(recording.clip)
+        assert not heard.quality.problem
+        assert not sayso.Recording.of((new_session(heard.audio().samples, 8000, random), 8000)).quality.problem
 
 
 def test_an_unusable_take_is_named_and_never_enrolled(bundled):

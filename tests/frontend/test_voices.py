@@ -5,7 +5,7 @@ from scipy.signal import lfilter, welch
 from sayso.audio import load
 from sayso.frontend.augment import at_speed
 from sayso.frontend.cepstra import BANDS
-from sayso.frontend.listening import simulate
+from sayso.frontend.simulation import Variant, simulate
 from sayso.frontend.voices import find_periods
 
 
@@ -45,4 +45,4 @@ def test_a_recording_remade_at_several_pitches_gives_each_as_if_it_were_the_firs
     shared = load((vowel(8000), 8000), 8000)
     for pitch in 0.8, 1.3:
         expected = find_periods(shared.samples - shared.samples.mean(), BANDS["telephone"]).at_pitch(pitch)
-        np.testing.assert_array_equal(simulate(shared, "telephone", pitch=pitch).sound[0], expected)
+        np.testing.assert_array_equal(simulate(shared, BANDS["telephone"], Variant(pitch=pitch)).samples, expected)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from sayso.checks.voice import VoiceEvidence
+from sayso.decision import decide
 from sayso.scoring import calibration, thresholds
 from sayso.scoring.calibration import Calibration
 
@@ -20,6 +22,11 @@ def calibrated(scores, terms):
     impostors = thresholds.measure(scores[~IS_TARGET], 10**6, 10**6, None)
     coefficients = calibration.fit(scores, terms, IS_TARGET, 10**5, calibration.VAGUE, 0.0)
     return Calibration(np.ones(1), 0.0, coefficients, impostors)
+
+
+def threshold(made, terms, overlap=0.0):
+    evidence = VoiceEvidence.of_panel(made, np.zeros((len(terms), 1)), overlap, terms)
+    return decide(evidence, [], 0.01).columns["threshold"]
 
 
 def test_gaussian_scores_get_their_true_likelihood_ratio():
@@ -41,7 +48,7 @@ def test_the_false_accept_rate_holds_in_short_and_long_trials_alike():
     scores, terms = trials(3)
     scores += IS_TARGET * terms[:, 0]  # Longer tests set targets further apart.
     made = calibrated(scores, terms)
-    accepted = made.log_ratio(scores, terms) >= made.threshold(0.01, terms)
+    accepted = made.log_ratio(scores, terms) >= threshold(made, terms)
     for rows in (terms[:, 0] < 0.5, terms[:, 0] > 0.5):
         assert accepted[rows & ~IS_TARGET].mean() == pytest.approx(0.01, rel=0.25)
 
@@ -49,7 +56,7 @@ def test_the_false_accept_rate_holds_in_short_and_long_trials_alike():
 def test_more_shared_sounds_than_usual_raise_the_threshold_and_fewer_never_lower_it():
     made, terms = calibrated(*trials(3)), np.zeros((3, 3))
     wary = replace(made, usual_overlap=1.0, overlap_slope=0.5)
-    rises = wary.threshold(0.01, terms, np.array([-2.0, 1.0, 3.0])) - made.threshold(0.01, terms)
+    rises = threshold(wary, terms, np.array([-2.0, 1.0, 3.0])) - threshold(made, terms)
     assert rises == pytest.approx([0, 0, made.coefficients[0]])
 
 
@@ -62,11 +69,3 @@ def test_a_higher_score_is_never_worse_evidence():
 def test_conditions_stop_where_the_data_do():
     long, longer = (calibration.conditions(*np.full((3, 1), value)) for value in (100.0, 1e6))
     assert np.array_equal(long, longer) and np.isfinite(calibration.conditions(*np.zeros((3, 1)))).all()
-
-
-def test_voice_and_words_is_the_ratio_against_a_mixture_of_both_failures():
-    voice, words = np.random.default_rng(0).normal(0, 4, (2, 50))
-    share = calibration.WRONG_WORDS_SHARE
-    expected = np.log(1 / ((1 - share) / np.exp(voice) + share / np.exp(words)))
-    assert calibration.voice_and_words(voice, words) == pytest.approx(expected)
-    assert np.isfinite(calibration.voice_and_words(np.array([1e4, -1e4]), np.array([-1e4, 1e4]))).all()

@@ -18,13 +18,13 @@ SYSTEM = storage.loads(storage.dumps(GenderedSystem(ALIGNER, SYSTEMS)))
 
 
 def heard(*recordings):
-    return stack([ALIGNER.statistics(features, ()) for features in recordings])
+    return stack([ALIGNER.statistics(SimpleNamespace(features=features), ()) for features in recordings])
 
 
 def alone(gender, enrolment, test):
     aligner, system = UbmAligner(ALIGNER.gmms[gender]), SYSTEMS[gender]
-    enrolled = system.enrolment_vectors(aligner.statistics(enrolment, ()))
-    return system.compare(enrolled, system.test_vectors(aligner.statistics(test, ()))).item()
+    enrolled = system.enrolment_vectors(aligner.statistics(SimpleNamespace(features=enrolment), ()))
+    return system.compare(enrolled, system.test_vectors(aligner.statistics(SimpleNamespace(features=test), ()))).item()
 
 
 def test_the_enrolment_chooses_the_gender_for_both_sides():

@@ -4,7 +4,8 @@ from numpy.testing import assert_allclose
 
 from sayso.models.gmm import Gmm
 from sayso.models.subspace import principal_directions
-from sayso.systems.nap import NapSystem, supervectors
+from sayso.models.supervectors import supervectors
+from sayso.systems.nap import NapSystem
 from tests.planted import random_statistics
 
 

@@ -3,7 +3,6 @@ import pytest
 
 import sayso
 from sayso.errors import TrainingError
-from sayso.frontend.listening import listen
 from sayso.frontend.measurements import clarity, measurements
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner
@@ -47,7 +46,8 @@ def test_training_that_is_stopped_carries_on_to_the_same_model(train, monkeypatc
 
 
 def test_a_long_recording_is_summed_in_blocks_to_the_same_vector(bundled, monkeypatch):
-    aligner, features = bundled.panels["free"].scorers["dvector"].aligner, listen(SAME, "telephone")[0]
+    aligner, recording = bundled.panels["free"].scorers["dvector"].aligner, sayso.Recording.of(SAME)
+    features = recording.features
     monkeypatch.setattr("sayso.systems.timbre.BLOCK", 50)
     expected = aligner.network.sum(clarity(features), measurements(features, np.arange(len(features.frames))))
-    np.testing.assert_allclose(aligner.statistics(features, ()).first[0, 0], expected, atol=0.01)
+    np.testing.assert_allclose(aligner.statistics(recording, ()).first[0, 0], expected, atol=0.01)

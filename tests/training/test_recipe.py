@@ -1,11 +1,14 @@
 import re
 import tomllib
+from dataclasses import fields
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from sayso.errors import TrainingError
 from sayso.training import recipe as recipes
+from sayso.training.estimators.nap import Nuisance
 from sayso.training.recipe import BUILT_IN, Recipe, read_recipe
 
 MANUAL = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
@@ -41,7 +44,10 @@ def test_a_recipe_knows_the_lists_that_it_draws_on(tmp_path):
         (f"normalisation = 'q'\n{NAP}", "normalisation: .*'zt'"),
         (f"top = 2.5\n{NAP}", "top is a share under 1 or a whole count"),
         (f"{NAP}relevance = '2'", "relevance: .*number"),
-        (f"{NAP}relevance = nan", "relevance: .*finite"),
+        (f"{NAP}relevance = nan", "relevance: .*than"),
+        (f"{NAP}relevence = 2.0", "relevence: Unexpected"),
+        (f"panels = []\n{NAP}", "panels: .*at least 1"),
+        ("[systems.a]\nkind = 'network'", "file: Field required"),
         (f"{NAP}conditions = []", "conditions: .*at least 1"),
         (f"{NAP}fnap = true", "fnap is for hmm_nap"),
         (f"{NAP}features = 'timbre'\nkernel = 'usual'", "kernel does not apply to timbre"),
@@ -67,8 +73,8 @@ def test_an_unknown_name_lists_the_built_in_ones():
 
 
 def test_the_manual_has_every_setting_and_its_examples_are_valid():
-    sections = [each for each in vars(recipes).values() if isinstance(each, type) and issubclass(each, recipes.Section)]
-    settings = {name for section in sections for name in section.model_fields}
+    settings = {name for table in recipes.Table.__subclasses__() for name in table.model_fields}
+    settings |= {each.name for section in (*get_args(get_args(recipes.Spec)[0]), Nuisance) for each in fields(section)}
     assert {name for name in settings if not re.search(rf"`\[?{name}[`\].]", MANUAL)} == set()
     examples = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)
     assert [Recipe.model_validate(tomllib.loads(example)) for example in examples]

@@ -1,11 +1,8 @@
 """Enrolment audio, kept so that any later model can rebuild the voiceprint."""
 
-import io
-import os
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
@@ -13,8 +10,7 @@ from sayso import storage
 from sayso.accounts import schema
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
-from sayso.audio import Audio, Clip, Source, load
-from sayso.audio.sources import content_of, name_of
+from sayso.audio import Audio, Source, load, rereadable
 
 WIDE_RATE = 16000
 
@@ -42,7 +38,7 @@ class Take:
 def decode(store: Store, source: Source, rate: int) -> tuple[Audio, ...]:
     """The `bands` of a take, for a model that listens at `rate`."""
     limit = store.policy.max_audio_seconds
-    source = _rereadable(source, limit)
+    source = rereadable(source, limit)
     audio = load(source, rate, max_seconds=limit)
     if rate < min(audio.source_rate, WIDE_RATE):
         return audio, load(source, WIDE_RATE, max_seconds=limit)
@@ -70,20 +66,3 @@ def kept(store: Store, profile: Profile) -> Iterator[Take]:
         name = f"take {row.number + 1}"
         audio = (Audio(samples, rate, name, *source) for samples, rate, *source in bands)
         yield Take(tuple(audio), text, row.session)
-
-
-def _rereadable(source: Source, max_seconds: float) -> Source:
-    """`source`, or a copy of its bytes if it is a pipe."""
-    if isinstance(source, Clip):
-        return replace(source, source=_rereadable(source.source, max_seconds))
-    if isinstance(source, str | os.PathLike):
-        exists = os.path.exists(source)  # noqa: PTH110  (Path's own raises for a long text, and quotes it.)
-        is_pipe = os.fspath(source) == "-" or (exists and Path(source).is_fifo())
-    else:
-        is_pipe = isinstance(source, io.IOBase) and not source.closed and not source.seekable()
-    if not is_pipe:
-        return source
-    with content_of(source, max_seconds) as content:
-        copy = io.BytesIO(content.at(0, content.size))
-    copy.name = name_of(source)
-    return copy

@@ -9,12 +9,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from sayso.audio.values import BLOCK_FRAMES, Audio, Samples, Stream, TooLong
+from sayso.audio.values import BLOCK_FRAMES, Audio, Clip, Samples, Source, Stream, TooLong
 from sayso.errors import AudioError
 
 _PIPE_MEMORY = 32 << 20
@@ -102,6 +103,23 @@ def content_of(source: Any, max_seconds: float) -> Iterator[Content]:
                 if copy.tell() > _PIPE_MEMORY + max_seconds * _PIPE_BYTES_PER_SECOND:
                     raise TooLong(f"the stream is too large for the limit of {max_seconds:g} s")
             yield Content(copy)
+
+
+def rereadable(source: Source, max_seconds: float) -> Source:
+    """`source`, or a copy of its bytes if it is a pipe."""
+    if isinstance(source, Clip):
+        return replace(source, source=rereadable(source.source, max_seconds))
+    if isinstance(source, str | os.PathLike):
+        exists = os.path.exists(source)  # noqa: PTH110  (Path's own raises for a long text, and quotes it.)
+        is_pipe = os.fspath(source) == "-" or (exists and Path(source).is_fifo())
+    else:
+        is_pipe = isinstance(source, io.BufferedIOBase | io.RawIOBase) and not source.closed and not source.seekable()
+    if not is_pipe:
+        return source
+    with content_of(source, max_seconds) as content:
+        copy = io.BytesIO(content.at(0, content.size))
+    copy.name = name_of(source)
+    return copy
 
 
 def _open(path: str | os.PathLike[str]) -> IO[bytes]:

@@ -14,7 +14,8 @@ from sayso.experiments.laboratory import Laboratory
 from sayso.experiments.published import CONDITIONS, EERS, LABELS
 from sayso.experiments.sets import CHANNELS, MATCHED, MISMATCHED, TrialSet, everyone_in, read_set
 from sayso.runtime.runner import Runner
-from sayso.training.recipe import DEVELOPMENT, read_recipe
+from sayso.training.corpus import DEVELOPMENT
+from sayso.training.recipe import read_recipe
 from sayso.verifier import Condition
 
 TITLE = "Aronowitz: Text Dependent Speaker Verification Using a Small Development Set"

@@ -1,9 +1,12 @@
 """Every build in Aronowitz's tables and claims, as a change to `aronowitz-full` or `aronowitz-small`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from sayso.experiments.laboratory import FUSED
-from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Nap, Recipe, read_recipe
+from sayso.training.corpus import BACKGROUND, DEVELOPMENT
+from sayso.training.estimators.nap import Nap
+from sayso.training.recipe import Recipe, read_recipe
 
 FULL, SMALL = "full", "small"
 
@@ -27,15 +30,15 @@ def experiments() -> list[Experiment]:
     )
     assert isinstance(full_gmm, Nap) and isinstance(full_hmm, Nap) and isinstance(small_gmm, Nap)
     background_nap, common_subspace = small_gmm.nuisance
-    one_wire = [each.model_copy(update={"speaker_rank": 0}) for each in full_gmm.nuisance]
-    full_nap = [each.model_copy(update={"data": FULL}) for each in full_hmm.nuisance]
+    one_wire = [replace(each, speaker_rank=0) for each in full_gmm.nuisance]
+    full_nap = [replace(each, data=FULL) for each in full_hmm.nuisance]
 
     def whole(size: str) -> Experiment:
         return Experiment(size, recipes[size], {name: f"{name} {size}" for name in (*recipes[size].systems, FUSED)})
 
-    def alone(size: str, system: str, label: str, cohort: str = DEVELOPMENT, **changes: object) -> Experiment:
-        spec = recipes[size].systems[system].model_dump() | changes
-        recipe = Recipe.model_validate(recipes[size].model_dump() | {"cohort": cohort, "systems": {system: spec}})
+    def alone(size: str, system: str, label: str, cohort: str = DEVELOPMENT, **changes: Any) -> Experiment:
+        spec = replace(recipes[size].systems[system], **changes)
+        recipe = recipes[size].model_copy(update={"cohort": cohort, "systems": {system: spec}})
         return Experiment(size, recipe, {system: f"{system} {label}"})
 
     return [
@@ -56,5 +59,5 @@ def experiments() -> list[Experiment]:
 
 def _as_published(recipe: Recipe) -> Recipe:
     """Every system in the paper's tables has ZT-norm, which is the recipe's."""
-    systems = {name: spec.model_copy(update={"normalisation": None}) for name, spec in recipe.systems.items()}
+    systems = {name: replace(spec, normalisation=None) for name, spec in recipe.systems.items()}
     return recipe.model_copy(update={"systems": systems})

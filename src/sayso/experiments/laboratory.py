@@ -1,44 +1,34 @@
 """Training and scoring many recipes on one background, with nothing done twice."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.errors import TextError
 from sayso.experiments.sets import TrialSet
 from sayso.frontend.cepstra import BandName
+from sayso.jobs.scoring import judge_list
 from sayso.lists import Utterance, read_development
-from sayso.models.statistics import stack
 from sayso.runtime.cache import code_version
-from sayso.runtime.recordings import describe
 from sayso.runtime.runner import Runner
-from sayso.runtime.shards import chunks
 from sayso.scoring.normalisation import Normaliser
 from sayso.scoring.thresholds import DEFAULT_FAR
-from sayso.systems.panel import Scorer
+from sayso.systems.panel import Panel
 from sayso.text import words
-from sayso.training import steps
-from sayso.training.assembly import SPARE, Assembly
 from sayso.training.background import Background
-from sayso.training.corpus import Corpus, Item, hear_all, key_of, survey
+from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item, hear_all, key_of, survey
 from sayso.training.data import TrainingData
-from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Recipe
+from sayso.training.recipe import Recipe
 from sayso.training.sizes import require_room
+from sayso.training.trainer import Trainer
 from sayso.verifier import Condition, Model
 
 FUSED = "fused"
-BLOCK = 256  # Tests scored at a time.
 
 Scores = dict[str, Floats]
-# Names the normalisers to try on a system of this name.
-Variants = Callable[[str, Normaliser], dict[str, Normaliser]]
-
-
-def as_trained(name: str, normaliser: Normaliser) -> dict[str, Normaliser]:
-    return {name: normaliser}
+Variants = Callable[[Normaliser], dict[str, Normaliser]]  # Names the normalisers to try in place of the trained one.
 
 
 @dataclass
@@ -67,8 +57,8 @@ class Laboratory:
         spare = self._background.spare or whole
         corpora = {name: self._corpus(path, condition) for name, path in lists.items()}
         corpora = (corpora or {DEVELOPMENT: whole, SPARE: spare}) | {BACKGROUND: spare}
-        materials = TrainingData(self.work, recipe, self._background, corpora, self.seed)
-        return Assembly(materials, condition, None, None, DEFAULT_FAR).model()
+        data = TrainingData(self.work, recipe, self._background, corpora, self.seed)
+        return Trainer(data, condition, None, DEFAULT_FAR).model()
 
     def run(
         self,
@@ -76,28 +66,38 @@ class Laboratory:
         condition: Condition,
         lists: Mapping[str, Path],
         trials: TrialSet,
-        variants: Variants = as_trained,
+        variants: Variants | None = None,
     ) -> Scores:
         """Each system's normalised scores, and their fusion. A run that finished before is read from the cache."""
         corpora = [self._corpus(self.background_list, "free"), *(self._corpus(p, condition) for p in lists.values())]
         data = [(key_of(each.items), [(item.line, item.gender) for item in each.items]) for each in corpora]
         tried = key_of(self.heard(trials)), trials.enrolments, trials.model_of, trials.test_of
-        settings = self.base.model_dump(), recipe.model_dump(), condition, list(lists), self.seed, variants.__name__
-        key = code_version("scoring", "training", "experiments"), settings, data, tried
+        settings = (
+            self.base.model_dump(),
+            recipe.model_dump(),
+            condition,
+            list(lists),
+            self.seed,
+            variants and variants.__name__,
+        )
+        key = code_version(), settings, data, tried
         return self.work.once(key, lambda: self.score(self.train(recipe, condition, lists), trials, variants))
 
-    def score(self, model: Model, trials: TrialSet, variants: Variants = as_trained) -> Scores:
-        """The columns that `sayso score` gives for the systems, from statistics that all recipes share.
+    def score(self, model: Model, trials: TrialSet, variants: Variants | None = None) -> Scores:
+        """The columns that `sayso score` gives for the systems, or for the `variants` of a model's only one.
 
-        The fusion is the weighted sum itself, before the calibration's terms for duration and noise.
+        The fusion is the weighted sum itself, as in the paper, before the calibration's terms for duration and noise.
         """
-        (panel,) = model.panels.values()
-        items = [_as_said(item, model) for item in self.heard(trials)]
-        scores: Scores = {}
-        for name, scorer in panel.scorers.items():
-            scores |= self._system_scores(scorer, variants(name, scorer.normaliser), items, trials)
-        if len(panel.scorers) > 1:
-            scores[FUSED] = np.column_stack([scores[name] for name in panel.scorers]) @ panel.calibration.weights
+        ((mode, panel),) = model.panels.items()
+        if variants:
+            (scorer,) = panel.scorers.values()
+            scorers = {name: replace(scorer, normaliser=each) for name, each in variants(scorer.normaliser).items()}
+            panel = Panel(scorers, replace(panel.calibration, weights=np.zeros(len(scorers))))
+            model = model.with_panels({mode: panel})
+        judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True).columns
+        scores = {name: judged.get(name, judged["score"]) for name in panel.scorers}  # All NaN, if nothing was usable.
+        if len(scores) > 1 and not variants:
+            scores[FUSED] = panel.calibration.standardise(np.column_stack(list(scores.values())))
         return scores
 
     def heard(self, trials: TrialSet) -> list[Item]:
@@ -125,40 +125,3 @@ class Laboratory:
             if corpus.skipped:
                 self.notes.append(f"{name}: {len(corpus.skipped)} unusable or duplicate recordings were left out.")
         return self._corpora[path]
-
-    def _system_scores(
-        self, scorer: Scorer, normalisers: dict[str, Normaliser], items: list[Item], trials: TrialSet
-    ) -> Scores:
-        system, aligning = scorer.system, steps.keyed(scorer.aligner)
-        scores: Scores = {name: np.full(len(trials.test_of), np.nan, np.float32) for name in normalisers}
-        usable = [tuple(items[n] for n in takes if not items[n].quality.problem) for takes in trials.enrolments]
-        enrolled = np.flatnonzero([bool(takes) for takes in usable])
-        tests = [n for n in np.unique(trials.test_of) if not items[n].quality.problem]
-        if not len(enrolled):
-            return scores
-        pooled = self.work.map("Enrolling", steps.pooled, [usable[n] for n in enrolled], aligning)
-        voices = system.enrolment_vectors(stack([each for (each,) in pooled]))
-        of_voices = {name: each.of_enrolments(voices) for name, each in normalisers.items()}
-
-        def score_block(block: Sequence[int]) -> None:
-            shards = chunks([items[n] for n in block])
-            vectors = system.test_vectors(stack([steps.statistics(s, self.work.cache, aligning) for s in shards]))
-            rows = np.flatnonzero(np.isin(trials.test_of, block) & np.isin(trials.model_of, enrolled))
-            pairs = np.searchsorted(enrolled, trials.model_of[rows]), np.searchsorted(block, trials.test_of[rows])
-            raw = system.compare(voices, vectors)
-            for name, each in normalisers.items():
-                scores[name][rows] = each.apply(raw, of_voices[name], each.of_tests(vectors))[pairs]
-
-        blocks = chunks(tests, BLOCK)
-        list(self.work.progress(self.work.threads.map(score_block, blocks), "Scoring", len(blocks)))
-        return scores
-
-
-def _as_said(item: Item, model: Model) -> Item:
-    """The item with the words that the model's HMM is to follow, if it has one."""
-    if model.lexicon is None:
-        return item
-    said = model.lexicon.unnamed or item.words or model.phrase
-    if not model.lexicon.knows(said):
-        raise TextError(f"{describe(item.clip)}: the development list does not teach the words {' '.join(said)!r}")
-    return replace(item, words=said)

@@ -59,7 +59,7 @@ def reproduce(corpus: Path, work: Runner, seed: int = 0, recipe: Recipe | None =
     return findings
 
 
-def every_normalisation(name: str, trained: Normaliser) -> dict[str, Normaliser]:
+def every_normalisation(trained: Normaliser) -> dict[str, Normaliser]:
     return {kind: replace(trained, kind=kind) for kind in ROWS}
 
 

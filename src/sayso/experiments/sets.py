@@ -11,7 +11,8 @@ from sayso.arrays import Bools, Floats, Ints
 from sayso.errors import ListError
 from sayso.evaluation import bootstrap, metrics
 from sayso.evaluation.bootstrap import Bootstrap
-from sayso.lists import Take, cells, read_enrolled_trials
+from sayso.lists import Take, Trials, cells, read_enrolled_trials
+from sayso.lists.records import Rows
 from sayso.lists.table import open_table
 
 MATCHED, MISMATCHED = CHANNELS = ("matched", "mismatched")
@@ -44,6 +45,12 @@ class TrialSet:
         owners = np.full(len(self.takes), -1)
         owners[self.test_of[self.is_target]] = claimed[self.is_target]
         return bootstrap.over_speakers(self.is_target, claimed, owners[self.test_of], speakers=len(everyone))
+
+    def listed(self) -> tuple[dict[str, list[Take]], Trials]:
+        """As an enrolment list and one trial list."""
+        enrolments = {str(model): [self.takes[n] for n in takes] for model, takes in enumerate(self.enrolments)}
+        indices = self.model_of.astype(np.int32), self.test_of.astype(np.int32), self.is_target.astype(np.int8)
+        return enrolments, Trials(list(enrolments), self.takes, *indices, None, Rows((), ()))
 
     def measurable(self, rows: Bools) -> bool:
         return bool(self.is_target[rows].any() and not self.is_target[rows].all())

@@ -29,7 +29,6 @@ class Features:
     spectrum: float16, what that normalisation and the mel scale discard: the MFCCs as they were, linear-frequency
         cepstra, and the same again with everything quiet masked, so that noise moves them less.
     voicing: float16: log pitch, periodicity, the slope of each, then the harmonics.
-    sound: the samples and their rate, for a network. Cached features have none.
     """
 
     frames: Floats
@@ -38,7 +37,6 @@ class Features:
     spectrum: Floats
     voicing: Floats
     quality: Quality
-    sound: tuple[Floats, int] | None = None
 
     @cached_property
     def voiced(self) -> Floats:
@@ -72,7 +70,7 @@ def extract(sound: Floats, band: Band, clipped: float = 0.0, narrow: bool = Fals
         spectrum[:, loudness] -= spectrum[is_speech, loudness].mean()
     spectrum, voicing = spectrum.astype(np.float16), voicing.astype(np.float16)
     frames = normalise(cepstra.with_deltas(mel)[kept], is_speech)
-    return Features(frames, is_speech, kept.astype(np.int32), spectrum, voicing, quality, (sound, band.rate))
+    return Features(frames, is_speech, kept.astype(np.int32), spectrum, voicing, quality)
 
 
 def normalise(frames: Floats, is_speech: Bools) -> Floats:

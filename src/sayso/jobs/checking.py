@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.audio import Clip, is_narrow, load
+from sayso.audio import Clip, is_narrow
 from sayso.errors import AudioError
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.pitch import HIGH_VOICE_HZ
@@ -17,7 +17,7 @@ from sayso.jobs import likeness
 from sayso.jobs.embedding import embedders, vector_of
 from sayso.lists import Utterance
 from sayso.runtime.cache import Cache
-from sayso.runtime.recordings import cached_features, content_of, describe
+from sayso.runtime.recordings import cached_recording, content_of, describe
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
 from sayso.scoring.thresholds import FEWEST_SPEAKERS
@@ -126,10 +126,10 @@ def _hear(recordings: Sequence[Utterance], cache: Cache, band: BandName, scorer:
     heard: list[Inspected | str] = []
     for recording in recordings:
         try:
-            features = cached_features(cache, recording.clip, content := content_of(recording.clip), band)
-            narrow = is_narrow(load(recording.clip, BANDS["wide"].rate))
-            signature = likeness.signature(vector := vector_of(scorer, features), features)
-            heard.append(Inspected(recording, content, features.quality, narrow, vector, signature))
+            sound = cached_recording(cache, recording.clip, content := content_of(recording.clip), band)
+            narrow = is_narrow(sound.audio(BANDS["wide"].rate))
+            signature = likeness.signature(vector := vector_of(scorer, sound), sound.features)
+            heard.append(Inspected(recording, content, sound.quality, narrow, vector, signature))
         except (AudioError, OSError) as error:
             heard.append(str(error))
     return heard

@@ -8,10 +8,9 @@ from sayso.arrays import Floats
 from sayso.audio import Clip
 from sayso.errors import AudioError, ModelError
 from sayso.frontend.cepstra import BandName
-from sayso.frontend.features import Features
-from sayso.frontend.listening import listen
 from sayso.models.statistics import Statistics
 from sayso.models.supervectors import flatten, length_normalise
+from sayso.recording import Recording
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks
@@ -20,7 +19,6 @@ from sayso.systems.ivector import IvectorSystem
 from sayso.systems.jfa import JfaSystem
 from sayso.systems.panel import Scorer
 from sayso.systems.protocol import System
-from sayso.systems.words import HmmAligner, WordTimbreAligner
 from sayso.verifier import Model
 
 PREFERRED = ("network", "ivector")
@@ -31,7 +29,7 @@ def embedders(model: Model) -> dict[str, Scorer]:
     found: dict[str, Scorer] = {}
     for mode in sorted(model.panels, key=lambda mode: mode != "free"):
         for name, scorer in model.panels[mode].scorers.items():
-            if not isinstance(scorer.aligner, HmmAligner | WordTimbreAligner):
+            if not scorer.aligner.follows_text:
                 found.setdefault(name, scorer)
     return {name: found[name] for name in (*PREFERRED, *found) if name in found}
 
@@ -52,19 +50,19 @@ def embed(
     return [each for each in made if not isinstance(each, AudioError)]
 
 
-def vector_of(scorer: Scorer, features: Features) -> Floats:
-    return length_normalise(_vectors(scorer.system, scorer.aligner.statistics(features, ())))[0]
+def vector_of(scorer: Scorer, recording: Recording) -> Floats:
+    return length_normalise(_vectors(scorer.system, scorer.aligner.statistics(recording, ())))[0]
 
 
 def _embed(clips: Sequence[Clip], cache: Cache, band: BandName, scorer: Scorer) -> list[Floats | str | AudioError]:
     made: list[Floats | str | AudioError] = []
     for clip in clips:
         try:
-            features = listen(clip, band)[0]
+            problem = (recording := Recording.of(clip, band)).quality.problem
         except AudioError as error:
             made.append(AudioError(str(error)))
             continue
-        made.append(problem.reason if (problem := features.quality.problem) else vector_of(scorer, features))
+        made.append(problem.reason if problem else vector_of(scorer, recording))
     return made
 
 

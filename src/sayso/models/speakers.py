@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sayso.arrays import Floats, Ints
 
-Speakers = Sequence[str] | Sequence[int] | Ints  # One label for each row.
+Speakers = Sequence[str] | Sequence[int] | Ints | NDArray[np.str_]  # One label for each row.
 
 
 def number(speakers: Speakers) -> tuple[Ints, Ints]:

@@ -30,10 +30,10 @@ class Statistics:
     def __getitem__(self, rows: Ints | list[int] | slice) -> "Statistics":
         return Statistics(self.occupancy[rows], self.first[rows], self.log_likelihood[rows])
 
-    def pooled(self) -> "Statistics":
-        """A batch of one: these recordings heard as one."""
+    def pooled(self, share: float = 1.0) -> "Statistics":
+        """A batch of one: these recordings heard as one, with each frame counting as `share` of one."""
         occupancy, first, log_likelihood = (
-            part.sum(axis=0, keepdims=True, dtype=np.float64).astype(np.float32)
+            (share * part.sum(axis=0, keepdims=True, dtype=np.float64)).astype(np.float32)
             for part in (self.occupancy, self.first, self.log_likelihood)
         )
         return Statistics(occupancy, first, log_likelihood)

@@ -22,6 +22,7 @@ T = TypeVar("T")
 DEFAULT_GIGABYTES = 20.0
 IN_MEMORY = 400 << 20  # An entry used again within this many bytes of others stays in memory, for a small set's passes.
 PASSES_SHARE = 0.25  # Of the limit, kept for the latest passes, which a long list's features would otherwise evict.
+FRONT_END = ("audio", "frontend", "recording")  # The code that features depend on.
 
 
 class Cache:
@@ -148,8 +149,12 @@ def _of_process() -> Cache:
 
 
 @cache
-def code_version(*packages: str) -> str:
-    """A hash of these packages' source, or of all Sayso's. It goes into keys, so an upgrade reads no stale entry."""
+def code_version(*parts: str) -> str:
+    """A hash of these packages and modules, or of all Sayso. It goes into keys, so an upgrade reads no stale entry."""
     root = Path(__file__).parents[1]
-    sources = sorted(file for package in packages or [""] for file in (root / package).rglob("*.py"))
+    sources = sorted(file for file in root.rglob("*.py") if not parts or _part(file.relative_to(root)) in parts)
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]
+
+
+def _part(source: Path) -> str:
+    return source.parts[0].removesuffix(".py")

@@ -1,40 +1,41 @@
-"""A listed file's features, kept in the cache under a hash of its content."""
+"""Listed files as recordings whose features are kept in the cache, under a hash of the file's content."""
 
 import hashlib
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
 from sayso import storage
-from sayso.audio import Audio, Clip, load
-from sayso.frontend.cepstra import BANDS, BandName
+from sayso.audio import Clip
+from sayso.frontend.cepstra import BandName
 from sayso.frontend.features import Features
-from sayso.frontend.listening import simulate
-from sayso.runtime.cache import Cache, code_version
+from sayso.frontend.simulation import Variant
+from sayso.recording import Recording
+from sayso.runtime.cache import FRONT_END, Cache, code_version
 from sayso.runtime.runner import cores
 
 
-def cached_features(
-    cache: Cache,
-    clip: Clip,
-    content: str,
-    band: BandName,
-    speed: float = 1.0,
-    copy: int = 0,
-    seed: int = 0,
-    pitch: float = 1.0,
-) -> Features:
-    def make() -> Features:
-        return replace(simulate(audio_of(clip, content, band), band, speed, copy, seed, pitch), sound=None)
+class CachedRecording(Recording):
+    """It is decoded only if the cache lacks its features, or something asks for its samples."""
 
-    voice = speed if pitch == 1 else (speed, pitch)
-    return cache.remember((code_version("audio", "frontend"), content, band, voice, copy, seed if copy else 0), make)
+    def __init__(self, plain: Recording, cache: Cache, key: object) -> None:
+        super().__init__(plain.read, plain.band)
+        self._cache, self._key = cache, key
+
+    def simulated(self, variant: Variant) -> Recording:
+        return CachedRecording(super().simulated(variant), self._cache, (self._key, variant))
+
+    def _analyse(self) -> Features:
+        return self._cache.remember((code_version(*FRONT_END), self._key, self.band), super()._analyse)
+
+
+def cached_recording(cache: Cache, clip: Clip, content: str, band: BandName) -> Recording:
+    return CachedRecording(_recent(clip, content, band), cache, content)
 
 
 @lru_cache(2 * cores())
-def audio_of(clip: Clip, content: str, band: BandName) -> Audio:
+def _recent(clip: Clip, content: str, band: BandName) -> Recording:
     """Variants of one recording lie side by side in a shard, so it is decoded once."""
-    return load(clip, BANDS[band].rate)
+    return Recording.of(clip, band)
 
 
 def content_of(clip: Clip) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 import scipy.linalg  # noqa: F401  (its own BLAS must be loaded before a limit on threads can reach it)
 from threadpoolctl import threadpool_limits
 
-from sayso.runtime.cache import Cache, code_version
+from sayso.runtime.cache import FRONT_END, Cache, code_version
 
 T = TypeVar("T")
 
@@ -74,7 +74,7 @@ class Runner:
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """A pass that a later run need not repeat. `key` holds everything that the result depends on."""
-        version = code_version("audio", "frontend", "models", "systems", "training")
+        version = code_version(*FRONT_END, "models", "systems", "training")
         return self.cache.remember((version, key), make, is_pass=True)
 
 

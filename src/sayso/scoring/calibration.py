@@ -12,7 +12,6 @@ from sayso.storage import stored
 # The slope, the offset and the three `conditions` terms, before any data: voices about five deviations from impostors.
 VAGUE = np.array([2.0, -5.0, 0.0, 0.0, -0.4])
 SPREAD = np.array([0.7, 2.0, 0.5, 0.3])
-WRONG_WORDS_SHARE = 0.02  # Of the attempts that should fail, those made in the right voice with the wrong words.
 
 
 @stored("calibration")
@@ -39,10 +38,6 @@ class Calibration:
     def log_ratio(self, standardised: Floats | float, conditions: Floats) -> Floats:
         slope, offset, *terms = self.coefficients
         return slope * standardised + offset + conditions @ np.array(terms)
-
-    def threshold(self, far: float, conditions: Floats, overlap: Floats | float = 0.0) -> Floats:
-        """The log-likelihood ratio to reach. It moves with the conditions so that the false-accept rate does not."""
-        return self.log_ratio(self.impostors.threshold(far) + self.allowance(conditions, overlap), conditions)
 
     def allowance(self, conditions: Floats, overlap: Floats | float) -> Floats:
         """How much higher than usual impostors score in these trials, in deviations."""
@@ -72,8 +67,3 @@ def fit(
     slope, *rest = logistic.fit(rows, is_target, 4 * speakers, prior[:4], SPREAD)
     slope = max(slope, 0.1)  # A higher score is never worse evidence.
     return np.array([slope, *rest, -slope * takes_slope])
-
-
-def voice_and_words(voice: Floats, words: Floats) -> Floats:
-    """The log-likelihood ratio of the right voice and words, against a mixture of either being wrong."""
-    return -np.logaddexp(np.log1p(-WRONG_WORDS_SHARE) - voice, np.log(WRONG_WORDS_SHARE) - words)

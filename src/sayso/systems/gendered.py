@@ -7,23 +7,23 @@ from functools import cached_property
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.frontend.features import Features
 from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
+from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.protocol import System
+from sayso.systems.protocol import Aligner, System
 from sayso.text import Words
 
 
 @stored("gendered_aligner")
 @dataclass(frozen=True)
-class GenderedAligner:
+class GenderedAligner(Aligner):
     """Lays the statistics under each UBM side by side, with a column of log-likelihood for each."""
 
     gmms: tuple[Gmm, ...]
 
-    def statistics(self, features: Features, words: Words) -> Statistics:
-        frames = features.voiced
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        frames = recording.features.voiced
         parts = [gmm.statistics(frames) for gmm in self.gmms]
         return Statistics(
             np.hstack([part.occupancy for part in parts]),

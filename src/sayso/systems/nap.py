@@ -11,8 +11,6 @@ from sayso.models.subspace import remove_subspace
 from sayso.models.supervectors import length_normalise, supervectors
 from sayso.storage import stored
 
-__all__ = ["NapSystem", "supervectors"]
-
 
 @stored("nap_system")
 @dataclass(frozen=True)

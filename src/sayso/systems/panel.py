@@ -1,26 +1,26 @@
 """The systems that judge one kind of trial together, with their normalisation and calibration."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 import numpy as np
 
 from sayso.arrays import Floats, Ints
-from sayso.frontend.features import Features
 from sayso.models.statistics import Statistics, stack
+from sayso.recording import Recording
 from sayso.scoring.calibration import Calibration
 from sayso.scoring.normalisation import Normaliser
 from sayso.storage import stored
-from sayso.systems.embedding import NetworkAligner
-from sayso.systems.protocol import Aligner, System
+from sayso.systems.protocol import Aligner, System, statistics_of
 from sayso.text import Words
 
-# Words that the model has learnt; a user's own phrase of other words; anything at all.
+# What users say: one phrase for all, one each, a prompt, or anything.
+Condition = Literal["global", "speaker", "prompted", "free"]
+# What a panel judges: words that the model has learnt, a user's own phrase of other words, or anything.
 Mode = Literal["words", "phrase", "free"]
-Said = tuple[Features, Words]
 SOUNDS = "shared sounds"
-Enrolled = dict[str, tuple[Floats, Floats]]
+Enrolled = dict[str, tuple[Floats, Floats]]  # For each member, a float16 vector and its moments against the cohort.
 
 
 @stored("scorer")
@@ -41,13 +41,6 @@ class Scorer:
         return vectors[0], self.normaliser.of_enrolments(vectors.astype(np.float32))[0]
 
 
-def enrolment_statistics(aligner: Aligner, takes: Sequence[Said], copies: Sequence[Said]) -> Statistics:
-    """Simulated `copies` share the takes' weight, since they add no speech. A network is too slow to hear them."""
-    heard = takes if isinstance(aligner, NetworkAligner) else [*takes, *copies]
-    total, share = stack([aligner.statistics(*said) for said in heard]).pooled(), np.float32(len(takes) / len(heard))
-    return Statistics(total.occupancy * share, total.first * share, total.log_likelihood * share)
-
-
 @stored("panel")
 @dataclass(frozen=True)
 class Panel:
@@ -64,14 +57,34 @@ class Panel:
     def members(self) -> dict[str, Scorer]:
         return self.scorers | ({SOUNDS: self.sounds} if self.sounds else {})
 
-    def scores(self, voices: Sequence[Enrolled], tests: Sequence[Said], voice_of: Ints, test_of: Ints) -> Floats:
-        """(trials, members) normalised scores. Trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]`."""
-        statistics: dict[int, Statistics] = {}
+    def observe(self, tests: Sequence[tuple[Recording, Words]]) -> dict[str, Statistics]:
+        """Each member's statistics of these tests."""
+        aligners = {id(scorer.aligner): scorer.aligner for scorer in self.members.values()}
+        observed = {key: stack([statistics_of(each, *test) for test in tests]) for key, each in aligners.items()}
+        return {name: observed[id(scorer.aligner)] for name, scorer in self.members.items()}
+
+    def scores(
+        self, voices: Sequence[Enrolled], tests: dict[str, Statistics], voice_of: Ints, test_of: Ints
+    ) -> tuple[Floats, Floats]:
+        """(trials, scorers) normalised scores, and each trial's overlap of sounds.
+
+        Trial n tries row `test_of[n]` of what was observed against `voices[voice_of[n]]`.
+        """
         columns = []
         for name, scorer in self.members.items():
-            if id(scorer.aligner) not in statistics:
-                statistics[id(scorer.aligner)] = stack([scorer.aligner.statistics(*said) for said in tests])
-            vectors = scorer.system.test_vectors(statistics[id(scorer.aligner)])
             enrolled, moments = (np.array([voice[name][part] for voice in voices], np.float32) for part in (0, 1))
+            vectors = scorer.system.test_vectors(tests[name])
             columns.append(scorer.normaliser.scores(enrolled, moments, vectors, voice_of, test_of))
-        return np.column_stack(columns)
+        scores, overlap = np.hsplit(np.column_stack(columns), [len(self.scorers)])
+        return scores, overlap.sum(axis=1)
+
+    def joined(self, other: "Panel", share: float) -> "Panel":
+        """With another panel's systems added, where no trials can calibrate the two together.
+
+        The fused score is a weighted mean of the two standardised ones. Whatever their correlation, its deviation among
+        impostors is at most 1, so this panel's thresholds err on the strict side.
+        """
+        ours, theirs = self.calibration, other.calibration
+        weights = np.concatenate([(1 - share) * ours.weights, share * theirs.weights])
+        calibration = replace(ours, weights=weights, centre=(1 - share) * ours.centre + share * theirs.centre)
+        return replace(self, scorers=self.scorers | other.scorers, calibration=calibration)

@@ -1,18 +1,21 @@
 """What every system and every aligner provides."""
 
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from sayso.arrays import Floats
-from sayso.frontend.features import Features
 from sayso.models.statistics import Statistics
+from sayso.recording import Recording
 from sayso.text import Words
 
 
 class Aligner(Protocol):
-    """Turns one recording into statistics. Systems that share an aligner share that work."""
+    """Turns one recording into statistics, which add over takes. Systems that share an aligner share that work."""
 
-    def statistics(self, features: Features, words: Words) -> Statistics:
-        """A batch of one. `words` are what was said, for aligners that use a text."""
+    follows_text: ClassVar[bool] = False
+    hears_copies: ClassVar[bool] = True  # Whether it is worth running on an enrolment take's simulated sessions.
+
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        """A batch of one. `words` are what was said, for aligners that follow a text."""
 
 
 class System(Protocol):
@@ -29,3 +32,10 @@ class System(Protocol):
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
         """(voices, tests) raw scores, by matrix products."""
+
+
+def statistics_of(aligner: Aligner, recording: Recording, words: Words = ()) -> Statistics:
+    """The recording keeps those that need no text. It may be tried against any number of texts."""
+    if aligner.follows_text:
+        return aligner.statistics(recording, words)
+    return recording.derived(aligner, lambda: aligner.statistics(recording, ()))

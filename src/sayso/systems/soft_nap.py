@@ -5,6 +5,7 @@ A projection would spill the nuisance into components that a recording never vis
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from sayso.models.statistics import Statistics
 from sayso.models.subspace import principal_directions
 from sayso.models.supervectors import flatten, length_normalise
 from sayso.storage import stored
+from sayso.systems.estimator import Development, Estimator, Held
+from sayso.systems.protocol import Aligner
 
 COMMON_SCALE = 0.22
 
@@ -90,6 +93,19 @@ def train_soft_nap(
     spread = np.sqrt(np.square(vectors).sum(dtype=np.float64) / (np.square(shares).sum() * means.shape[1]))
     loadings = np.concatenate(parts) / max(spread, 1e-6)
     return SoftNapSystem(means, loadings.reshape(len(loadings), *means.shape).astype(np.float16), relevance)
+
+
+def soft_nap_estimator(
+    aligner: Aligner, data: Development, most_sessions: int | None = None, **options: Any
+) -> Estimator:
+    """`train_soft_nap` with these `options`, on an aligner's statistics of the development list."""
+    sample = data.sample(aligner, most_sessions)
+
+    def fit(held: Held) -> SoftNapSystem:
+        rows = sample.rows_without(held)
+        return train_soft_nap(sample.statistics[rows], sample.voices[rows], seed=data.seed, **options)
+
+    return Estimator(aligner, fit, own_cohort=True)
 
 
 def _scaled_directions(rows: Floats, rank: int, seed: int) -> Floats:

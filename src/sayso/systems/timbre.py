@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from sayso.arrays import Floats, Ints
-from sayso.frontend.features import Features
 from sayso.frontend.measurements import clarity, measurements
 from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
+from sayso.recording import Recording
 from sayso.storage import stored
+from sayso.systems.protocol import Aligner
 from sayso.text import Words
 
 BLOCK = 1024
@@ -18,14 +19,15 @@ BLOCK = 1024
 
 @stored("timbre_aligner")
 @dataclass(frozen=True)
-class TimbreAligner:
+class TimbreAligner(Aligner):
     """projection: (measurements, size), or None to keep every measurement. means: (components, size), or 0."""
 
     gmm: Gmm
     projection: Floats | None = None
     means: Floats | float = 0.0
 
-    def statistics(self, features: Features, words: Words) -> Statistics:
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        features = recording.features
         weights = clarity(features)
         occupancy: Any = np.float32(0)
         first: Any = np.float32(0)

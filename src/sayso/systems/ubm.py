@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 
-from sayso.frontend.features import Features
 from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
+from sayso.recording import Recording
 from sayso.storage import stored
+from sayso.systems.protocol import Aligner
 from sayso.text import Words
 
 
 @stored("ubm_aligner")
 @dataclass(frozen=True)
-class UbmAligner:
+class UbmAligner(Aligner):
     gmm: Gmm
 
-    def statistics(self, features: Features, words: Words) -> Statistics:
-        return self.gmm.statistics(features.voiced)
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        return self.gmm.statistics(recording.features.voiced)

@@ -1,6 +1,7 @@
 """Aligners that follow the words said, so that like sounds are compared with like. Pauses are left out."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
 from sayso.models.hmm import PAUSE, Hmm
 from sayso.models.statistics import Statistics
+from sayso.recording import Recording
 from sayso.storage import stored
+from sayso.systems.protocol import Aligner
 from sayso.systems.timbre import centred
 from sayso.text import Words
 
@@ -20,14 +23,16 @@ DRAWS = 30
 
 @stored("hmm_aligner")
 @dataclass(frozen=True)
-class HmmAligner:
+class HmmAligner(Aligner):
     """Aronowitz, section 3.4: a component for each Gaussian of each state. With fNAP it hears the cleaned frames."""
+
+    follows_text: ClassVar[bool] = True
 
     hmm: Hmm
     fnap: FeatureNap | None = None
 
-    def statistics(self, features: Features, words: Words) -> Statistics:
-        frames = cleaned(features, self.fnap)
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        frames = cleaned(recording.features, self.fnap)
         heard, spoken = self.hmm.listen(frames), self.hmm.state_of != PAUSE
         posteriors = heard.posteriors(heard.align(words))[spoken]
         means, deviations = self.hmm.emissions.means[spoken], self.hmm.emissions.deviations[spoken]
@@ -36,13 +41,16 @@ class HmmAligner:
 
 @stored("word_timbre_aligner")
 @dataclass(frozen=True)
-class WordTimbreAligner:
+class WordTimbreAligner(Aligner):
     """A component for each state, which sums the timbre of its frames about zero. The system supplies the means."""
+
+    follows_text: ClassVar[bool] = True
 
     hmm: Hmm
     projection: Floats
 
-    def statistics(self, features: Features, words: Words) -> Statistics:
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        features = recording.features
         states = self.hmm.listen(features.frames).align(words)
         weights = clarity(features)
         rows = np.flatnonzero(weights * (states != PAUSE))

@@ -4,13 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from sayso.arrays import Floats
-from sayso.jobs.scoring import JUDGED, judge_list
+from sayso.arrays import Floats, distinct
+from sayso.jobs.scoring import judge_list
 from sayso.lists import Coded, Take, Trials
 from sayso.runtime.runner import Runner
 from sayso.verifier import Model
-
-DECISIONS = ["accept", "reject", "retry"]
 
 
 def score_trials(
@@ -26,7 +24,10 @@ def score_trials(
 
     cached: keep the features on disk, for lists that are scored again and again.
     """
-    outcome = judge_list(work or Runner(), model, enrolments, trials, model.default_far if far is None else far, cached)
-    decision_of = np.array([0, 1, 1] + [2] * (len(outcome.reasons) - len(JUDGED)), np.int8)[outcome.reason_of]
-    verdicts = {"decision": Coded(decision_of, DECISIONS), "reason": Coded(outcome.reason_of, outcome.reasons)}
-    return {"score": outcome.column("score"), **verdicts, **outcome.numbers}
+    judged = judge_list(work or Runner(), model, enrolments, trials, model.default_far if far is None else far, cached)
+
+    def coded(part: int) -> Coded:
+        names, codes = distinct(outcome[part] for outcome in judged.outcomes)
+        return Coded(codes.astype(np.int8)[judged.outcome_of], names)
+
+    return {"score": judged.columns["score"], "decision": coded(0), "reason": coded(1), **judged.columns}

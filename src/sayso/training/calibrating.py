@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from sayso.arrays import Bools, Floats, Ints
+from sayso.checks.voice import VoiceEvidence
+from sayso.decision import decide
 from sayso.errors import TrainingError
 from sayso.evaluation import bootstrap
 from sayso.scoring import calibration, fusion, thresholds
@@ -132,9 +134,9 @@ def _clearly_better(held: HeldOut, rows: Bools) -> Bools:
 
 def _forecast(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: float, has_prior: bool) -> Forecast:
     """The held-out error rates at the threshold, each as (rate, low, high), with what they rest on."""
-    limit = made.impostors.threshold(far)
-    allowed = made.standardise(held.scores[rows]) - made.allowance(held.conditions[rows], held.overlap[rows])
-    rejects, accepts = _over_speakers(held, rows).error_rates(allowed, limit)
+    evidence = VoiceEvidence.of_panel(made, held.scores[rows], held.overlap[rows], held.conditions[rows])
+    columns = decide(evidence, [], far).columns
+    rejects, accepts = _over_speakers(held, rows).error_rates(columns["score"] - columns["threshold"], 0.0)
     forecast: Forecast = {
         "far": far,
         "extrapolated": made.impostors.extrapolated,
@@ -149,7 +151,7 @@ def _forecast(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: f
         # A calibrated ratio is zero about where the two error rates meet, which places the right speakers' mean.
         typical = np.array([*np.median(held.conditions[rows], axis=0)[:2], np.log(3 / 2)])
         separation = -(1 + GENUINE_DEVIATION) * float(made.log_ratio(0.0, typical)) / made.coefficients[0]
-        spread = NormalDist(sigma=GENUINE_DEVIATION)
+        spread, limit = NormalDist(sigma=GENUINE_DEVIATION), made.impostors.threshold(far)
         forecast["false_rejects"] = tuple(
             spread.cdf(limit + float(made.allowance(typical, 0.0)) - separation * scale) for scale in (1.0, 1.3, 0.8)
         )

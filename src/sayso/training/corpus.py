@@ -9,12 +9,18 @@ from sayso.errors import AudioError
 from sayso.frontend.cepstra import BandName
 from sayso.frontend.features import Features
 from sayso.frontend.quality import Quality
+from sayso.frontend.simulation import Variant
 from sayso.lists import Utterance
+from sayso.recording import Recording
 from sayso.runtime.cache import Cache
-from sayso.runtime.recordings import cached_features, content_of, describe
+from sayso.runtime.recordings import cached_recording, content_of, describe
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
 from sayso.text import Words, words
+
+# The names of the lists that every recipe may draw on.
+DEVELOPMENT, BACKGROUND = "development", "background"
+SPARE = "spare development speakers"  # With no background, those that the background's parts did not learn from.
 
 
 @dataclass(frozen=True)
@@ -100,14 +106,20 @@ def _hear(clips: Sequence[Clip], cache: Cache, band: BandName) -> list[tuple[str
     heard: list[tuple[str, Quality] | str] = []
     for clip in clips:
         try:
-            heard.append((content := content_of(clip), cached_features(cache, clip, content, band).quality))
+            heard.append((content := content_of(clip), cached_recording(cache, clip, content, band).quality))
         except AudioError as error:
             heard.append(str(error))
     return heard
 
 
+def recording_of(item: Item, cache: Cache) -> Recording:
+    recording = cached_recording(cache, item.clip, item.content, item.band)
+    variant = Variant(item.speed, item.pitch, item.copy, item.seed if item.copy else 0)
+    return recording if variant == Variant() else recording.simulated(variant)
+
+
 def features_of(item: Item, cache: Cache) -> Features:
-    return cached_features(cache, item.clip, item.content, item.band, item.speed, item.copy, item.seed, item.pitch)
+    return recording_of(item, cache).features
 
 
 def key_of(items: Iterable[Item]) -> str:

@@ -1,46 +1,29 @@
-"""What systems are trained on, and the estimator that trains one."""
+"""What systems are trained on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from sayso.arrays import Bools
 from sayso.errors import TrainingError
 from sayso.models.hmm import Hmm
-from sayso.models.statistics import Statistics
+from sayso.models.statistics import Statistics, stack
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import spread
-from sayso.systems.protocol import Aligner, System
+from sayso.systems.estimator import Sample
+from sayso.systems.protocol import Aligner
 from sayso.training import passes, sampling, steps
 from sayso.training.background import Background
-from sayso.training.corpus import Corpus, Item
-from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Recipe
+from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item
+from sayso.training.recipe import Recipe
 
 SIMULATED_SESSIONS = 600
-
-Held = frozenset[str]
-
-
-@dataclass(frozen=True)
-class Estimator:
-    """fit: the system, trained without the speakers given. weight: its share of the fusion, before any data.
-
-    own_cohort: whether each fit makes its own cohort vectors. A projection leaves little of the recordings that it was
-        fitted to, so its cohort must come from fits that left them out. A soft system only turns them down, and then
-        held-out trials resemble real ones only if the cohort is made the same way in both.
-    """
-
-    aligner: Aligner
-    fit: Callable[[Held], System]
-    weight: float
-    own_cohort: bool = False
 
 
 @dataclass
 class TrainingData:
-    """What one panel is built from. `lists` holds each list by its name in the recipe."""
+    """What one panel is trained on. `lists` holds each list by its name in the recipe."""
 
     work: Runner
     recipe: Recipe
@@ -48,6 +31,15 @@ class TrainingData:
     lists: dict[str, Corpus]
     seed: int
     _voices: dict[str, list[Item]] = field(default_factory=dict)
+
+    def on(self, lists: dict[str, Corpus]) -> "TrainingData":
+        """The same, with other lists."""
+        return replace(self, lists=lists, _voices={})
+
+    @property
+    def held_out(self) -> str:
+        """The list whose speakers are tried against each other to set thresholds."""
+        return SPARE if SPARE in self.lists else DEVELOPMENT
 
     def voices(self, source: str) -> list[Item]:
         """A bounded sample of a list, with the extra speakers that the recipe asks for."""
@@ -67,6 +59,13 @@ class TrainingData:
     def gather(self, aligner: Aligner, items: Sequence[Item]) -> Statistics:
         return steps.gather(self.work, aligner, items)
 
+    def sample(self, aligner: Aligner, most_sessions: int | None = None) -> Sample:
+        """The development list, with the voices and sessions that the recipe simulates."""
+        groups = [self.voices(DEVELOPMENT), spread(self.sessions, most_sessions or len(self.sessions))]
+        statistics = stack([self.gather(aligner, group) for group in groups if group])
+        speakers, voices = np.array([(item.speaker, item.voice) for group in groups for item in group]).T
+        return Sample(statistics, speakers, voices)
+
     def hmm(self, source: str = DEVELOPMENT, fnap: bool = False) -> Hmm:
         items = hmm_items(self, source)
         words, cleaner = self.recipe.words, self.background.fnap() if fnap else None
@@ -81,7 +80,3 @@ def hmm_items(data: TrainingData, source: str = DEVELOPMENT) -> list[Item]:
     items = spread(voices, most - len(sessions)) + sessions
     heard = {word for item in items for word in item.words}
     return items + [item for item in voices if not heard.issuperset(item.words)]
-
-
-def kept_rows(items: Sequence[Item], held: Held) -> Bools:
-    return np.array([item.speaker not in held for item in items])

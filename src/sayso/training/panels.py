@@ -1,4 +1,4 @@
-"""A panel from its builds: fusion and calibration come from speakers that each fit left out."""
+"""A panel from its estimators: fusion and calibration come from speakers that each fit left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from sayso.models.statistics import Statistics, stack
 from sayso.scoring.calibration import conditions
 from sayso.scoring.normalisation import Cohort, Normaliser
 from sayso.scoring.thresholds import FEWEST_SPEAKERS
+from sayso.systems.estimator import Estimator, Held, Settings
 from sayso.systems.panel import SOUNDS, Mode, Panel, Scorer
 from sayso.systems.protocol import System
 from sayso.systems.sounds import SoundsSystem
@@ -20,7 +21,8 @@ from sayso.systems.ubm import UbmAligner
 from sayso.training.calibrating import Forecast, HeldOut, Prior, calibrate
 from sayso.training.cohorts import fit_with_cohorts
 from sayso.training.corpus import Item
-from sayso.training.data import Estimator, Held, TrainingData
+from sayso.training.data import TrainingData
+from sayso.training.recipe import Recipe
 from sayso.training.trials import FoldTrials, rounds_of_folds, trials_among
 
 
@@ -33,24 +35,19 @@ class Fold:
 
 
 def train_panel(
-    mode: Mode,
-    members: dict[str, Estimator | Scorer],
-    data: TrainingData,
-    tested: str,
-    prior: Prior,
-    far: float,
+    mode: Mode, members: dict[str, Estimator | Scorer], data: TrainingData, prior: Prior, far: float
 ) -> tuple[Panel, Forecast]:
-    """`members` are builds to fit, or finished scorers that never heard these speakers. `tested` names their list."""
-    items = data.voices(tested)
+    """`members` are estimators to fit, or finished scorers that never heard the held-out speakers."""
+    items = data.voices(data.held_out)
     if (count := len({item.speaker for item in items})) < FEWEST_SPEAKERS:
         raise TrainingError(
             f"setting a threshold needs {FEWEST_SPEAKERS} development speakers with usable recordings, "
-            f"and {data.lists[tested].name} has {count}"
+            f"and {data.lists[data.held_out].name} has {count}"
         )
     fitted = any(isinstance(member, Estimator) for member in members.values())
     rounds = rounds_of_folds(items, data.seed) if fitted else [[frozenset(item.speaker for item in items)]]
     folds = [_fold(held, items, mode) for folds in rounds for held in folds]
-    shares = np.array([member.weight if isinstance(member, Estimator) else 1.0 for member in members.values()])
+    shares = _prior_weights(members, data.recipe)
     sounds = _sounds(members) if mode != "words" and data.recipe.phrase_check else None
     members = members | ({SOUNDS: sounds} if sounds else {})
     scorers, columns = {}, []
@@ -59,13 +56,20 @@ def train_panel(
         if isinstance(member, Scorer):
             scorers[name], normalisers = member, [member.normaliser] * len(folds)
         else:
-            scorers[name], normalisers = fit_with_cohorts(name, member, data, tested, statistics, rounds)
+            scorers[name], normalisers = fit_with_cohorts(name, member, data, statistics, rounds)
         pairs = list(zip(folds, normalisers, strict=True))
         columns.append(np.concatenate(list(data.work.threads.map(_scores, pairs, statistics))))
     overlap = columns.pop() if scorers.pop(SOUNDS, None) else np.zeros(len(columns[0]))
     held_out = _held_out(np.column_stack(columns), overlap, folds, items)
     calibration, forecast = calibrate(held_out, mode, shares, data.recipe.fusion, prior, far)
     return Panel(scorers, calibration, sounds), forecast
+
+
+def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Recipe) -> Floats:
+    """Each member's share of the fusion before any data. A finished scorer counts as 1."""
+    specs = [recipe.systems[name] if isinstance(member, Estimator) else Settings() for name, member in members.items()]
+    others = sum(spec.weight for spec in specs if not spec.pretrained) or 1.0
+    return np.array([spec.weight * (others if spec.pretrained else 1) for spec in specs])
 
 
 def _sounds(members: dict[str, Estimator | Scorer]) -> Scorer | None:

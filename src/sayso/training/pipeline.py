@@ -3,25 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, get_args
 
 from threadpoolctl import threadpool_limits
 
-from sayso import storage
 from sayso.errors import TrainingError
 from sayso.lists import Utterance, read_development
 from sayso.runtime.runner import Runner
 from sayso.scoring.thresholds import DEFAULT_FAR
-from sayso.systems.network import Network, open_network
-from sayso.training.assembly import SPARE, Assembly
+from sayso.systems.embedding import Embedding
 from sayso.training.background import Background
-from sayso.training.corpus import Corpus, survey
+from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, survey
 from sayso.training.data import TrainingData
-from sayso.training.recipe import BACKGROUND, DEVELOPMENT, Recipe, read_recipe
+from sayso.training.recipe import Recipe, read_recipe
 from sayso.training.sizes import require_room
-from sayso.verifier import Condition, Model, load
+from sayso.training.trainer import Trainer
+from sayso.verifier import Condition, Model, from_bytes, load
 
 Listed = str | PathLike[str] | Sequence[Utterance]
 
@@ -36,7 +35,7 @@ def train(
     recipe: Recipe | str | PathLike[str] = "default",
     seed: int = 0,
     far: float = DEFAULT_FAR,
-    embedding: Network | str | None = None,
+    embedding: str | PathLike[str] | None = None,
     lists: Mapping[str, Listed] | None = None,
     work: Runner | None = None,
     skipped: list[str] | None = None,
@@ -45,26 +44,29 @@ def train(
 
     background: a list, a model or its file, or None to learn everything from the development list.
     far: the model's default false-accept rate. lists: any others that the recipe names.
+    embedding: a network's file, which joins the recipe as the system `network`.
     skipped: gets a line for each recording left out, with the cause.
     """
     work = work or Runner()
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
+    if embedding is not None:
+        recipe = recipe.with_system("network", Embedding(file=fspath(embedding)))
     _check_call(condition, recipe, seed, far, lists or {})
     require_room(recipe)
     source = _open_background(background)
-    elder = source if isinstance(source, Model) else None
-    if elder and elder.band != recipe.band:
+    prior = source if isinstance(source, Model) else None
+    if prior and prior.band != recipe.band:
         raise TrainingError(
-            f"the background model hears the {elder.band} band and the recipe the {recipe.band} band: "
+            f"the background model hears the {prior.band} band and the recipe the {recipe.band} band: "
             "give --background a list, or none"
         )
     given = {DEVELOPMENT: development, **(lists or {})}
     if not (source is None or isinstance(source, Model)):
         given[BACKGROUND] = source
     recordings = {name: _read(each) for name, each in given.items()}
-    network = open_network(embedding) if isinstance(embedding, str) else embedding
+    recorded = recipe.model_copy(update={"systems": {name: spec.recorded() for name, spec in recipe.systems.items()}})
     with threadpool_limits(1):
-        parts = Background.of_model(work, elder.background, recipe) if elder else None
+        parts = Background.of_model(work, prior.background, recipe) if prior else None
         corpora = {
             name: survey(
                 work, _title(name, given[name]), listed, recipe.band, condition != "free" and name != BACKGROUND
@@ -74,15 +76,15 @@ def train(
         if skipped is not None:
             skipped += [line for corpus in corpora.values() for line in corpus.skipped]
         origin = {"sayso": version("sayso"), "seed": seed, "lists": {n: _tally(c) for n, c in corpora.items()}}
-        origin |= {"background": elder.id if elder else "list" if BACKGROUND in corpora else "none"}
+        origin |= {"background": prior.id if prior else "list" if BACKGROUND in corpora else "none"}
         if parts is None:
             alone = BACKGROUND not in corpora
             parts = Background.of_list(work, corpora[DEVELOPMENT if alone else BACKGROUND], recipe, seed)
             corpora |= {BACKGROUND: parts.spare, **({SPARE: parts.spare} if alone else {})} if parts.spare else {}
-        model = Assembly(TrainingData(work, recipe, parts, corpora, seed), condition, elder, network, far).model()
+        model = Trainer(TrainingData(work, recipe, parts, corpora, seed), condition, prior, far).model()
     work.cache.trim()
-    model = replace(model, recipe=recipe.model_dump(exclude_none=True), origin=origin | model.origin)
-    return storage.loads(storage.dumps(model))  # Exactly the model that its file will give.
+    model = replace(model, recipe=recorded.model_dump(exclude_none=True), origin=origin | model.origin)
+    return from_bytes(model.to_bytes(), "the trained model")  # Exactly the model that its file will give.
 
 
 def _check_call(condition: str, recipe: Recipe, seed: int, far: float, lists: Mapping[str, Listed]) -> None:

@@ -11,23 +11,27 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from sayso.errors import TrainingError
 from sayso.frontend.cepstra import BandName
 from sayso.scoring.normalisation import Kind
-from sayso.verifier import Condition
+from sayso.systems.embedding import Embedding
+from sayso.systems.estimator import Positive
+from sayso.systems.panel import Condition, Mode
+from sayso.training.corpus import DEVELOPMENT
+from sayso.training.estimators.dvector import Dvector
+from sayso.training.estimators.ivector import Ivector
+from sayso.training.estimators.jfa import Jfa
+from sayso.training.estimators.nap import Nap
 
 BUILT_IN = ("default", "aronowitz-full", "aronowitz-small", "ning")
-DEVELOPMENT, BACKGROUND = "development", "background"
-RESERVED = ("model", "path", "text", "label", "score", "threshold", "decision", "reason", "phrase", "network")
+RESERVED = ("model", "path", "text", "label", "score", "threshold", "decision", "reason", "phrase")
 
 Count = Annotated[int, Field(ge=1, le=8192)]
-Rank = Annotated[int, Field(ge=0, le=1000)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Data = str  # "development", "background", or the name of another list given to `train`.
 
 
-class Section(BaseModel):
+class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
-class Sizes(Section):
+class Sizes(Table):
     """The parts learnt from the background. A size left out suits the data, or is the background model's."""
 
     gaussians: Annotated[int, Field(ge=2, le=8192)] | None = None
@@ -41,100 +45,22 @@ class Sizes(Section):
     complete: bool = False
 
 
-class Simulation(Section):
+class Simulation(Table):
     voices: bool = False
     sessions: bool = False
     enrolment_copies: Annotated[int, Field(ge=0, le=16)] = 0
 
 
-class Nuisance(Section):
-    """A subspace to remove. `sessions` is NAP, two-wire with a `speaker_rank`; `common` is common speaker subspace."""
-
-    method: Literal["sessions", "common"]
-    data: Data = DEVELOPMENT
-    rank: Rank = 32
-    speaker_rank: Rank = 0
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.method == "common" and self.speaker_rank:
-            raise ValueError("speaker_rank is for the sessions method")
-        return self
+Spec = Annotated[Nap | Jfa | Ivector | Dvector | Embedding, Field(discriminator="kind")]
 
 
-class SystemSection(Section):
-    conditions: list[Condition] = Field(default=list(get_args(Condition)), min_length=1)
-    weight: Positive = 1.0
-    normalisation: Kind | None = None
-
-
-class Nap(SystemSection):
-    """With `timbre` features the nuisance is a soft one of `soft_rank`, learnt on the development list."""
-
-    kind: Literal["gmm_nap", "hmm_nap"]
-    features: Literal["cepstra", "timbre"] = "cepstra"
-    aligner: Data = DEVELOPMENT
-    relevance: Positive = 2.0
-    soft_rank: Rank = 30
-    common_rank: Rank = 30
-    background_rank: Rank = 60
-    nuisance: list[Nuisance] = []
-    kernel: Literal["geometric_mean", "usual"] = "geometric_mean"
-    fnap: bool = False
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        unused = {
-            "timbre": {"aligner", "nuisance", "kernel", "fnap"},
-            "cepstra": {"soft_rank", "common_rank", "background_rank"},
-        }[self.features]
-        defaults = type(self).model_fields
-        if given := sorted(name for name in unused if getattr(self, name) != defaults[name].default):
-            raise ValueError(f"{', '.join(given)} does not apply to {self.features} features")
-        if self.kind == "gmm_nap" and self.fnap:
-            raise ValueError("fnap is for hmm_nap")
-        if self.kind == "hmm_nap" and BACKGROUND in (self.aligner, *(each.data for each in self.nuisance)):
-            raise ValueError("the background does not say the words, so it can reach hmm_nap only through fnap")
-        return self
-
-
-class Jfa(SystemSection):
-    kind: Literal["jfa"]
-    robust: bool = True
-    reverse_weight: Annotated[float, Field(ge=0, lt=1)] = 0.25
-
-
-class Ivector(SystemSection):
-    kind: Literal["ivector"]
-    features: Literal["cepstra", "timbre"] = "cepstra"
-    lda_rank: Rank = 0
-    wccn: bool = False
-    plda: bool = False
-    adaptation: Annotated[float, Field(ge=0, le=1)] = 0.0
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.adaptation and not self.plda:
-            raise ValueError("adaptation needs plda")
-        return self
-
-
-class Dvector(SystemSection):
-    kind: Literal["dvector"]
-    soft_rank: Rank = 30
-    common_rank: Rank = 30
-
-
-Spec = Annotated[Nap | Jfa | Ivector | Dvector, Field(discriminator="kind")]
-
-
-class WordModels(Section):
+class WordModels(Table):
     frames_per_state: Annotated[float, Field(ge=2, le=50)] = 5.0
     mixtures: Literal[1, 2, 4, 8, 16] = 4
     recordings: Annotated[int, Field(ge=20, le=20000)] = 400
 
 
-class Recipe(Section):
+class Recipe(Table):
     """docs/recipes.md explains each setting."""
 
     name: str = "custom"
@@ -146,6 +72,7 @@ class Recipe(Section):
     cohort_size: Annotated[int, Field(ge=10, le=5000)] = 300
     fusion: Literal["regression", "weighted_average"] = "regression"
     phrase_check: bool = False
+    panels: Annotated[list[Mode], Field(min_length=1)] | None = None
     background: Sizes = Sizes()
     simulation: Simulation = Simulation()
     words: WordModels = WordModels()
@@ -162,9 +89,15 @@ class Recipe(Section):
             raise ValueError("gendered UBMs serve only ivector systems on cepstra, with no phrase check")
         return self
 
-    def normalisation_of(self, system: str) -> Kind:
-        """The system's own, or else the recipe's, which a network added to it also gets."""
-        return (self.systems[system].normalisation if system in self.systems else None) or self.normalisation
+    def panels_for(self, condition: Condition) -> list[Mode]:
+        """Those listed. With none listed, a phrase check brings all three, and otherwise the systems need one."""
+        if self.panels or self.phrase_check:
+            return self.panels or list(get_args(Mode))
+        follows = any(spec.kind == "hmm_nap" and condition in spec.conditions for spec in self.systems.values())
+        return ["words" if follows and condition != "free" else "free"]
+
+    def with_system(self, name: str, spec: Spec) -> "Recipe":
+        return Recipe.model_validate(dict(self) | {"systems": self.systems | {name: spec}})
 
     @property
     def lists(self) -> set[Data]:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from sayso.errors import TrainingError
 from sayso.runtime.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.training.corpus import Item
+from sayso.training.estimators.ivector import Ivector
+from sayso.training.estimators.jfa import Jfa
 from sayso.training.passes import DIMENSIONS, speech_frames
-from sayso.training.recipe import Dvector, Ivector, Jfa, Recipe, Sizes
+from sayso.training.recipe import Recipe, Sizes
 
 TIMBRE_RANK = 100
 USUAL_GAUSSIANS, USUAL_RANK = 64, 100  # Stand in for sizes that are left to suit the data.
@@ -52,7 +54,7 @@ def require_room(recipe: Recipe) -> None:
         rank = max(sizes.speaker_factors or USUAL_RANK, sizes.channel_factors or 0)
         needs.append(pass_bytes(*shapes["cepstra"], rank))
     for spec in specs:
-        if not (isinstance(spec, Dvector) or spec.kind == "hmm_nap"):
+        if isinstance(spec, Jfa | Ivector) or spec.kind == "gmm_nap":
             gaussians, dimensions = shapes["cepstra" if isinstance(spec, Jfa) else spec.features]
             needs.append(4 * STATISTICS_COPIES * recipe.recordings * gaussians * dimensions)
     require_memory(max(needs, default=0), "this recipe", "use fewer Gaussians, factors or recordings")

@@ -7,7 +7,6 @@ import numpy as np
 
 from sayso import storage
 from sayso.arrays import Floats
-from sayso.frontend.listening import simulate
 from sayso.frontend.measurements import clarity
 from sayso.models import factors, frame_lda, gmm, hmm, jfa
 from sayso.models.factors import FactorSums, TotalVariability
@@ -15,14 +14,12 @@ from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm, GmmSums
 from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics, stack
-from sayso.runtime.cache import Cache, code_version
-from sayso.runtime.recordings import audio_of
+from sayso.runtime.cache import FRONT_END, Cache, code_version
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks
-from sayso.systems.embedding import NetworkAligner
 from sayso.systems.protocol import Aligner
 from sayso.systems.words import cleaned
-from sayso.training.corpus import Item, Shard, features_of, key_of
+from sayso.training.corpus import Item, Shard, features_of, key_of, recording_of
 
 Keyed = tuple[Aligner, str]
 
@@ -31,7 +28,7 @@ LONGEST_POOL = 512
 
 def keyed(aligner: Aligner) -> Keyed:
     """An aligner with its hash, which is worked out once and not for every shard."""
-    return aligner, storage.digest((code_version("audio", "frontend", "models", "systems"), aligner))
+    return aligner, storage.digest((code_version(*FRONT_END, "models", "systems"), aligner))
 
 
 def gather(work: Runner, aligner: Aligner, items: Sequence[Item]) -> Statistics:
@@ -42,14 +39,10 @@ def gather(work: Runner, aligner: Aligner, items: Sequence[Item]) -> Statistics:
 def statistics(shard: Shard, cache: Cache, aligning: Keyed) -> Statistics:
     aligner, key = aligning
 
-    def of(item: Item) -> Statistics:
-        if isinstance(aligner, NetworkAligner):
-            audio = audio_of(item.clip, item.content, item.band)
-            features = simulate(audio, item.band, item.speed, item.copy, item.seed, item.pitch)
-            return aligner.statistics(features, item.words)
-        return aligner.statistics(features_of(item, cache), item.words)
+    def make() -> Statistics:
+        return stack([aligner.statistics(recording_of(item, cache), item.words) for item in shard])
 
-    return cache.remember((key, key_of(shard)), lambda: stack([of(item) for item in shard]))
+    return cache.remember((key, key_of(shard)), make)
 
 
 class Pool(list[Statistics]):
@@ -78,7 +71,7 @@ def frames(shard: Shard, cache: Cache, stride: int) -> Floats:
             first = (first - len(spoken)) % stride
         return np.concatenate(chosen)
 
-    return cache.remember((code_version("audio", "frontend", "training"), stride, key_of(shard)), make)
+    return cache.remember((code_version(*FRONT_END, "training"), stride, key_of(shard)), make)
 
 
 def gmm_sums(shard: Shard, cache: Cache, mixture: Gmm, stride: int) -> GmmSums:

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from sayso.formats import FORMAT
 from sayso.scoring.thresholds import MANY_SPEAKERS
 from sayso.training.calibrating import Forecast
-from sayso.verifier import FORMAT, Model
+from sayso.verifier import Model
 
 MODES = {"words": "the words it has learnt", "phrase": "a user's own phrase", "free": "free speech"}
 
@@ -21,7 +22,7 @@ def facts(model: Model) -> dict[str, Any]:
         "rate": model.rate,
         "phrase": " ".join(model.phrase),
         "vocabulary": model.vocabulary,
-        "phrase_check": model.phrase_check,
+        "phrase_check": model.phrase_check is not None,
         "far": model.default_far,
         "systems": {
             mode: dict(zip(panel.scorers, shares(panel.calibration.weights), strict=True))

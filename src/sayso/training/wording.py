@@ -13,10 +13,9 @@ from sayso.runtime.cache import Cache
 from sayso.runtime.shards import chunks, grouped
 from sayso.scoring.thresholds import FEWEST_SPEAKERS
 from sayso.text import Words
-from sayso.training.corpus import Corpus, Item, Shard, features_of, key_of
+from sayso.training.corpus import DEVELOPMENT, Corpus, Item, Shard, features_of, key_of
 from sayso.training.data import TrainingData
 from sayso.training.passes import speech_frames
-from sayso.training.recipe import DEVELOPMENT
 from sayso.verifier import LONGEST_PHRASE, MOST_WORDS
 
 LARGEST_VOCABULARY = 40

@@ -3,7 +3,7 @@ from itertools import pairwise
 
 import pytest
 
-from sayso.systems.lexicon import Lexicon, covering_texts, random_prompt
+from sayso.checks.lexicon import Lexicon, covering_texts, random_prompt
 
 
 def vocabulary(size):

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
-from sayso.systems import phrase
-from sayso.systems.lexicon import Lexicon
+from sayso.checks.learnt_words import LearntWords, moments_of
+from sayso.checks.lexicon import Lexicon
+from sayso.checks.own_words import OwnWords
 from tests.language import WORDS, recordings, say, trained_hmm
 
+LEARNT, OWN = LearntWords(), OwnWords()
 TEXT = ("ba", "koro", "dim", "su")
 WRONG = {
     "one wrong word": ("ba", "koro", "dim", "ba"),
@@ -20,12 +24,16 @@ def lexicon():
     return Lexicon(trained_hmm()[0], WORDS, ())
 
 
+def learnt_odds(lexicon, take):
+    return LEARNT.odds(lexicon.hmm, LEARNT.scores(lexicon, SimpleNamespace(features=take)), take, TEXT)
+
+
 @pytest.fixture(scope="module", params=["learnt words", "own phrase"])
 def odds(request, lexicon):
     if request.param == "learnt words":
-        return lambda take: lexicon.hear(take).odds(TEXT)
-    hmm = phrase.own_hmm([(say(TEXT, np.random.default_rng(take)), TEXT) for take in range(3)])
-    return lambda take: phrase.own_odds(hmm, take, TEXT)
+        return lambda take: learnt_odds(lexicon, take)
+    hmm = OWN.train([(OWN.example(say(TEXT, np.random.default_rng(take))), TEXT) for take in range(3)])
+    return lambda take: OWN.odds(hmm, take, TEXT)
 
 
 @pytest.mark.parametrize("said", WRONG.values(), ids=WRONG)
@@ -38,7 +46,7 @@ def test_the_right_words_pass_and_nearly_right_ones_fit_worse(said, odds):
 def test_a_lost_word_fails_but_says_less_against_the_speaker_than_a_wrong_one(lexicon):
     random = np.random.default_rng(14)
     one, three, wrong = (
-        np.array([lexicon.hear(say(WRONG[name], random)).odds(TEXT) for _ in range(6)])
+        np.array([learnt_odds(lexicon, say(WRONG[name], random)) for _ in range(6)])
         for name in ("a word left out", "only the first word", "one wrong word")
     )
     assert (one < 0).all() and np.median(three) < np.median(one) and wrong.max() < one.min()
@@ -52,7 +60,7 @@ def test_other_words_count_for_less_where_nothing_fits_well(lexicon):
     scores[claimed] -= 5  # So "ba" leads "su" by 5 in each of its frames.
     noisy = scores.copy()
     noisy[np.random.default_rng(0).choice(hmm.states_of["koro"], len(take.frames)), range(len(take.frames))] = 6
-    assert phrase.known_odds(hmm, scores, take, TEXT) < 0 < phrase.known_odds(hmm, noisy, take, TEXT)
+    assert LEARNT.odds(hmm, scores, take, TEXT) < 0 < LEARNT.odds(hmm, noisy, take, TEXT)
 
 
 def test_a_click_does_not_sink_a_word(odds):
@@ -64,7 +72,7 @@ def test_a_click_does_not_sink_a_word(odds):
 def test_fewer_frames_than_the_text_has_states_cannot_pass(odds):
     take = say(TEXT, np.random.default_rng(12))
     take.frames, take.speech = take.frames[8:16], take.speech[8:16]
-    assert odds(take) == phrase.IMPOSSIBLE
+    assert odds(take) == LEARNT.loudness.impossible
 
 
 def test_a_speakers_planted_accent_is_found_in_the_words_that_they_said(lexicon):
@@ -73,7 +81,7 @@ def test_a_speakers_planted_accent_is_found_in_the_words_that_they_said(lexicon)
     said = [(take, words) for take, words in recordings(400, random) if "su" not in words][:40]
     for take, _ in said:
         take.frames += np.float32(accent)
-    shifts = phrase.speaker_shifts(lexicon.hmm, said, 1.0)
+    shifts = LEARNT.shifts(lexicon.hmm, sum(moments_of(lexicon.hmm, [take], words) for take, words in said))
     heard, unheard = (np.isin(lexicon.hmm.state_of, lexicon.hmm.states_of[word]) for word in ("koro", "su"))
     np.testing.assert_allclose(shifts[heard], [accent] * 6, atol=0.2)
     assert not shifts[unheard].any()

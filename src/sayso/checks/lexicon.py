@@ -3,12 +3,9 @@
 import random
 from dataclasses import dataclass
 
-from sayso.arrays import Floats
-from sayso.frontend.features import Features
 from sayso.models.hmm import Hmm
-from sayso.models.perceptron import Perceptron, in_context
+from sayso.models.perceptron import Perceptron
 from sayso.storage import stored
-from sayso.systems import phrase
 from sayso.text import Words
 
 PROMPT_WORDS = 8
@@ -33,34 +30,6 @@ class Lexicon:
 
     def knows(self, words: Words) -> bool:
         return bool(words) and (words in self.phrases or set(words) <= set(self.vocabulary))
-
-    def hear(self, features: Features) -> "Hearing":
-        if self.perceptron is None:
-            return Hearing(self.hmm, features, 0.0)
-        rows = in_context(features.frames, self.perceptron.neighbours)
-        return Hearing(self.hmm, features, self.perceptron.scores(rows))
-
-
-@dataclass(frozen=True)
-class Hearing:
-    """One recording, to be checked against any text and speaker. perceived: the scores of the perceptron."""
-
-    hmm: Hmm
-    features: Features
-    perceived: Floats | float
-
-    def odds(self, words: Words, shifts: Floats | None = None, slack: float = 1.0) -> float:
-        """The log odds that these words were said, by anyone or by the speaker whose `shifts` are given."""
-        hmm = self.hmm if shifts is None else phrase.shifted(self.hmm, shifts)
-        return phrase.known_odds(hmm, self._scores(hmm), self.features, words, slack)
-
-    def lag_per_word(self, words: Words) -> float:
-        """How far the text falls behind the best words: little with a slip or an accent, and far for other speech."""
-        heard = phrase.known_readings(self.hmm, self._scores(self.hmm), self.features, words)
-        return (heard.free - heard.whole) / len(words)
-
-    def _scores(self, hmm: Hmm) -> Floats:
-        return hmm.listen(self.features.frames).scores + phrase.PERCEPTRON_SHARE * self.perceived
 
 
 def random_prompt(words: Words) -> Words:

@@ -1,0 +1,111 @@
+"""The phrase check for words that the model has learnt: its HMMs and perceptron, shifted to the enrolled speaker."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sayso.arrays import Floats
+from sayso.checks.lexicon import Lexicon
+from sayso.checks.loudness import Loudness
+from sayso.frontend.features import Features
+from sayso.models import hmm as hmms
+from sayso.models.hmm import PAUSE, Hmm
+from sayso.models.perceptron import in_context
+from sayso.models.viterbi import Readings, best_path, readings
+from sayso.recording import Recording
+from sayso.storage import stored
+from sayso.text import Words
+
+
+@stored("learnt_words")
+@dataclass(frozen=True)
+class LearntWords:
+    """Its numbers were set on development speakers saying right and nearly right texts."""
+
+    loudness: Loudness = field(default_factory=Loudness)
+    perceptron_share: float = 0.5  # Beside the HMM's own log-likelihoods, which alone are shifted to the speaker.
+    state_relevance: float = 2.0
+    gaussian_relevance: float = 4.0
+    worst_frame: float = 20.0  # No frame counts for more than this against a word, so that a click cannot sink it.
+    extra_word: float = -150.0  # For a rival text with a word more, so that a breath is not taken for one.
+    even_lead: float = 3.2  # The lead of other words at which right and wrong texts are equally likely.
+    least_misfit: float = 0.3
+    best_odds: float = 7.5  # Where no other words fit better.
+    plainly_wrong: float = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
+    # A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
+    earned: float = 4.0
+    nat: float = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so are far from independent.
+    # A word that is not heard fails the check, but says less against the speaker than another word in its place would,
+    # because lines and microphones lose words. Each one lost takes about 1 from the odds.
+    lost_nat: float = 55.0
+    worst_window: float = -17.0  # For each frame. Sounds that no state of the text explains, such as an unknown word.
+    unknown_accent: float = 3.0  # Multiplies `even_lead` at enrolment, before this speaker's sounds are known.
+    other_language: float = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
+
+    def scores(self, lexicon: Lexicon, recording: Recording, shifts: Floats | None = None) -> Floats:
+        """(states, frames), for anyone or for the speaker whose `shifts` are given."""
+        frames, perceptron = recording.features.frames, lexicon.perceptron
+        scores = (lexicon.hmm if shifts is None else _shifted(lexicon.hmm, shifts)).listen(frames).scores
+        if perceptron is None:
+            return scores
+        perceived = recording.derived(perceptron, lambda: perceptron.scores(in_context(frames, perceptron.neighbours)))
+        return scores + self.perceptron_share * perceived
+
+    def odds(self, hmm: Hmm, scores: Floats, features: Features, words: Words, slack: float = 1.0) -> float:
+        """The worst of three answers: is no other word there, is every word there, and is every loud sound explained?
+
+        slack: multiplies the lead that other words are allowed.
+        """
+        gaps, chain = self._gaps(scores), hmm.chain(words)
+        if (places := best_path(gaps[chain], chain == PAUSE)) is None:
+            return self.loudness.impossible
+        heard = self.readings(hmm, scores, features, words)
+        no_other = self.best_odds * (1 - (self.others_lead(heard, features) / self.even_lead / slack) ** 2)
+        no_other = max(no_other, self.plainly_wrong) - np.log1p(max(self.plainly_wrong - no_other, 0))
+        every = min(lead := heard.whole - heard.favoured, 0) / self.lost_nat + max(lead, 0) / self.nat
+        _, window = self.loudness.mean_and_worst(gaps[chain[places], np.arange(len(places))], features)
+        return float(min(no_other, every, window - self.worst_window))
+
+    def readings(self, hmm: Hmm, scores: Floats, features: Features, words: Words) -> Readings:
+        """The text against its parts and against any other sequence of words."""
+        offsets = np.arange(np.diff(hmm.starts).max())[:, None]
+        chains = np.where(offsets < np.diff(hmm.starts), hmm.starts[:-1] + offsets, -1)
+        text = [hmm.vocabulary.index(word) for word in words]
+        return readings(self._gaps(scores) * _weights(features), chains, text, self.extra_word, self.earned)
+
+    def others_lead(self, heard: Readings, features: Features) -> float:
+        """Measured against how badly even the other words fit, since in a cough or a second talker some word leads."""
+        frames = float(_weights(features).sum())
+        return (heard.free - max(heard.whole, heard.part)) / (self.least_misfit - heard.free / frames) / frames**0.5
+
+    def shifts(self, hmm: Hmm, moments: Floats) -> Floats:
+        """(Gaussians, dimensions): how far a speaker's sounds lie from everyone's, from the sum of their `moments_of`.
+
+        A state's Gaussians first move together, so that those which the speaker never used move too.
+        """
+        occupancy = moments[:, :1]
+        offsets = moments[:, 1:] - occupancy * (hmm.emissions.means - hmm.emissions.centre)
+        members = np.arange(hmm.states)[:, None] == hmm.state_of
+        together = (members @ offsets / (members @ occupancy + self.state_relevance))[hmm.state_of]
+        return (together + (offsets - occupancy * together) / (occupancy + self.gaussian_relevance)).astype(np.float16)
+
+    def _gaps(self, scores: Floats) -> Floats:
+        return np.maximum(scores - scores.max(axis=0), -self.worst_frame)
+
+
+def moments_of(hmm: Hmm, sessions: Sequence[Features], words: Words) -> Floats:
+    """(Gaussians, 1 + dimensions): the occupancy and first moments of one take, averaged over its sessions."""
+    moments = [hmms.accumulate(hmm, each.frames, words).moments[:, : 1 + each.frames.shape[1]] for each in sessions]
+    return np.mean(moments, axis=0).astype(np.float32)
+
+
+def _shifted(hmm: Hmm, shifts: Floats) -> Hmm:
+    """A stored voiceprint has a shift for each Gaussian or for each state."""
+    each = shifts[hmm.state_of] if len(shifts) == hmm.states else shifts
+    return replace(hmm, emissions=replace(hmm.emissions, means=hmm.emissions.means + each))
+
+
+def _weights(features: Features) -> Floats:
+    """Quiet frames count for less."""
+    return np.clip(0.7 + 0.6 * features.frames[:, 0], 0.05, 1.3)

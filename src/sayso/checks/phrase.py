@@ -1,0 +1,113 @@
+"""The phrase check: were these the words, in this order?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sayso.arrays import Floats, distinct
+from sayso.checks.learnt_words import LearntWords, moments_of
+from sayso.checks.lexicon import Lexicon
+from sayso.checks.own_words import Example, OwnWords
+from sayso.checks.protocol import Batch, Check, Claim, Evidence
+from sayso.models.hmm import Hmm
+from sayso.recording import Recording
+from sayso.storage import stored
+from sayso.text import Words
+from sayso.voiceprint import EnrolledTake, Voiceprint
+
+PHRASE = "phrase"
+
+# A take's frames in each of its sessions, and its moments under the lexicon if that has its words.
+Observation = tuple[tuple[Example, ...], Floats | None]
+# An HMM of the takes' own words; or how the speaker's sounds differ from the lexicon's; or None, with no text.
+Reference = Hmm | Floats | None
+
+
+@stored("phrase_check")
+@dataclass(frozen=True)
+class PhraseCheck(Check):
+    """copies: the simulated sessions added to each take."""
+
+    lexicon: Lexicon | None
+    copies: int
+    learnt: LearntWords = field(default_factory=LearntWords)
+    own: OwnWords = field(default_factory=OwnWords)
+    # One person's sounds fit another's words badly. So they count in the score only where the voice is this many
+    # deviations above the impostors, and elsewhere give the reason only if their odds are under `plainly_other`.
+    hopeful: float = 1.5
+    plainly_other: float = -4.0
+    share: float = 0.02  # Of the attempts that should fail, those made in the right voice with the wrong words.
+
+    def observe(self, take: Recording, words: Words) -> Observation | None:
+        if not words:
+            return None
+        sessions = [each.features for each in (take, *take.copies(self.copies))]
+        moments = moments_of(self.lexicon.hmm, sessions, words) if self.lexicon and self.lexicon.knows(words) else None
+        return tuple(map(self.own.example, sessions)), moments
+
+    def enrol(self, takes: Sequence[EnrolledTake]) -> Reference:
+        if not all(take.words for take in takes):
+            return None
+        examples, moments = zip(*(take.observations[PHRASE] for take in takes), strict=True)
+        if self.lexicon and all(each is not None for each in moments) and any(take.recognised for take in takes):
+            return self.learnt.shifts(self.lexicon.hmm, np.sum(moments, axis=0, dtype=np.float64))
+        return self.own.train([(each, take.words) for take, own in zip(takes, examples, strict=True) for each in own])
+
+    def evidence(self, batch: Batch) -> Evidence:
+        odds, hopeful = np.full(len(batch), np.nan), batch.likeness > self.hopeful
+        asked = np.array([bool(claim.words) and not claim.by_voice for claim in batch.claims])[batch.claim_of]
+        own = np.array([_own_hmm(claim) is not None for claim in batch.claims])[batch.claim_of]
+        shifted = np.array([_shifts(claim.voiceprint) is not None for claim in batch.claims])[batch.claim_of]
+        personal = asked & (own | (shifted & hopeful))
+        for row in np.flatnonzero(personal):
+            odds[row] = self.odds(batch.claims[batch.claim_of[row]], batch.tests[batch.test_of[row]])
+        for test in np.unique(batch.test_of[asked & ~personal]):
+            rows = np.flatnonzero(asked & ~personal & (batch.test_of == test))
+            texts, text_of = distinct(batch.claims[n].words for n in batch.claim_of[rows])
+            odds[rows] = np.array(self._learnt_odds(batch.tests[test], texts))[text_of]
+        aside = own & ~hopeful
+        share, plain = np.where(asked & ~aside, self.share, 0.0), np.where(aside, self.plainly_other, 0.0)
+        return Evidence("wrong_words", odds, share, plain, {PHRASE: odds.astype(np.float32)} if asked.any() else {})
+
+    def can_check(self, claim: Claim) -> bool:
+        return _own_hmm(claim) is not None or bool(self.lexicon and self.lexicon.knows(claim.words))
+
+    def odds(self, claim: Claim, test: Recording) -> float:
+        """The log odds that the claim's words were said, going by how that person says them."""
+        if hmm := _own_hmm(claim):
+            return self.own.odds(hmm, test.features, claim.words)
+        return self._learnt_odds(test, [claim.words], _shifts(claim.voiceprint))[0]
+
+    def odds_at_enrolment(self, take: Recording, words: Words, earlier: Voiceprint | None) -> float:
+        """The kindest odds that a take has these words, given the `earlier` takes. Infinite if nothing can tell."""
+        if earlier and words == earlier.phrase and _own_hmm(Claim(earlier, words)):
+            return self.odds(Claim(earlier, words), take)
+        if not (self.lexicon and self.lexicon.knows(words)):
+            return np.inf
+        odds = self._learnt_odds(take, [words], slack=self.learnt.unknown_accent)
+        return max(odds + (self._learnt_odds(take, [words], _shifts(earlier)) if earlier else []))
+
+    def is_another_language(self, take: Recording, words: Words) -> bool:
+        """Whether learnt words fall far behind the best ones, as they do not with a slip or an accent."""
+        assert self.lexicon
+        heard = self.learnt.readings(self.lexicon.hmm, self.learnt.scores(self.lexicon, take), take.features, words)
+        return (heard.free - heard.whole) / len(words) >= self.learnt.other_language
+
+    def _learnt_odds(
+        self, test: Recording, texts: Sequence[Words], shifts: Floats | None = None, slack: float = 1.0
+    ) -> list[float]:
+        assert self.lexicon
+        scores = self.learnt.scores(self.lexicon, test, shifts)
+        return [self.learnt.odds(self.lexicon.hmm, scores, test.features, words, slack) for words in texts]
+
+
+def _own_hmm(claim: Claim) -> Hmm | None:
+    """The voiceprint's own HMM, if it has one of the claim's words."""
+    reference = claim.voiceprint.references[PHRASE]
+    return reference if isinstance(reference, Hmm) and reference.knows(claim.words) else None
+
+
+def _shifts(voiceprint: Voiceprint) -> Floats | None:
+    reference = voiceprint.references[PHRASE]
+    return None if isinstance(reference, Hmm) else reference

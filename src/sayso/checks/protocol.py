@@ -1,0 +1,77 @@
+"""What every check provides, what it is asked, and what it answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from sayso.arrays import Floats, Ints
+from sayso.recording import Recording
+from sayso.text import Words
+from sayso.voiceprint import EnrolledTake, Voiceprint
+
+
+class Claim(NamedTuple):
+    """That a recording is of this person, saying these words. With `by_voice`, they only help to compare voices."""
+
+    voiceprint: Voiceprint
+    words: Words = ()
+    by_voice: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Trials, from one to millions: number n tries `tests[test_of[n]]` against `claims[claim_of[n]]`.
+
+    likeness: the voice check's standardised score of each trial, for the checks that come after it.
+    """
+
+    claims: Sequence[Claim]
+    tests: Sequence[Recording]
+    claim_of: Ints
+    test_of: Ints
+    likeness: Floats = field(default_factory=lambda: np.empty(0))
+
+    @staticmethod
+    def of_one_test(claims: Sequence[Claim], test: Recording) -> "Batch":
+        return Batch(claims, [test], np.arange(len(claims)), np.zeros(len(claims), np.int64))
+
+    def __len__(self) -> int:
+        return len(self.claim_of)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a check other than the voice's makes of each trial.
+
+    reason: the code of a trial that fails it.
+    log_odds: that the trial passes it, or NaN where it has no say. Under 0, the trial is rejected whatever its score.
+    share: of the attempts that should fail, those that fail only this. Where it is 0, the odds stay out of the score.
+    plain: where the voice fails too, the odds under which this check still gives the reason.
+    columns: what a result shows of it, by name.
+    """
+
+    reason: str
+    log_odds: Floats
+    share: Floats | float = 0.0
+    plain: Floats | float = 0.0
+    columns: dict[str, Floats] = field(default_factory=dict)
+
+
+class Check(Protocol):
+    """A voiceprint keeps a check's observations and reference under its name, so `storage` must be able to write them.
+
+    One that asks nothing of the enrolment needs only `evidence`.
+    """
+
+    def observe(self, take: Recording, words: Words) -> Any:
+        """All that the check needs of one enrolment take."""
+        return None
+
+    def enrol(self, takes: Sequence[EnrolledTake]) -> Any:
+        """The reference that trials are judged against, from the takes' observations alone."""
+        return None
+
+    def evidence(self, batch: Batch) -> Any:
+        """`Evidence`, or the voice check's `VoiceEvidence`. A trial's never depends on the others in its batch."""

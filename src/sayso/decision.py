@@ -1,0 +1,100 @@
+"""The only place where evidence becomes a score, a threshold, a decision and a reason."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sayso.arrays import Bools, Floats, Ints
+from sayso.checks.protocol import Evidence
+from sayso.checks.voice import VoiceEvidence
+from sayso.results import Decision, Result, advice_for
+
+Outcome = tuple[Decision, str]  # With its reason, which is empty for an accept.
+
+ACCEPTED: Outcome = "accept", ""
+DIFFERENT_VOICE: Outcome = "reject", "different_voice"
+# An enrolment take is refused only when it is plainly wrong, and not when it is merely doubtful.
+ANOTHER_VOICE, OTHER_WORDS = -2.0, -2.0
+
+
+@dataclass
+class Verdicts:
+    """Trials by columns. outcome_of: each one's place in `outcomes`.
+
+    columns: `score`, `threshold`, and what the checks show. A trial has NaN in those that do not apply to it.
+    """
+
+    outcome_of: Ints
+    outcomes: list[Outcome] = field(default_factory=lambda: [ACCEPTED])
+    columns: dict[str, Floats] = field(default_factory=dict)
+
+    @staticmethod
+    def blank(trials: int) -> "Verdicts":
+        """To be filled in by `mark` and `put`."""
+        columns: dict[str, Floats] = {name: np.full(trials, np.nan, np.float32) for name in ("score", "threshold")}
+        return Verdicts(np.zeros(trials, np.int8), columns=columns)
+
+    def mark(self, rows: Ints | Bools, outcome: Outcome) -> None:
+        if outcome not in self.outcomes:
+            self.outcomes.append(outcome)
+        self.outcome_of[rows] = self.outcomes.index(outcome)
+
+    def put(self, rows: Ints, part: "Verdicts") -> None:
+        for place, outcome in enumerate(part.outcomes):
+            self.mark(rows[part.outcome_of == place], outcome)
+        for name, values in part.columns.items():
+            if name not in self.columns:
+                self.columns[name] = np.full(len(self.outcome_of), np.nan, np.float32)
+            self.columns[name][rows] = values
+
+    def results(self, far: float, model: str, seconds: float) -> list[Result]:
+        """Of trials that all have a score, and the same test of so many `seconds`."""
+        results = []
+        for place, *row in zip(self.outcome_of, *(each.tolist() for each in self.columns.values()), strict=True):
+            decision, reason = self.outcomes[place]
+            shown = {name: value for name, value in zip(self.columns, row, strict=True) if not math.isnan(value)}
+            numbers = shown.pop("score"), shown.pop("threshold"), far
+            results.append(Result(decision, *numbers, model, seconds, reason or None, advice_for(reason), shown))
+        return results
+
+
+def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searched: int = 1) -> Verdicts:
+    """Verdicts that keep the false-accept rate `far` over a search of so many voiceprints.
+
+    The rate and the search move thresholds, and never a score. Where several checks fail, the last gives the reason.
+    """
+    scores: Floats
+    scores, alone, rise = np.empty((3, len(voice.standardised)))
+    for calibration, rows in voice.calibrations:
+        limit = calibration.impostors.threshold(far) + voice.allowance[rows]
+        scores[rows] = calibration.log_ratio(voice.standardised[rows], voice.conditions[rows])
+        alone[rows] = calibration.log_ratio(limit, voice.conditions[rows])
+        rise[rows] = calibration.rise(far, searched)
+    failures, columns = [], dict(voice.columns)
+    for evidence in others:
+        passing, scores = scores >= alone, _joined(scores, evidence)
+        failed = evidence.log_odds < np.where(passing, 0, evidence.plain)
+        failures.append((failed | (passing & (scores < alone)), evidence.reason))
+        columns |= evidence.columns
+    verdicts = Verdicts(np.zeros(len(scores), np.int8), columns={"score": scores, "threshold": alone + rise, **columns})
+    verdicts.mark(~(scores >= alone + rise), DIFFERENT_VOICE)
+    for failed, reason in failures:
+        verdicts.mark(failed, ("reject", reason))
+    return verdicts
+
+
+def refusal_of_take(score: float | None, word_odds: float) -> str | None:
+    """Why a take may not join an enrolment, given its voice's score against any earlier takes."""
+    if score is not None and score < ANOTHER_VOICE and score <= word_odds:
+        return "different_voice"
+    return "wrong_words" if word_odds < OTHER_WORDS else None
+
+
+def _joined(scores: Floats, evidence: Evidence) -> Floats:
+    """The log-likelihood ratio of passing this check too, against a mixture of failing it and failing the others."""
+    share = np.broadcast_to(evidence.share, scores.shape)
+    rows, joined = share > 0, scores.copy()
+    joined[rows] = -np.logaddexp(np.log1p(-share[rows]) - scores[rows], np.log(share[rows]) - evidence.log_odds[rows])
+    return joined

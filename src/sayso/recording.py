@@ -1,0 +1,69 @@
+"""A recording at its full band, and what is derived from it, once."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, TypeAlias, TypeVar
+
+from sayso.audio import MAX_SECONDS, Audio, Source, is_narrow, load, rereadable
+from sayso.frontend.cepstra import BANDS, BandName
+from sayso.frontend.features import Features, extract
+from sayso.frontend.quality import Quality
+from sayso.frontend.simulation import Variant, simulate
+
+T = TypeVar("T")
+Sound: TypeAlias = "Source | Recording"
+
+
+class Recording:
+    """Nothing is decoded or analysed until it is asked for, and nothing twice.
+
+    read: gives the samples at any rate. Everything else is derived from it, so a changed recording is another `read`.
+    band: that of the features.
+    """
+
+    def __init__(self, read: Callable[[int], Audio], band: BandName) -> None:
+        self.read, self.band = cache(read), band
+        self._derived: dict[int, tuple[object, Any]] = {}
+        self._copies: dict[int, Recording] = {}
+
+    @staticmethod
+    def of(sound: Sound, band: BandName = "telephone", max_seconds: float = MAX_SECONDS) -> "Recording":
+        if isinstance(sound, Recording):
+            return sound if sound.band == band else Recording(sound.read, band)
+        return Recording(partial(load, rereadable(sound, max_seconds), max_seconds=max_seconds), band)
+
+    def audio(self, rate: int | None = None) -> Audio:
+        """The samples at the band's rate, or at another. A higher one has all that the source holds up to there."""
+        return self.read(rate or BANDS[self.band].rate)
+
+    @property
+    def features(self) -> Features:
+        return self.derived(Features, self._analyse)
+
+    @property
+    def quality(self) -> Quality:
+        return self.features.quality
+
+    def derived(self, owner: object, make: Callable[[], T]) -> T:
+        """What `make` gave the first time that this `owner` asked."""
+        if id(owner) not in self._derived:
+            self._derived[id(owner)] = owner, make()  # While the owner is held, nothing else can get its id.
+        return self._derived[id(owner)][1]
+
+    def simulated(self, variant: Variant) -> "Recording":
+        return Recording(partial(_simulated, self.read, self.band, variant), self.band)
+
+    def copies(self, count: int) -> list["Recording"]:
+        """The same speech in so many simulated sessions."""
+        return [self._copies.setdefault(n, self.simulated(Variant(copy=n + 1))) for n in range(count)]
+
+    def _analyse(self) -> Features:
+        audio = self.audio()
+        return extract(audio.samples, BANDS[self.band], audio.clipped, self.band == "wide" and is_narrow(audio))
+
+
+def _simulated(read: Callable[[int], Audio], band: BandName, variant: Variant, rate: int) -> Audio:
+    """Made in the wide band only if that is asked for and the source has it, so that a call stays a call."""
+    own, wide = BANDS[band], BANDS["wide"]
+    chosen = wide if min(rate, read(own.rate).source_rate) >= wide.rate else own
+    return load(simulate(read(chosen.rate), chosen, variant), rate)

@@ -1,0 +1,1 @@
+"""The recipe sections and estimators of the systems that draw on the background."""

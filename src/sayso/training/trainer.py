@@ -1,0 +1,200 @@
+"""Which panels and checks a model gets, and what trains each.
+
+`words` is learnt from the development list. `phrase` and `free` come from the background, unless they are what the
+condition is about, since a list of one phrase has nothing to teach them.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from sayso.checks.lexicon import Lexicon
+from sayso.checks.phrase import PHRASE, PhraseCheck
+from sayso.checks.protocol import Check
+from sayso.checks.voice import VOICE, VoiceCheck
+from sayso.errors import TrainingError
+from sayso.scoring.thresholds import FEWEST_SPEAKERS
+from sayso.systems.estimator import Estimator
+from sayso.systems.panel import Condition, Mode, Panel, Scorer
+from sayso.text import Words
+from sayso.training import passes, wording
+from sayso.training.calibrating import Forecast, NoImpostors
+from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
+from sayso.training.data import TrainingData, hmm_items
+from sayso.training.estimators.nap import Nap
+from sayso.training.panels import train_panel
+from sayso.training.recipe import Spec
+from sayso.verifier import Model
+
+SAME_WORDS_RISE = 1.0  # In deviations: how much higher impostors score against a phrase's own words, unless measured.
+
+
+@dataclass
+class Trainer:
+    """prior: the background, if it is a model. forecasts: gains the error rates of each panel that is trained."""
+
+    data: TrainingData
+    condition: Condition
+    prior: Model | None
+    far: float
+    forecasts: dict[str, Forecast] = field(default_factory=dict)
+
+    def model(self) -> Model:
+        recipe, corpus = self.data.recipe, self.data.lists[DEVELOPMENT]
+        if len(corpus.speakers) < FEWEST_SPEAKERS:
+            raise TrainingError(
+                f"training needs {FEWEST_SPEAKERS} development speakers with usable recordings, "
+                f"and {corpus.name} has {len(corpus.speakers)}"
+            )
+        phrase = wording.shared_phrase(corpus) if self.condition == "global" else ()
+        panels: dict[Mode, Panel] = {}
+        lexicon = None
+        if "words" in self._listed and (learnt := self._words(phrase)):
+            panels["words"], lexicon = learnt
+        if "phrase" in self._listed:
+            panels["phrase"] = self._phrase()
+        if "free" in self._listed:
+            panels["free"] = self._free
+        if not panels:
+            raise TrainingError("the recipe lists only the words panel, and there are no words to learn")
+        checks = self._checks({mode: self._with_pretrained(panel) for mode, panel in panels.items()}, lexicon)
+        background = self.data.background.stored()
+        return Model(
+            recipe.band, self.condition, phrase, checks, self.far, background, origin={"outlook": self.forecasts}
+        )
+
+    def _checks(self, panels: dict[Mode, Panel], lexicon: Lexicon | None) -> dict[str, Check]:
+        copies = self.data.recipe.simulation.enrolment_copies
+        checks: dict[str, Check] = {VOICE: VoiceCheck(panels, lexicon, copies)}
+        if self.data.recipe.phrase_check:
+            fitted = self.prior.phrase_check if self.prior else None
+            checks[PHRASE] = replace(fitted, lexicon=lexicon, copies=copies) if fitted else PhraseCheck(lexicon, copies)
+        return checks
+
+    @property
+    def _listed(self) -> list[Mode]:
+        return self.data.recipe.panels_for(self.condition)
+
+    @property
+    def _inherited(self) -> dict[Mode, Panel]:
+        """The background model's panels, if it is a general one."""
+        return self.prior.panels if self.prior and "free" in self.prior.panels else {}
+
+    def _words(self, phrase: Words) -> tuple[Panel, Lexicon | None] | None:
+        """The panel and its lexicon. Free speech teaches no words, but keeps those that its background can prompt."""
+        if self.condition == "free":
+            prior = self.prior
+            return (
+                (prior.panels["words"], prior.lexicon)
+                if prior and "words" in prior.panels and not prior.phrase
+                else None
+            )
+        corpus = self.data.lists[DEVELOPMENT]
+        unnamed = wording.stand_in_words(corpus) if self.condition == "global" and not phrase else ()
+        if (data := self._teachable(phrase or unnamed)) is None:
+            return None
+        specs = self._specs(self.condition, on_learnt_words=True)
+        members = _estimators(specs, data)
+        with ThreadPoolExecutor(1) as beside:  # The perceptron trains on one core, so the panel takes the others.
+            lexicon = beside.submit(_lexicon, data, specs, unnamed)
+            return self._train("words", data, members), lexicon.result()
+
+    def _teachable(self, phrase: Words) -> TrainingData | None:
+        """The data cut down to the recordings whose words can be learnt. Users' own phrases need not have any."""
+
+        def teachable(corpus: Corpus) -> Corpus:
+            texted = tuple(replace(item, words=item.words or phrase) for item in corpus.items)
+            return wording.teachable(replace(corpus, items=texted))
+
+        lists = {name: each if name == BACKGROUND else teachable(each) for name, each in self.data.lists.items()}
+        if SPARE in lists:
+            spare = set(self.data.lists[SPARE].speakers)
+            lists[SPARE] = lists[DEVELOPMENT].only(lambda item: item.speaker in spare)
+        if not (short := [each for name, each in lists.items() if name != BACKGROUND and not each.items]):
+            return self.data.on(lists)
+        if self.condition == "speaker" and self._listed != ["words"]:
+            return None
+        raise TrainingError(
+            f"the {self.condition} condition needs a text column whose words are each said by "
+            f"{FEWEST_SPEAKERS} speakers or more, and no recording in {short[0].name} has such a text"
+        )
+
+    @cached_property
+    def _free(self) -> Panel:
+        data, lists = self.data, self.data.lists
+        if self.condition == "free" or self._listed == ["free"]:
+            return self._train("free", data, _estimators(self._specs(self.condition), data))
+        if self._inherited:
+            return self._inherited["free"]
+        if BACKGROUND in lists and SPARE not in lists:
+            taught, spare = data.background.taught, lists[BACKGROUND]
+            whole = replace(spare, items=(taught.items if taught else ()) + spare.items)
+            data = data.on({DEVELOPMENT: whole, SPARE: spare, BACKGROUND: spare})
+        return self._train("free", data, _estimators(self._specs("free"), data))
+
+    def _phrase(self) -> Panel:
+        """The background's, or else the free panel held to a higher score. Users' own phrases recalibrate it."""
+        if (panel := self._inherited.get("phrase")) is None:
+            calibration = self._free.calibration
+            panel = replace(self._free, calibration=replace(calibration, centre=calibration.centre + SAME_WORDS_RISE))
+        data = self.data.on({name: each.only(lambda item: bool(item.words)) for name, each in self.data.lists.items()})
+        if self.condition != "speaker" or len(data.lists[data.held_out].speakers) < FEWEST_SPEAKERS:
+            return panel
+        specs = self._specs("speaker")
+        kept = {name: panel.scorers[name] for name in specs if name in panel.scorers and name not in self._pretrained}
+        with suppress(NoImpostors):  # If nobody shares a phrase, the background's calibration stands.
+            return self._train(
+                "phrase", data, {**(kept or panel.scorers), **_estimators(self._pretrained, data)}, panel
+            )
+        return panel
+
+    @property
+    def _pretrained(self) -> dict[str, Spec]:
+        systems = self.data.recipe.systems.items()
+        return {name: spec for name, spec in systems if spec.pretrained and self.condition in spec.conditions}
+
+    @cached_property
+    def _pretrained_alone(self) -> dict[str, Panel]:
+        """Each pretrained system as a panel of its own, calibrated on the development list."""
+        estimators = _estimators(self._pretrained, self.data).items()
+        return {name: train_panel("free", {name: each}, self.data, None, self.far)[0] for name, each in estimators}
+
+    def _with_pretrained(self, panel: Panel) -> Panel:
+        """A panel that came from the background model has not met the recipe's pretrained systems."""
+        for name, spec in self._pretrained.items():
+            if name not in panel.scorers:
+                panel = panel.joined(self._pretrained_alone[name], spec.weight / (1 + spec.weight))
+        return panel
+
+    def _train(
+        self, mode: Mode, data: TrainingData, members: dict[str, Estimator | Scorer], prior: Panel | None = None
+    ) -> Panel:
+        if prior is None and self.prior:
+            kin: tuple[Mode, ...] = (mode, "phrase", "free") if self.condition != "free" else ("free",)
+            prior = next((self.prior.panels[each] for each in kin if each in self.prior.panels), None)
+        panel, self.forecasts[mode] = train_panel(mode, members, data, prior, self.far)
+        return panel
+
+    def _specs(self, condition: Condition, on_learnt_words: bool = False) -> dict[str, Spec]:
+        """The recipe's systems that can run on one panel."""
+        wanted = {name: spec for name, spec in self.data.recipe.systems.items() if condition in spec.conditions}
+        obstacles = {name: why for name, spec in wanted.items() if (why := spec.obstacle(self.data, on_learnt_words))}
+        if len(obstacles) == len(wanted):
+            but = "".join(f" but {wanted[name].kind}, which {why}" for name, why in list(obstacles.items())[:1])
+            raise TrainingError(f"the recipe has no system for the {condition} condition{but}")
+        return {name: spec for name, spec in wanted.items() if name not in obstacles}
+
+
+def _estimators(specs: dict[str, Spec], data: TrainingData) -> dict[str, Estimator | Scorer]:
+    return {name: spec.estimator(data) for name, spec in specs.items()}
+
+
+def _lexicon(data: TrainingData, specs: dict[str, Spec], unnamed: Words) -> Lexicon:
+    vocabulary, phrases = wording.checkable(data.voices(DEVELOPMENT))
+    if data.recipe.phrase_check:
+        hmm = passes.tighten_hmm(data.work, hmm_items(data), data.hmm())
+        return Lexicon(hmm, vocabulary, phrases, unnamed, wording.train_checker(data, hmm))
+    following = [spec for spec in specs.values() if isinstance(spec, Nap) and spec.kind == "hmm_nap"]
+    hmm = data.hmm(following[0].aligner, following[0].fnap) if following else data.hmm()
+    return Lexicon(hmm, vocabulary, phrases, unnamed)

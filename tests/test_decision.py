@@ -1,0 +1,54 @@
+"""The decision rule, on planted evidence: a score is twice the standardised one less 5."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sayso.checks.protocol import Evidence
+from sayso.checks.voice import VoiceEvidence
+from sayso.decision import decide
+from sayso.scoring import thresholds
+from sayso.scoring.calibration import Calibration
+
+IMPOSTORS = thresholds.measure(np.random.default_rng(0).normal(size=200_000), 10**6, 10**6, None)
+CALIBRATION = Calibration(np.ones(1), 0.0, np.array([2.0, -5.0, 0, 0, 0]), IMPOSTORS)
+
+
+def voice(*standardised):
+    return VoiceEvidence.of_panel(CALIBRATION, np.array(standardised)[:, None], 0.0, np.zeros((len(standardised), 3)))
+
+
+def reasons(verdicts):
+    return [verdicts.outcomes[place][1] for place in verdicts.outcome_of]
+
+
+@pytest.mark.parametrize("searched", [1, 10])
+def test_strangers_pass_at_the_stated_rate_over_a_whole_search(searched):
+    verdicts = decide(voice(*np.random.default_rng(1).normal(size=200_000)), [], 0.05, searched)
+    assert searched * np.mean(np.array(reasons(verdicts)) == "") == pytest.approx(0.05, rel=0.12)
+
+
+def test_an_allowance_moves_the_threshold_by_that_many_deviations_and_leaves_the_score():
+    plain, wary = (decide(replace(voice(3.0), allowance=np.array([each])), [], 0.01) for each in (0.0, 1.0))
+    assert wary.columns["threshold"] - plain.columns["threshold"] == pytest.approx(2)
+    assert (wary.columns["score"], plain.columns["score"]) == (1, 1)
+    assert reasons(plain) + reasons(wary) == ["", "different_voice"]
+
+
+def test_the_score_is_the_ratio_against_a_mixture_of_both_failures():
+    standardised, odds = np.random.default_rng(0).normal(0, 3, (2, 50))
+    scores = decide(voice(*standardised), [Evidence("wrong_words", odds, 0.02)], 0.01).columns["score"]
+    assert scores == pytest.approx(-np.log(0.98 / np.exp(2 * standardised - 5) + 0.02 / np.exp(odds)))
+    extreme = decide(voice(1e4, -1e4), [Evidence("wrong_words", np.array([-1e4, 1e4]), 0.02)], 0.01)
+    assert np.isfinite(extreme.columns["score"]).all()
+
+
+def test_a_failed_check_rejects_any_voice_and_takes_the_blame_from_a_wrong_one_only_if_plain():
+    words = Evidence("wrong_words", np.array([1, -1, np.nan, -1, -5, np.nan]), plain=-4.0)
+    verdicts = decide(voice(9, 9, 9, 0, 0, 0), [words], 0.01)
+    assert reasons(verdicts) == ["", "wrong_words", "", "different_voice", "wrong_words", "different_voice"]
+
+
+def test_a_score_that_is_not_a_number_is_never_accepted():
+    assert reasons(decide(voice(np.nan), [], 0.01)) == ["different_voice"]
