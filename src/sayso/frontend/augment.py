@@ -52,15 +52,15 @@ def handset(hertz: Floats, random: Random) -> Floats:
     decibels = _curve(knots / knots[-1], 2.5, random)
     gain = 10 ** (decibels / 20)
     if random.random() < 0.75:
-        gain /= np.sqrt(1 + (random.uniform(120, 380) / (knots + 1)) ** 6)
-        gain /= np.sqrt(1 + (knots / (knots[-1] * random.uniform(0.82, 0.98))) ** 40)
+        gain /= np.sqrt(1 + _power(random.uniform(120, 380) / (knots + 1), 6))
+        gain /= np.sqrt(1 + _power(knots / (knots[-1] * random.uniform(0.82, 0.98)), 40))
     return np.interp(hertz, knots, gain).astype(np.float32)
 
 
 def noise(hertz: Floats, response: Floats, random: Random) -> Floats:
     """Noise from white to brown, with bumps in its spectrum; half the time it swells and fades like a crowd."""
     knots = np.linspace(0, hertz[-1], 129)
-    colour = (1 + knots / 300) ** -random.uniform(0, 1.3) * 10 ** (_curve(knots / knots[-1], 3, random) / 20)
+    colour = _power(1 + knots / 300, -random.uniform(0, 1.3)) * 10 ** (_curve(knots / knots[-1], 3, random) / 20)
     white = random.standard_normal(2 * len(hertz), dtype=np.float32).view(np.complex64)
     sound = np.fft.irfft(white * np.interp(hertz, knots, colour).astype(np.float32) * response)
     if random.random() < 0.5:
@@ -88,6 +88,14 @@ def _curve(places: Floats, decibels: float, random: Random) -> Floats:
     """A smooth random function on [0, 1]: eight cosines, the slower ones larger."""
     orders = np.arange(1, 9)
     return np.cos(np.pi * np.outer(places, orders)) @ random.normal(0, decibels / (1 + (orders / 4.5) ** 4))
+
+
+def _power(bases: Floats, exponent: float) -> Floats:
+    """A float32 power that is the same on every processor.
+
+    The last bit of numpy's own differs with AVX-512, and GSM turns one changed sample into another waveform.
+    """
+    return np.power(bases, np.float32(exponent), dtype=np.float64).astype(np.float32)
 
 
 def _fast_size(size: int) -> int:
