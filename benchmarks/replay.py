@@ -32,6 +32,7 @@ import sayso
 from sayso.accounts.replay import judged, reuse
 from sayso.audio import load
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
+from sayso.recording import Recording
 
 RATE = 8000
 CORPORA = ("fsdd", "arrows", "calls", "librispeech-test")
@@ -194,7 +195,7 @@ def replay(cases: list[Case], wanted: int, ways: dict[str, Retouch]) -> dict[str
         for kind, retouch in ways.items():
             audio = load((retouch(samples)[len(samples) % 64 :], RATE), RATE)
             used = reuse(fingerprint(audio), history)
-            accepted = not used.nothing_fresh and judged(verify, audio, used).decision == "accept"
+            accepted = not used.nothing_fresh and judged(verify, Recording.of(audio), used).decision == "accept"
             counts[kind].update(tried=1, unseen=not used.stretches, accepted=accepted)
         if not (wanted := wanted - 1):
             break

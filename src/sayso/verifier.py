@@ -97,6 +97,8 @@ class Model:
         """The same model, but one that rejects for this `reason` any recording for which `passes` returns False."""
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", reason):
             raise SaysoError(f"a check's reason is a code of lower-case letters, digits and _, not {reason!r}")
+        if not callable(passes):
+            raise SaysoError(f"the check {reason!r} must be a function, not {type(passes).__name__}")
         return _known_as(self.id, replace(self, vetoes=(*self.vetoes, Veto(reason, passes))))
 
     def enrol(self, takes: Sequence[Sound], text: str | Sequence[str] | None = None) -> Voiceprint:

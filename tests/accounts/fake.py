@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 import soundfile
 
-from sayso.audio import load
 from sayso.errors import SaysoError, UnusableAudio
+from sayso.recording import Recording
 from sayso.text import DIGITS, words
 from sayso.verifier import Result
 
@@ -66,6 +66,10 @@ class Model:
     vocabulary: tuple = DIGITS
     default_far: float = 0.01
 
+    @property
+    def band(self):
+        return "wide" if self.rate > 8000 else "telephone"
+
     def threshold(self, far=None):
         if far and far < 1e-6:
             raise SaysoError("the model's data do not support that rate")
@@ -78,7 +82,7 @@ class Model:
         return " ".join(secrets.choice(DIGITS) for _ in range(6))
 
     def enrol(self, takes, text=None):
-        audio = [load(take, self.rate) for take in takes]
+        audio = [Recording.of(take, self.band).audio() for take in takes]
         if self.rate > 8000 and min(each.source_rate for each in audio) <= 8000:
             raise UnusableAudio("narrow_band", "This is telephone audio.")
         phrase = text[0] if text and len(set(text)) == 1 else None
@@ -97,10 +101,12 @@ class Model:
         return self._judge(audio, self._hear(earlier[0][0] if earlier else audio)[0], text, None)
 
     def _hear(self, audio):
+        audio = Recording.of(audio, self.band).audio()
         spectrum = np.abs(np.fft.rfft(audio.samples[: audio.rate], audio.rate))
         return 1550 + int(spectrum[1550:2550].argmax()), 2550 + int(spectrum[2550:3700].argmax())
 
     def _judge(self, audio, voice, text, far):
+        audio = Recording.of(audio, self.band).audio()
         heard, said = self._hear(audio)
         if np.abs(audio.samples).max() < 1e-3:
             decision, reason, score = "retry", "silence", None

@@ -152,16 +152,16 @@ def check_takes(
     """Refuse the first take that may not join those before it. The message has its file's name if `named`."""
     if len(earlier) + len(new) > store.policy.max_takes:
         raise Conflict("too_many_takes", f"a profile holds at most {store.policy.max_takes} takes")
-    before = [(take.at(model.rate), take.text) for take in earlier]
-    marks, checked = [fingerprint(audio).to_bytes() for audio, _ in before], []
+    before = [(take.recording(model.band), take.text) for take in earlier]
+    marks, checked = [fingerprint(each.audio()).to_bytes() for each, _ in before], []
     for take in new:
-        audio = take.at(model.rate)
-        result = model.check_take(audio, take.text, before[:_REFERENCE_TAKES])
+        recording = take.recording(model.band)
+        result = model.check_take(recording, take.text, before[:_REFERENCE_TAKES])
         if result.reason == "wrong_words" and not before and len(new) > 1:
             # Digits said in another language sound wrong to the model, unless the other takes say them the same way.
-            others = [(other.at(model.rate), other.text) for other in new[1 : 1 + _REFERENCE_TAKES]]
-            result = model.check_take(audio, take.text, others)
-        mark = fingerprint(audio)
+            others = [(other.recording(model.band), other.text) for other in new[1 : 1 + _REFERENCE_TAKES]]
+            result = model.check_take(recording, take.text, others)
+        mark = fingerprint(recording.audio())
         reason, advice = result.reason, result.advice
         # A copy is all sound that recurs, of which the model may say anything.
         if (original := reuse(mark, marks).copy_of) is not None:
@@ -169,10 +169,10 @@ def check_takes(
         if reason is not None:
             with store.database.writing() as connection:
                 store.record(connection, "take", profile.id if profile else None, reason)
-            message = f"{audio.name}: {advice}" if named else advice
+            message = f"{take.widest.name}: {advice}" if named else advice
             unusable = result.decision == "retry" and original is None
             raise UnusableAudio(reason, message) if unusable else TakeRefused(reason, message)
-        before.append((audio, take.text))
+        before.append((recording, take.text))
         marks.append(mark.to_bytes())
         checked.append(Checked(take.session, takes.pack(take), mark, result.speech_seconds))
     return checked

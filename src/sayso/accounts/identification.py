@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
-from sayso.accounts import profiles, schema, voiceprints
+from sayso.accounts import profiles, schema, takes, voiceprints
 from sayso.accounts.errors import AccountError, NotFound
 from sayso.accounts.names import checked_name
 from sayso.accounts.profiles import Profile, State
 from sayso.accounts.store import Store
-from sayso.audio import Source, load
+from sayso.audio import Source
 from sayso.verifier import Model, Voiceprint
 
 _table = schema.watchlists
@@ -52,7 +52,7 @@ def identify(
 ) -> Identification:
     """`far` is the rate at which a stranger matches anyone at all."""
     among = voiceprints.ENROLLED if watchlist is None else voiceprints.ENROLLED & _on(store, watchlist)
-    sound = load(audio, model.rate, max_seconds=store.policy.max_audio_seconds)
+    sound = takes.open_recording(store, audio, model.band)
     searched: list[tuple[str, str, State]] = []
     skipped = 0
 

@@ -2,13 +2,14 @@
 
 from sqlalchemy import Connection
 
-from sayso.accounts import heard, profiles, prompts, voiceprints
+from sayso.accounts import heard, profiles, prompts, takes, voiceprints
 from sayso.accounts.errors import Conflict, Invalid, Locked, StoreError, TooSoon
 from sayso.accounts.profiles import Profile
 from sayso.accounts.replay import Reuse, judged, replayed
 from sayso.accounts.store import Store
-from sayso.audio import Audio, Source, load
+from sayso.audio import Source
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
+from sayso.recording import Recording
 from sayso.verifier import Model, Result
 
 
@@ -34,7 +35,7 @@ def login(
         profile.require_attempt(store)
         if prompt is None:
             _require_text(profile, text)
-        sound = load(audio, model.rate, max_seconds=store.policy.max_audio_seconds)
+        sound = takes.open_recording(store, audio, model.band)
         text = text if prompt is None else prompts.use(store, profile, prompt)
         result, mark, used = _judge(store, model, profile, sound, text, far)
         with profiles.holding(store, profile.id) as (connection, now):
@@ -60,7 +61,7 @@ def check(
     profile = profiles.get(store, name)
     profile.require_enrolled()
     _require_text(profile, text)
-    sound = load(audio, model.rate, max_seconds=store.policy.max_audio_seconds)
+    sound = takes.open_recording(store, audio, model.band)
     result, *_ = _judge(store, model, profile, sound, text, far)
     with profiles.holding(store, profile.id) as (connection, now):
         if result.decision == "accept":
@@ -75,17 +76,17 @@ def _require_text(profile: Profile, text: str | None) -> None:
 
 
 def _judge(
-    store: Store, model: Model, profile: Profile, audio: Audio, text: str | None, far: float | None
+    store: Store, model: Model, profile: Profile, recording: Recording, text: str | None, far: float | None
 ) -> tuple[Result, Fingerprint | None, Reuse]:
     """The result, the recording's fingerprint if something fresh was judged, and what in it was heard before."""
-    voiceprint, mark = voiceprints.get(store, model, profile), fingerprint(audio)
+    voiceprint, mark = voiceprints.get(store, model, profile), fingerprint(recording.audio())
     try:
         with store.database.reading() as connection:
             used = heard.before(connection, profile, mark)
     except StoreError:  # A reset meanwhile has changed the profile's key.
         voiceprints.require_unchanged(profile, profiles.by_id(store, profile.id))
         raise
-    result = judged(lambda sound: model.verify(voiceprint, sound, text, far), audio, used)
+    result = judged(lambda sound: model.verify(voiceprint, sound, text, far), recording, used)
     return result, None if result.decision == "retry" or used.nothing_fresh else mark, used
 
 

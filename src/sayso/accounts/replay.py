@@ -16,6 +16,7 @@ import numpy as np
 from sayso.arrays import Bools
 from sayso.audio import Audio
 from sayso.frontend.fingerprint import UNCHANGED, Fingerprint, Recurrence, Search, frames_of, recurring, times_heard
+from sayso.recording import Recording
 from sayso.results import Result
 
 ADVICE = "this recording has been used before: speak again"
@@ -130,11 +131,11 @@ def _fresh(new: Fingerprint, stretches: Sequence[Recurrence]) -> Bools:
     return (new.codes != 0) & new.audible & (times_heard(new, stretches) == 0)
 
 
-def judged(verify: Callable[[Audio], Result], audio: Audio, used: Reuse) -> Result:
-    """The decision on what is fresh in `audio`."""
+def judged(verify: Callable[[Recording], Result], recording: Recording, used: Reuse) -> Result:
+    """The decision on what is fresh in a recording."""
     if used.replays and used.nothing_fresh:
-        return replayed(verify(audio))
-    result = verify(used.cut_from(audio))
+        return replayed(verify(recording))
+    result = verify(Recording(lambda rate: used.cut_from(recording.audio(rate)), recording.band))
     return replayed(result) if used.replays and result.decision != "accept" else result
 
 

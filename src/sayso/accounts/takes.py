@@ -11,6 +11,8 @@ from sayso.accounts import schema
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
 from sayso.audio import Audio, Source, load, rereadable
+from sayso.frontend.cepstra import BandName
+from sayso.recording import Recording
 
 WIDE_RATE = 16000
 
@@ -33,6 +35,16 @@ class Take:
 
     def at(self, rate: int) -> Audio:
         return next((audio for audio in self.bands if audio.rate == rate), self.widest)
+
+    def recording(self, band: BandName) -> Recording:
+        return Recording(lambda rate: load(self.at(rate), rate), band)
+
+
+def open_recording(store: Store, source: Source, band: BandName) -> Recording:
+    """Decoded at once, so that audio which cannot be read uses nothing up."""
+    recording = Recording.of(source, band, store.policy.max_audio_seconds)
+    recording.audio()
+    return recording
 
 
 def decode(store: Store, source: Source, rate: int) -> tuple[Audio, ...]:

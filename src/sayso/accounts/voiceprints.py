@@ -23,7 +23,7 @@ ENROLLED = profiles.IS_ACCOUNT & (schema.profiles.c.stage == "enrolled")
 
 def build(model: Model, kept: Sequence[Take]) -> Voiceprint:
     texts = [take.text or "" for take in kept]
-    return model.enrol([take.at(model.rate) for take in kept], texts if any(texts) else None)
+    return model.enrol([take.recording(model.band) for take in kept], texts if any(texts) else None)
 
 
 def put(connection: Connection, profile: Profile, voiceprint: Voiceprint) -> None:
@@ -105,7 +105,7 @@ def _require_serving(model: Model, profile: Profile, voiceprint: Voiceprint, kep
         raise TextError("it verifies only its own phrase, and these are free speech")
     if profile.details.condition == "prompted":
         model.prompt(voiceprint)
-    if all(model.verify(voiceprint, take.at(model.rate), take.text).reason == "wrong_words" for take in kept):
+    if all(model.verify(voiceprint, take.recording(model.band), take.text).reason == "wrong_words" for take in kept):
         raise TextError("it hears other words in them than it expects")
 
 

@@ -11,7 +11,7 @@ from sayso.cli.results import show
 from sayso.errors import SaysoError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's profile.")]
-Recording = Annotated[str, typer.Argument(metavar="AUDIO", help="A recording, or - for standard input.")]
+AudioPath = Annotated[str, typer.Argument(metavar="AUDIO", help="A recording, or - for standard input.")]
 ModelPath = Annotated[Path | None, typer.Option("--model", envvar="SAYSO_MODEL", help="Default: the bundled model.")]
 StoreUrl = Annotated[
     str | None,
@@ -51,14 +51,14 @@ def enrol(
     """Enrol a person from recordings of their voice."""
     from sayso import accounts
     from sayso.accounts.enrolment import consent_to
+    from sayso.accounts.vetoes import load_model
     from sayso.audio import Clip
-    from sayso.verifier import load
 
     if add and replace:
         raise SaysoError("give --add or --replace, not both")
     if audio.count("-") > 1:
         raise SaysoError("standard input holds one recording: give - only once")
-    verifier = load(model)
+    verifier = load_model(model)
     with accounts.open_store(store) as opened:
         try:
             profile = accounts.enrol(
@@ -85,7 +85,7 @@ def enrol(
 
 def verify(
     name: Name,
-    audio: Recording,
+    audio: AudioPath,
     text: Annotated[str | None, typer.Option(help="What should have been said. Default: the enrolled phrase.")] = None,
     model: ModelPath = None,
     store: StoreUrl = None,
@@ -100,10 +100,10 @@ def verify(
     """Check a recording against an enrolled person. Exits with 0 to accept, 1 to reject and 3 to retry."""
     from sayso import accounts
     from sayso.accounts import profiles, voiceprints
+    from sayso.accounts.vetoes import load_model
     from sayso.audio import Clip
-    from sayso.verifier import load
 
-    verifier = load(model)
+    verifier = load_model(model)
     with accounts.open_store(store, create=False) as opened:
         known = voiceprints.models_of(opened, profiles.get(opened, name))
         judge = accounts.login if login else accounts.check
@@ -117,7 +117,7 @@ def verify(
 
 
 def identify(
-    audio: Recording,
+    audio: AudioPath,
     watchlist: Annotated[str | None, typer.Option(help="Search only this list.")] = None,
     model: ModelPath = None,
     store: StoreUrl = None,
@@ -131,12 +131,12 @@ def identify(
     from dataclasses import asdict
 
     from sayso import accounts
+    from sayso.accounts.vetoes import load_model
     from sayso.audio import Clip
-    from sayso.verifier import load
 
     clip = Clip(audio, channel=channel, format=format)
     with accounts.open_store(store, create=False) as opened:
-        found = accounts.identify(opened, load(model), clip, watchlist=watchlist, far=far, limit=limit)
+        found = accounts.identify(opened, load_model(model), clip, watchlist=watchlist, far=far, limit=limit)
     if as_json:
         typer.echo(json.dumps(asdict(found)))
     elif found.matches:

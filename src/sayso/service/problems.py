@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from sayso.accounts import errors
 from sayso.audio import TooLong
-from sayso.errors import AudioError, ModelError, SaysoError, TextError, UnusableAudio
+from sayso.errors import AudioError, CheckError, ModelError, SaysoError, TextError, UnusableAudio
 from sayso.service.monitoring import log, log_failure
 
 _STATUS = {
@@ -75,6 +75,9 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(422, "invalid_audio", str(error))
         case TextError():
             return Refusal(422, "invalid_text", str(error))
+        case CheckError():
+            log_failure(str(error), error)
+            return Refusal(503, "check_failed", "a check could not be made: see the log", {"Retry-After": "5"})
         case errors.StoreError():
             log.error("%s", error)
             return Refusal(503, "store_unavailable", "the store cannot be used: see the log", {"Retry-After": "5"})

@@ -14,17 +14,17 @@ from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from sayso.accounts import access, open_store
+from sayso.accounts.vetoes import load_model
 from sayso.errors import SaysoError
 from sayso.service import monitoring, settings
 from sayso.service.app import create_app
 from sayso.service.connections import Connection
 from sayso.service.settings import Settings
-from sayso.verifier import load
 
 
 def serve(chosen: Settings, say: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests in hand."""
-    load(chosen.model).threshold(chosen.far)
+    load_model(chosen.model).threshold(chosen.far)
     with _listen(chosen.host, chosen.port) as listener:
         with open_store(chosen.store, policy=settings.policy()) as store:
             say(f"Store: {store.database.name}")
@@ -60,7 +60,7 @@ def serve(chosen: Settings, say: Callable[[str], None]) -> None:
 def worker() -> FastAPI:
     """One worker's application, from the environment."""
     chosen = settings.read()
-    model = load(chosen.model)
+    model = load_model(chosen.model)
     threadpool_limits(1)  # Requests run side by side, so each keeps to one core.
     app = create_app(chosen, open_store(chosen.store, policy=settings.policy()), model)
     gc.freeze()  # All of this lasts as long as the process, so the collector need not walk it again.
