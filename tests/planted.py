@@ -4,8 +4,15 @@ import numpy as np
 from scipy.linalg import subspace_angles
 
 from sayso.models.factors import TotalVariability
+from sayso.models.gmm import Gmm
 from sayso.models.jfa import Jfa
 from sayso.models.statistics import Statistics
+
+
+def single(frames):
+    """The one Gaussian that fits these frames best."""
+    moments = frames.mean(axis=0, dtype=float), np.maximum(frames.var(axis=0, dtype=float), 1e-4)
+    return Gmm(np.ones(1, np.float32), *np.float32(moments)[:, None])
 
 
 def statistics_of(offsets, random, frames=20.0):

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from dataclasses import replace
@@ -8,7 +9,7 @@ import pytest
 import soundfile
 
 from sayso.audio import Clip, load
-from sayso.lists import Utterance, read_development, write_development
+from sayso.lists import Utterance, read_development
 from tests.audio.sounds import encoded
 from tests.samples import OTHER, TAKES
 
@@ -27,7 +28,9 @@ def listed(speech):
 @pytest.fixture
 def check(command):
     def run(recordings, *options):
-        write_development(recordings, "dev.csv")
+        rows = [(each.clip.source, each.speaker, each.session, each.text) for each in recordings]
+        with Path("dev.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("path", "speaker", "session", "text"), *rows])
         done = command("check", "dev.csv", *options)
         assert done.returncode == 0, done.stderr
         return json.loads(done.stdout) if "--json" in options else done.stdout

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sayso.audio import Clip
 from sayso.errors import ListError
-from sayso.lists import Take, Utterance, read_development, read_enrolment, write_development
+from sayso.lists import Take, Utterance, cells, read_development, read_enrolment
 
 CLEAN = "path,speaker,text,gender,channel,start,end\na.wav,007,up down,f,1,0.5,2.25\ncalls/Zoë 李.wav,7,,m,2,,\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -167,12 +167,12 @@ NAMES = st.text("=+-@'\",;#\t\n 07aé李", min_size=1, max_size=6).filter(lambda
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck))
 @given(st.lists(NAMES, min_size=1, max_size=4))
-def test_written_names_stay_text_and_read_back(lay, tmp_path, names):
-    clip = Clip(tmp_path / "calls/c.wav", 0.125, None, 2, "mulaw")
-    recordings = [Utterance(clip, name, text=f"={name}") for name in names]
-    write_development(recordings, path := tmp_path / "out.csv")
-    assert read_development(path) == recordings
+def test_escaped_names_stay_text_and_read_back(lay, tmp_path, names):
+    rows = [f"calls/c.wav,{cells.escape(name)},{cells.escape(f'={name}')}\n" for name in names]
+    (path := tmp_path / "out.csv").write_text("".join(["path,speaker,text\n", *rows]), "utf-8")
+    assert read_development(path) == [
+        Utterance(Clip(tmp_path / "calls/c.wav"), name, text=f"={name}") for name in names
+    ]
     with path.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
-            assert row["path"] == "calls/c.wav"
             assert all(cell[0] not in "=+-@" or cell[1:].isdigit() for cell in row.values())

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -55,18 +56,15 @@ def test_an_em_pass_matches_the_textbook_formula(rank, monkeypatch):
     weighted = np.einsum("rc,rij->cij", statistics.occupancy, seconds)
     expected = np.einsum("rcd,ri->cdi", statistics.first, means) @ np.linalg.inv(weighted)
     sums = accumulate(model, statistics)
-    assert_allclose(maximise(model, sums, minimum_divergence=False).loadings, expected, atol=1e-4)
     assert_allclose(maximise(model, sums).loadings, expected @ np.linalg.cholesky(seconds.mean(axis=0)), atol=1e-4)
 
 
-def test_sums_add_in_place_or_not():
+def test_sums_add():
     model, statistics = random_model(), random_statistics(0, 30)
     whole, running = accumulate(model, statistics), accumulate(model, statistics[:11])
-    added = running + accumulate(model, statistics[11:])
-    assert accumulate(model, statistics[11:], into=running) is running
-    for sums in added, running:
-        for name, value in vars(whole).items():
-            assert_allclose(getattr(sums, name), value, rtol=1e-4, atol=1e-4)
+    running += accumulate(model, statistics[11:])
+    for name, value in vars(whole).items():
+        assert_allclose(getattr(running, name), value, rtol=1e-4, atol=1e-4)
 
 
 def test_em_recovers_planted_loadings():
@@ -93,7 +91,8 @@ from sayso.models import factors
 from sayso.models import gmm
 from sayso.systems import ivector
 frames = np.eye(3, dtype="f")
-ivector.IvectorSystem(factors.initial(1, 3, 2)).test_vectors(gmm.single(frames).statistics(frames))
+ubm = gmm.Gmm(np.ones(1, "f"), frames[:1], np.ones((1, 3), "f"))
+ivector.IvectorSystem(factors.initial(1, 3, 2)).test_vectors(ubm.statistics(frames))
 assert "scipy" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -101,7 +100,8 @@ assert "scipy" not in sys.modules
 
 def test_a_long_sum_loses_no_precision():
     shard = accumulate(random_model(), random_statistics(0, 256))
-    total = shard + shard
+    total = deepcopy(shard)
+    total += shard
     for _ in range(4000 - 2):
         total += shard
     assert_allclose(total.weighted / 4000, shard.weighted, rtol=1e-7)

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from sklearn.mixture import GaussianMixture
 
 from sayso import storage
-from sayso.errors import TrainingError
-from sayso.models.gmm import Gmm, accumulate, adapt, maximise, single, split
+from sayso.models.gmm import Gmm, accumulate, adapt, maximise, split
+from tests.planted import single
 
 
 def planted(seed=0, components=4, dimensions=5, frames=1300, offset=0.0):
@@ -31,8 +31,7 @@ def oracle(gmm):
 def test_likelihoods_and_posteriors_match_scikit_learn(offset):
     gmm, frames = planted(offset=offset)
     expected = oracle(gmm).score_samples(frames.astype(float))
-    assert_allclose(gmm.log_likelihoods(frames), expected, atol=1e-4)
-    assert_allclose(np.logaddexp.reduce(gmm.component_log_likelihoods(frames), axis=1), expected, atol=1e-4)
+    assert_allclose([gmm.statistics(frame[None]).log_likelihood.item() for frame in frames], expected, atol=1e-4)
     assert_allclose(gmm.posteriors(frames), oracle(gmm).predict_proba(frames.astype(float)), atol=1e-5)
 
 
@@ -94,7 +93,7 @@ def test_an_empty_gaussian_stays_put():
     for updated in maximise(gmm, accumulate(gmm, frames)), adapt(gmm, accumulate(gmm, frames), 0):
         assert_allclose(updated.means[0], gmm.means[0])
         assert_allclose(updated.variances[0], gmm.variances[0])
-        assert np.isfinite(updated.log_likelihoods(frames)).all()
+        assert np.isfinite(updated.statistics(frames).log_likelihood).all()
 
 
 def test_adaptation_follows_reynolds():
@@ -113,16 +112,13 @@ def test_adaptation_follows_reynolds():
 
 def test_no_frames():
     gmm, frames = planted()
-    assert gmm.log_likelihoods(frames[:0]).shape == (0,)
     assert not gmm.statistics(frames[:0]).first.any()
-    with pytest.raises(TrainingError, match="no speech"):
-        single(frames[:0])
 
 
 def test_frames_by_gaussians_are_never_held():
     gmm, frames = planted(components=128, frames=20_000)
     tracemalloc.start()
-    accumulate(gmm, frames), gmm.statistics(frames), gmm.log_likelihoods(frames)
+    accumulate(gmm, frames), gmm.statistics(frames)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 128 * 20_000 * 4 / 8

@@ -36,7 +36,7 @@ def test_em_recovers_planted_speaker_channel_and_residual_parts():
 def test_batches_of_whole_speakers_add(part):
     model, statistics, speakers = random_jfa(), random_statistics(0, 9), list("aabcbddde")
     sums = jfa.accumulate(model, part, statistics[:5], speakers[:5])
-    jfa.accumulate(model, part, statistics[5:], speakers[5:], into=sums)
+    sums += jfa.accumulate(model, part, statistics[5:], speakers[5:])
     for name, value in vars(jfa.accumulate(model, part, statistics, speakers)).items():
         assert_allclose(getattr(sums, name), value, rtol=1e-4, atol=1e-4)
 

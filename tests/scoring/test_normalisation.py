@@ -19,9 +19,10 @@ COHORT = Cohort(UNIT[:12], UNIT[12:30], tuple("abcdefghijkl"), tuple("aabbccddee
 VOICES, TESTS = UNIT[31:34], UNIT[34:38]
 
 
-def normalised(normaliser, voices, tests, voice_speakers=None, test_speakers=None):
-    moments = normaliser.of_enrolments(voices, voice_speakers), normaliser.of_tests(tests, test_speakers)
-    return normaliser.apply(normaliser.system.compare(voices, tests), *moments)
+def normalised(normaliser, voices, tests):
+    """(voices, tests) scores."""
+    pairs = np.indices((len(voices), len(tests))).reshape(2, -1)
+    return normaliser.scores(voices, normaliser.of_enrolments(voices), tests, *pairs).reshape(len(voices), -1)
 
 
 def naive(kind, voice, test):
@@ -56,14 +57,12 @@ def naive(kind, voice, test):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("labelled", [False, True])
-def test_each_kind_matches_its_definition(kind, labelled, monkeypatch):
+def test_each_kind_matches_its_definition(kind, monkeypatch):
     monkeypatch.setattr(normalisation, "BLOCK", 2)
-    names = (list("abx"), list("bcya")) if labelled else (None, None)
-    voices = zip(VOICES, names[0] or "???", strict=True)
-    tests = list(zip(TESTS, names[1] or "????", strict=True))
+    voices = zip(VOICES, "???", strict=True)
+    tests = list(zip(TESTS, "????", strict=True))
     expected = [[naive(kind, voice, test) for test in tests] for voice in voices]
-    assert_allclose(normalised(Normaliser(DOT, COHORT, kind, 6), VOICES, TESTS, *names), expected, rtol=1e-4, atol=1e-5)
+    assert_allclose(normalised(Normaliser(DOT, COHORT, kind, 6), VOICES, TESTS), expected, rtol=1e-4, atol=1e-5)
 
 
 def test_a_share_is_a_count():
@@ -80,8 +79,7 @@ def test_a_trial_scores_the_same_alone_in_a_matrix_and_in_a_list(kind):
     normaliser = Normaliser(system, cohort, kind)
     matrix = normalised(normaliser, voices[:4], tests[4:8])
     alone = normalised(storage.loads(storage.dumps(normaliser)), voices[2:3], tests[5:6])
-    raw = system.compare(voices[:4], tests[4:8]).diagonal()
-    listed = normaliser.apply(raw, normaliser.of_enrolments(voices[:4]), normaliser.of_tests(tests[4:8]))
+    listed = normaliser.scores(voices, normaliser.of_enrolments(voices), tests, np.arange(4), np.arange(4, 8))
     assert alone.item() == pytest.approx(matrix[2, 1], abs=1e-4)
     assert_allclose(listed, matrix.diagonal(), atol=1e-4)
 
@@ -91,8 +89,7 @@ def test_a_trial_scores_the_same_alone_in_a_matrix_and_in_a_list(kind):
 def test_tiny_cohorts_give_moderate_scores(kind, rows):
     names = tuple(map(str, rows))
     normaliser = Normaliser(DOT, Cohort(UNIT[rows], UNIT[rows], names, names, UNIT[30]), kind)
-    for speakers in (None, None), (list("012"), list("0123")):
-        assert np.abs(normalised(normaliser, VOICES, TESTS, *speakers)).max() < 2000
+    assert np.abs(normalised(normaliser, VOICES, TESTS)).max() < 2000
 
 
 def test_rnorm_survives_a_zero_denominator():

@@ -9,10 +9,11 @@ from sayso.models.statistics import stack
 from sayso.systems.gendered import GenderedAligner, GenderedSystem
 from sayso.systems.ivector import IvectorSystem
 from sayso.systems.ubm import UbmAligner
+from tests.planted import single
 
 RANDOM = np.random.default_rng(0)
 LOW, HIGH = ([SimpleNamespace(voiced=RANDOM.normal(mean, 1, (50, 3))) for _ in range(2)] for mean in (-1, 1))
-ALIGNER = GenderedAligner((gmm.split(gmm.single(LOW[0].voiced), 2), gmm.split(gmm.single(HIGH[0].voiced), 3)))
+ALIGNER = GenderedAligner((gmm.split(single(LOW[0].voiced), 2), gmm.split(single(HIGH[0].voiced), 3)))
 SYSTEMS = IvectorSystem(factors.initial(2, 3, 4)), IvectorSystem(factors.initial(3, 3, 5))
 SYSTEM = storage.loads(storage.dumps(GenderedSystem(ALIGNER, SYSTEMS)))
 

@@ -1,6 +1,6 @@
 """Development, enrolment, trial and score lists, in the forms that spreadsheets and other toolkits write."""
 
-from sayso.lists.recordings import read_development, read_enrolment, write_development
+from sayso.lists.recordings import read_development, read_enrolment
 from sayso.lists.records import Coded, ScoreList, Take, Trials, Utterance
 from sayso.lists.scores import read_scores, write_scores
 from sayso.lists.trials import read_enrolled_trials, read_trials
@@ -16,6 +16,5 @@ __all__ = [
     "read_enrolment",
     "read_scores",
     "read_trials",
-    "write_development",
     "write_scores",
 ]

@@ -1,11 +1,7 @@
 """Development and enrolment lists: a table, a Kaldi data directory, or a folder of speakers."""
 
-from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 
-from sayso.errors import ListError
-from sayso.files import whole
 from sayso.lists import cells, kaldi
 from sayso.lists.clips import read_clips
 from sayso.lists.folders import read_folder
@@ -45,23 +41,3 @@ def _read(path: Where, owner: str, audio: Where | None) -> list[Utterance]:
         raise table.error(speakers.index(""), f"the {owner} is empty")
     clips = read_clips(table, columns, range(len(table)), audio)
     return list(map(Utterance, clips, speakers, sessions, texts, map(str.lower, lines), map(cells.gender, genders)))
-
-
-def write_development(recordings: Iterable[Utterance], path: Where) -> None:
-    """Write a list that `read_development` reads. Files under the list's folder get relative paths."""
-    folder = Path(path).absolute().parent
-    rows = [_row(recording, folder) for recording in recordings]
-    optional = ("session", "text", "line", "gender", "channel", "start", "end", "format")
-    header = ["path", "speaker", *(name for name in optional if any(row[name] not in ("", None) for row in rows))]
-    with whole(path) as file:
-        file.write(",".join(header) + "\n")
-        for row in rows:
-            file.write(",".join(cells.escape("" if row[name] is None else str(row[name])) for name in header) + "\n")
-
-
-def _row(recording: Utterance, folder: Path) -> dict[str, object]:
-    if not isinstance(recording.clip.source, str | PathLike):
-        raise ListError(f"a recording of {recording.speaker!r} is not a file, so it cannot be listed")
-    file = Path(recording.clip.source).absolute()
-    listed = file.relative_to(folder) if file.is_relative_to(folder) else file
-    return {**vars(recording), **vars(recording.clip), "path": listed.as_posix()}

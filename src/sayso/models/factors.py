@@ -5,7 +5,6 @@ The statistics are centred and whitened, so m and Σ drop out of every formula. 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -88,11 +87,6 @@ class FactorSums:
         self.recordings += other.recordings
         return self
 
-    def __add__(self, other: "FactorSums") -> "FactorSums":
-        total = FactorSums(self.cross.copy(), self.weighted.copy(), self.second.copy(), self.gain, self.recordings)
-        total += other
-        return total
-
     @property
     def objective(self) -> float:
         """The mean gain of a recording, which EM never lowers."""
@@ -106,18 +100,15 @@ def initial(components: int, dimensions: int, rank: int, seed: int = 0) -> Total
     return TotalVariability(loadings * (INITIAL_VARIANCE / rank) ** 0.5)
 
 
-def accumulate(model: TotalVariability, statistics: Statistics, into: FactorSums | None = None) -> FactorSums:
-    """The E-step. Given `into`, it adds to those sums and returns them."""
-    for start in range(0, max(len(statistics), 1), BATCH):
-        sums = _batch_sums(model, statistics[start : start + BATCH])
-        if into is None:
-            into = sums
-        else:
-            into += sums
-    return cast(FactorSums, into)
+def accumulate(model: TotalVariability, statistics: Statistics) -> FactorSums:
+    """The E-step."""
+    sums = _batch_sums(model, statistics[:BATCH])
+    for start in range(BATCH, len(statistics), BATCH):
+        sums += _batch_sums(model, statistics[start : start + BATCH])
+    return sums
 
 
-def maximise(model: TotalVariability, sums: FactorSums, minimum_divergence: bool = True) -> TotalVariability:
+def maximise(model: TotalVariability, sums: FactorSums) -> TotalVariability:
     """The M-step: T = (Σ F E[w]ᵀ)(Σ N E[wwᵀ])⁻¹ for each component.
 
     A slight pull towards the old loadings keeps the equations solvable where a Gaussian is empty, and cannot lower the
@@ -133,7 +124,7 @@ def maximise(model: TotalVariability, sums: FactorSums, minimum_divergence: bool
         rows += damping * old[component]
         packed.factorise(matrix)
         packed.substitute(matrix, rows)
-    if minimum_divergence and sums.recordings:
+    if sums.recordings:
         root = np.linalg.cholesky(packed.unpack(sums.second) / sums.recordings)
         packed.times_lower(loadings, root.astype(np.float32, order="C"))
     return TotalVariability(loadings)

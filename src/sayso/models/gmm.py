@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.errors import TrainingError
 from sayso.models.statistics import Statistics
 from sayso.storage import stored
 
@@ -46,14 +45,6 @@ class Gmm:
         means, variances = self.means.astype(np.float64) - self.centre, self.variances.astype(np.float64)
         constants = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
         return np.column_stack([constants, means / variances, -0.5 / variances]).astype(np.float32)
-
-    def component_log_likelihoods(self, frames: Floats) -> Floats:
-        """(frames, components): log w N(x | m, Σ), the weight included. For one recording, not a corpus."""
-        return self.exponents(self.powers(frames)).T
-
-    def log_likelihoods(self, frames: Floats) -> Floats:
-        """(frames,): log p(x)."""
-        return np.concatenate([np.empty(0, np.float32), *(block.log_likelihoods for block in self._blocks(frames))])
 
     def posteriors(self, frames: Floats) -> Floats:
         """(frames, components): p(component | x). For one recording, not a corpus."""
@@ -128,14 +119,6 @@ class GmmSums:
     def objective(self) -> float:
         """The mean log-likelihood of a frame, which EM never lowers."""
         return self.log_likelihood / max(self.frames, 1)
-
-
-def single(frames: Floats) -> Gmm:
-    """The one Gaussian that fits these frames best."""
-    if not len(frames):
-        raise TrainingError("there is no speech to fit a Gaussian to")
-    variances = np.maximum(frames.var(axis=0, dtype=np.float64), LEAST_VARIANCE)
-    return _rounded(np.ones(1), frames.mean(axis=0, dtype=np.float64)[None], variances[None])
 
 
 def split(gmm: Gmm, size: int) -> Gmm:

@@ -56,26 +56,17 @@ def initial(components: int, dimensions: int, speaker_rank: int, channel_rank: i
     )
 
 
-def accumulate(
-    model: Jfa, part: Part, statistics: Statistics, speakers: Speakers, into: FactorSums | None = None
-) -> FactorSums:
-    """The E-step for one part, on a batch that holds every session of its speakers.
-
-    Given `into`, it adds to those sums and returns them.
-    """
+def accumulate(model: Jfa, part: Part, statistics: Statistics, speakers: Speakers) -> FactorSums:
+    """The E-step for one part, on a batch that holds every session of its speakers."""
     owners, counts = number(speakers)
     if part == "speaker":
-        return factors.accumulate(model.speaker, _pool(statistics, owners), into)
+        return factors.accumulate(model.speaker, _pool(statistics, owners))
     voices = model.speaker.offsets(model.speaker.ivectors(_pool(statistics, owners)))
     sessions = _without(statistics, voices[owners])
     if part == "channel":
         # A speaker heard once cannot show which part of the recording was the channel.
-        return factors.accumulate(model.channel, sessions[np.flatnonzero(counts[owners] > 1)], into)
-    sums = _residual_sums(model.residual, _pool(model.without_channel(sessions), owners))
-    if into is None:
-        return sums
-    into += sums
-    return into
+        return factors.accumulate(model.channel, sessions[np.flatnonzero(counts[owners] > 1)])
+    return _residual_sums(model.residual, _pool(model.without_channel(sessions), owners))
 
 
 def maximise(model: Jfa, part: Part, sums: FactorSums, floor: float = RESIDUAL_FLOOR) -> Jfa:

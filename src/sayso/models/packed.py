@@ -22,11 +22,6 @@ LARGE = 160  # The order from which `substitute` and `invert` are quicker block 
 _BLAS = ("sgemv", "ssyrk", "strmm", "strsm", "strsv")
 
 
-def pack(matrix: Floats) -> Floats:
-    """(order, order) to (order (order + 1) / 2,)."""
-    return matrix.take(_sources(len(matrix)))
-
-
 def unpack(packed: Floats) -> Floats:
     return packed.take(_places(_order(packed)))
 

@@ -85,15 +85,15 @@ class Normaliser:
         if self.kind in ("ratio", "shifted_ratio") and self.cohort.background is None:
             raise TrainingError(f"{self.kind} normalisation needs a cohort with a background vector")
 
-    def of_enrolments(self, vectors: Floats, speakers: Sequence[str] | None = None) -> Floats:
-        """(voices, 2) moments against the cohort's tests. Given `speakers`, each row leaves its own speaker out."""
+    def of_enrolments(self, vectors: Floats) -> Floats:
+        """(voices, 2) moments against the cohort's tests."""
         if self.kind in ("none", "t", "ratio", "shifted_ratio"):
             return _neutral(len(vectors))
         earlier = self._cohort_test_moments if self.kind == "tz" else None
-        return self._moments(self._against_tests, vectors, speakers, self.cohort.test_speakers, earlier)
+        return self._moments(self._against_tests, vectors, None, self.cohort.test_speakers, earlier)
 
-    def of_tests(self, vectors: Floats, speakers: Sequence[str] | None = None) -> Floats:
-        """(tests, 2) moments against the cohort's voices. Given `speakers`, each row leaves its own speaker out."""
+    def of_tests(self, vectors: Floats) -> Floats:
+        """(tests, 2) moments against the cohort's voices."""
         if self.kind in ("none", "z"):
             return _neutral(len(vectors))
         if self.kind == "ratio":
@@ -101,17 +101,12 @@ class Normaliser:
         if self.kind == "shifted_ratio":
             return shifted_ratio_moments(self._against_background(vectors), self._shift)
         earlier = self._cohort_enrolment_moments if self.kind == "zt" else None
-        return self._moments(self._against_voices, vectors, speakers, self.cohort.enrolment_speakers, earlier)
+        return self._moments(self._against_voices, vectors, None, self.cohort.enrolment_speakers, earlier)
 
     def scores(self, voices: Floats, moments: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
         """Normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]` and its moments."""
         raw = self.system.compare(voices, tests)[voice_of, test_of]
-        return self.apply(raw, moments[voice_of], self.of_tests(tests)[test_of])
-
-    def apply(self, raw: Floats, enrolment_moments: Floats, test_moments: Floats) -> Floats:
-        """Normalise (voices, tests) raw scores, or a flat list of trials with a row of each kind of moments apiece."""
-        if raw.ndim == 2:
-            enrolment_moments = enrolment_moments[:, None]
+        enrolment_moments, test_moments = moments[voice_of], self.of_tests(tests)[test_of]
         if self.kind in ("s", "adaptive_s"):
             return (standardise(raw, enrolment_moments) + standardise(raw, test_moments)) / 2
         if self.kind == "tz":
