@@ -40,6 +40,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.claim_of)
 
+    def select(self, rows: Ints) -> "Batch":
+        """These trials, with only the claims that they make."""
+        claims, claim_of = np.unique(self.claim_of[rows], return_inverse=True)
+        return Batch([self.claims[n] for n in claims], self.tests, claim_of, self.test_of[rows])
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -91,7 +91,7 @@ class VoiceCheck(Check):
         calibrations: list[tuple[Calibration, Ints]] = []
         for mode, panel in self.panels.items():
             if len(rows := np.flatnonzero((mode_of == mode)[batch.claim_of])):
-                scores, overlap = self._scores(mode, batch, rows)
+                scores, overlap = self._scores(mode, batch.select(rows))
                 for name, column in zip(panel.scorers, scores.T, strict=True):
                     columns[name][rows] = column
                 standardised[rows] = panel.calibration.standardise(scores)
@@ -114,15 +114,16 @@ class VoiceCheck(Check):
         heard = [take, *take.copies(self.copies if aligner.hears_copies else 0)]
         return stack([statistics_of(aligner, each, words) for each in heard]).pooled(1 / len(heard))
 
-    def _scores(self, mode: Mode, batch: Batch, rows: Ints) -> tuple[Floats, Floats]:
+    def _scores(self, mode: Mode, batch: Batch) -> tuple[Floats, Floats]:
         """One panel's scores of these trials, with each voiceprint read once and each test aligned once to a text."""
-        claims, claim_of = np.unique(batch.claim_of[rows], return_inverse=True)
-        voiceprints, voice_of = distinct([batch.claims[n].voiceprint for n in claims])
-        texts, text_of = distinct([batch.claims[n].words if mode == "words" else () for n in claims])
-        pairs, pair_of = np.unique(text_of[claim_of] * len(batch.tests) + batch.test_of[rows], return_inverse=True)
+        voiceprints, voice_of = distinct(claim.voiceprint for claim in batch.claims)
+        texts, text_of = distinct(claim.words if mode == "words" else () for claim in batch.claims)
+        pairs, pair_of = np.unique(text_of[batch.claim_of] * len(batch.tests) + batch.test_of, return_inverse=True)
         panel = self.panels[mode]
         observed = panel.observe([(batch.tests[n % len(batch.tests)], texts[n // len(batch.tests)]) for n in pairs])
-        return panel.scores([reference_of(each)[mode] for each in voiceprints], observed, voice_of[claim_of], pair_of)
+        return panel.scores(
+            [reference_of(each)[mode] for each in voiceprints], observed, voice_of[batch.claim_of], pair_of
+        )
 
 
 def reference_of(voiceprint: Voiceprint) -> Reference:

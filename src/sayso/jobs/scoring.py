@@ -1,7 +1,7 @@
 """Scoring a trial list: every recording is heard once, and tests meet their voiceprints a block at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import cast
 
@@ -146,6 +146,5 @@ def _judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
     turn_of = np.unique(alignments[usable], return_inverse=True)[1] // MOST_ALIGNMENTS
     for turn in range(turn_of.max(initial=-1) + 1):
         part = np.flatnonzero(usable)[turn_of == turn]
-        evidence = model.evidence(replace(batch, claim_of=batch.claim_of[part], test_of=batch.test_of[part]))
-        verdicts.put(part, decide(*evidence, far))
+        verdicts.put(part, decide(*model.evidence(batch.select(part)), far))
     return verdicts
