@@ -143,7 +143,7 @@ class Listener:
         return self.model.check_take(load(say(1), 8000))
 
     def verify(self, voiceprint, audio, *_):
-        self.seconds = audio.seconds
+        self.seconds = (audio := audio.audio()).seconds
         return self.model.check_take(load(say(1), 8000) if audio.samples.any() else audio)
 
 
