@@ -7,7 +7,7 @@ matters only to the reason given when that fails.
 The constants were chosen on development speakers: see benchmarks/replay.py.
 """
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -100,14 +100,23 @@ def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
 def _closely(new: Fingerprint, heard: Sequence[bytes], used: list[int], rough: list[Recurrence]) -> list[Recurrence]:
     """A second look at the few recordings that were found.
 
-    The lenient search runs on from a greeting into fresh speech, and misses short pieces. So what recurs unchanged
-    gets its exact edges, and the rest must show on its own that it is a copy.
+    The lenient search misses short pieces of a copy, and runs on from a greeting into fresh speech. So what may be the
+    line's gets its exact edges, and the rest must show on its own that it is a copy. It is not the line's if one
+    recording among several accounts for most of it.
     """
-    exact = _among(heard, used, new, UNCHANGED)
-    others = [each for each in rough if not any(each.start < it.end and it.start < each.end for it in exact)]
-    rest = replace(new, audible=new.audible & (times_heard(new, exact + others) == 0))
-    how, least = (_PIECES, EVIDENCE / 2) if len(used) == 1 else (RETOUCHED, EVIDENCE)
-    return exact + others + _telling(_among(heard, used, rest, how), least)
+    exact, evidence = _among(heard, used, new, UNCHANGED), _evidence(rough)
+    (first, most), *others = evidence.most_common(2)
+    alone = all(most > 2 * total for _, total in others)
+    stretches = exact + [
+        each
+        for each in rough
+        if (alone and len(heard) > 1 and each.recording == first)
+        or not any(each.start < other.end and other.start < each.end for other in exact)
+    ]
+    rest = replace(new, audible=new.audible & (times_heard(new, stretches) == 0))
+    if alone:
+        return stretches + _telling(_among(heard, [first], rest, _PIECES), 0 if len(heard) > 1 else EVIDENCE / 2)
+    return stretches + _telling(_among(heard, used, rest, RETOUCHED), EVIDENCE)
 
 
 def _recordings(found: Sequence[Recurrence]) -> list[int]:
@@ -119,11 +128,16 @@ def _among(heard: Sequence[bytes], numbers: list[int], new: Fingerprint, search:
     return [replace(each, recording=numbers[each.recording]) for each in found]
 
 
+def _evidence(found: Sequence[Recurrence]) -> Counter[int]:
+    totals = Counter[int]()
+    for each in found:
+        totals[each.recording] += round(each.evidence)
+    return totals
+
+
 def _telling(found: Sequence[Recurrence], least: float) -> list[Recurrence]:
     """The stretches of those recordings that have evidence enough."""
-    evidence: dict[int, float] = defaultdict(float)
-    for each in found:
-        evidence[each.recording] += each.evidence
+    evidence = _evidence(found)
     return [each for each in found if evidence[each.recording] >= least]
 
 
