@@ -184,3 +184,11 @@ def test_a_used_recording_gains_nothing_from_other_sound(store, bundled, caller,
     assert login(used[:half]).decision != "accept"
     assert login(used[:half], other[24000:]).decision != "accept"
     assert login(caller[4]).decision == "accept"
+
+
+def test_the_same_music_under_fresh_speech_is_no_copy(shared, takes):
+    music, heard = np.tile(samples(shared / "faults/jingle/a1.wav")[:16000], 3), []
+    for take in takes[0][:10]:
+        new = mark(take + 0.3 * take.std() / music.std() * music[: len(take)])
+        assert reuse(new, heard).copy_of is None
+        heard.append(new.to_bytes())

@@ -37,6 +37,7 @@ RETOUCHED = Search(
 )
 _ECHOING = replace(RETOUCHED, echo=1)  # For near misses. It would lose replays under noise if used alone.
 _PIECES = replace(RETOUCHED, echo=2, cut=12, seed=45)  # Of a recording that is already known to be there.
+_LOUDEST = replace(_PIECES, cut=0, frames=1, evidence=8)
 EVIDENCE = 32  # Of all the stretches from one recording, which may have been cut up.
 _WORD = 20  # Frames of sound: fewer count for nothing.
 _MARGIN_SECONDS = 0.06  # For a first or last consonant, which lies above the fingerprint's band.
@@ -88,6 +89,7 @@ class Reuse:
 def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
     found = recurring(new, heard, RETOUCHED, enough=3)
     stretches = _telling(found, EVIDENCE) or _telling(_among(heard, _recordings(found), new, _ECHOING), EVIDENCE)
+    stretches = _in_front(new, heard, stretches)
     used = _recordings(stretches)
     if used:
         stretches = _closely(new, heard, used, stretches)
@@ -95,6 +97,18 @@ def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
     times = times_heard(new, stretches)[_fresh(new, [])]
     borrows = np.sum(times == 1) >= max(_WORD, np.sum(times > 1) / 4)  # A greeting's edges are found unevenly.
     return Reuse(stretches, _fresh(new, stretches), next(whole, None), bool(borrows))
+
+
+def _in_front(new: Fingerprint, heard: Sequence[bytes], found: list[Recurrence]) -> list[Recurrence]:
+    """The stretches of those recordings whose loudest frames recur: in others, it is music under fresh speech."""
+    loudness, front = new.power.sum(axis=1)[1 : 1 + len(new.codes)], []
+    for number in _recordings(found):
+        own = [each for each in found if each.recording == number]
+        inside = times_heard(new, own) > 0
+        loud = replace(new, audible=inside & (loudness >= np.quantile(loudness[inside], 0.6)))
+        if _telling(_among(heard, [number], loud, _LOUDEST), EVIDENCE / 2):
+            front += own
+    return front
 
 
 def _closely(new: Fingerprint, heard: Sequence[bytes], used: list[int], rough: list[Recurrence]) -> list[Recurrence]:
