@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sayso.frontend.measurements import clarity, measurements
 from sayso.models.dvector import FrameNetwork
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
 from sayso.systems.protocol import Aligner
-from sayso.systems.timbre import centred, weighted_blocks
+from sayso.systems.timbre import centred, clear_frames
 from sayso.text import Words
 
 
@@ -20,7 +19,6 @@ class DvectorAligner(Aligner):
     network: FrameNetwork
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
-        features = recording.features
-        weights = clarity(features)
-        sums = [self.network.sum(weights[rows], measurements(features, rows)) for rows in weighted_blocks(weights)]
-        return centred(weights.sum(keepdims=True), np.sum(sums, axis=0)[None], 0.0)
+        blocks = [(weights.sum(), self.network.sum(weights, rows)) for _, weights, rows in clear_frames(recording)]
+        occupancy, first = (np.sum(part, axis=0)[None] for part in zip(*blocks, strict=True))
+        return centred(occupancy, first, 0.0)

@@ -1,5 +1,6 @@
 """An aligner that places frames by their MFCCs and then sums their timbre."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,21 +28,26 @@ class TimbreAligner(Aligner):
     means: Floats | float = 0.0
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
-        features = recording.features
-        weights = clarity(features)
         occupancy: Any = np.float32(0)
         first: Any = np.float32(0)
-        for rows in weighted_blocks(weights):
-            posteriors = self.gmm.posteriors(features.frames[rows]).T * weights[rows]
-            occupancy, first = occupancy + posteriors.sum(axis=1), first + posteriors @ measurements(features, rows)
+        for rows, weights, measured in clear_frames(recording):
+            posteriors = self.gmm.posteriors(recording.features.frames[rows]).T * weights
+            occupancy, first = occupancy + posteriors.sum(axis=1), first + posteriors @ measured
         projected = first if self.projection is None else first @ self.projection
         return centred(occupancy, projected, self.means)
 
 
-def weighted_blocks(weights: Floats) -> list[Ints]:
-    """The frames that have any weight, in blocks that bound the memory a long recording needs."""
-    spoken = np.flatnonzero(weights)
-    return np.split(spoken, range(BLOCK, len(spoken), BLOCK))
+def clear_frames(recording: Recording) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """The frames that have any clarity, with that and their measurements, in blocks that bound the memory needed.
+
+    The recording keeps the first block, which for a login is all, so that aligners share it.
+    """
+    features = recording.features
+    weights = recording.derived(clarity, lambda: clarity(features))
+    clear = np.flatnonzero(weights)
+    first, *rest = np.split(clear, range(BLOCK, len(clear), BLOCK))
+    yield first, weights[first], recording.derived(measurements, lambda: measurements(features, first))
+    yield from ((rows, weights[rows], measurements(features, rows)) for rows in rest)
 
 
 def centred(occupancy: Floats, first: Floats, means: Floats | float) -> Statistics:

@@ -1,13 +1,12 @@
 """Aligners that follow the words said, so that like sounds are compared with like. Pauses are left out."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from sayso.arrays import Floats
 from sayso.frontend.features import Features
-from sayso.frontend.measurements import clarity, measurements
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
 from sayso.models.hmm import PAUSE, Hmm
@@ -15,7 +14,7 @@ from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
 from sayso.systems.protocol import Aligner
-from sayso.systems.timbre import centred
+from sayso.systems.timbre import centred, clear_frames
 from sayso.text import Words
 
 DRAWS = 30
@@ -50,12 +49,13 @@ class WordTimbreAligner(Aligner):
     projection: Floats
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
-        features = recording.features
-        states = self.hmm.listen(features.frames).align(words)
-        weights = clarity(features)
-        rows = np.flatnonzero(weights * (states != PAUSE))
-        members = (np.arange(PAUSE + 1, self.hmm.states)[:, None] == states[rows]) * weights[rows]
-        return centred(members.sum(axis=1), members @ measurements(features, rows) @ self.projection, 0.0)
+        states = self.hmm.listen(recording.features.frames).align(words)
+        occupancy: Any = np.float32(0)
+        first: Any = np.float32(0)
+        for rows, weights, measured in clear_frames(recording):
+            members = (np.arange(PAUSE + 1, self.hmm.states)[:, None] == states[rows]) * weights
+            occupancy, first = occupancy + members.sum(axis=1), first + members @ measured
+        return centred(occupancy, first @ self.projection, 0.0)
 
 
 def nearest_gaussians(hmm: Hmm, ubm: Gmm) -> Floats:
