@@ -14,6 +14,7 @@ from sayso.checks.phrase import PHRASE
 from sayso.cli.progress import bars
 from sayso.lists import read_development
 from sayso.runtime.runner import Runner
+from sayso.scoring.thresholds import FEWEST_SPEAKERS
 from sayso.training.corpus import survey
 from sayso.training.phrase_fitting import fit_phrase_check
 
@@ -30,6 +31,8 @@ def main() -> None:
     with bars() as progress:
         work, listed = Runner(progress=progress), [row for each in arguments.lists for row in read_development(each)]
         new = fit_phrase_check(work, old, survey(work, "the lists", listed, model.band, True).items)
+    if new is old:
+        parser.error(f"nothing was fitted: that takes {FEWEST_SPEAKERS} speakers who each say one text twice or more")
     replace(model, checks=model.checks | {PHRASE: new}).save(arguments.output)
     for name, check in (("Before", old), ("After", new)):
         weights = ", ".join(f"{weight:.2f}" for weight in check.own.weights)

@@ -20,6 +20,7 @@ def test_a_check_with_useless_weights_is_refitted_to_one_that_works_on_other_voi
     useless = replace(bundled.phrase_check, own=replace(bundled.phrase_check.own, weights=(0.0, 0.0, 0.0, 0.0)))
     assert fit_phrase_check(work, useless, items[:9]).own.weights == useless.own.weights  # Three speakers are too few.
     model = replace(bundled, checks=bundled.checks | {"phrase": fit_phrase_check(work, useless, items)})
+    assert model.phrase_check.learnt == useless.learnt  # Digits in Arabic say nothing of how English ones are heard.
     voiceprint = model.enrol(TAKES, PHRASE)
     right, wrong = (model.verify(voiceprint, path).systems["phrase"] for path in (SAME, OTHER_WORDS))
     assert wrong < 0 < right

@@ -57,7 +57,7 @@ def _cues(shard: Shard, cache: Cache, check: PhraseCheck) -> tuple[list[Cues], l
     hmm = check.own.train([(check.own.example(each), words) for sessions in takes for each in sessions])
     pairs = ([check.own.cues(hmm, test.features, text) for text in texts] for test, texts in tests)
     own = [(right, wrong) for right, wrong in pairs if right is not None and wrong is not None]
-    if not (lexicon and set(words) <= set(lexicon.vocabulary)):
+    if not (lexicon and lexicon.knows(words)) or all(check.is_another_language(each, words) for each in recordings):
         return own, []
     shifts = check.learnt.shifts(lexicon.hmm, np.sum([moments_of(lexicon.hmm, each, words) for each in takes], axis=0))
     learnt = []
