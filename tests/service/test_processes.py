@@ -134,7 +134,7 @@ def test_kill_9_loses_no_acknowledged_take_and_leaves_none_half_written(
 
     model = sayso.verifier.load()
     with threadpool_limits(1):  # As in the service: BLAS rounds differently on more threads.
-        expected = digest(model.enrol(owner[:3], phrase))
+        expected = digest(model.enrol(owner[:3], phrase).compact())
     with accounts.open_store(location) as store:
         found = {profile.name: profile for profile in profiles.every(store)}
         assert acknowledged.keys() <= found.keys() and any(profile.complete for profile in found.values())
