@@ -43,6 +43,15 @@ def test_level_polarity_and_offset_change_nothing(gain, offset):
     np.testing.assert_allclose(changed.frames, plain.frames, atol=0.02)
 
 
+@pytest.mark.parametrize("block", [7, 100_000])
+def test_the_size_of_a_block_changes_nothing(block, monkeypatch):
+    usual = extract(VOICE, BAND)
+    monkeypatch.setattr("sayso.frontend.features.BLOCK", block)
+    changed = extract(VOICE, BAND)
+    np.testing.assert_allclose(changed.voicing, usual.voicing, atol=0.01)
+    np.testing.assert_allclose(changed.spectrum, usual.spectrum, atol=0.05)
+
+
 def test_the_callers_samples_are_left_alone():
     samples = VOICE + np.float32(0.1)
     extract(samples, BAND)

@@ -59,7 +59,8 @@ def extract(sound: Floats, band: Band, clipped: float = 0.0, narrow: bool = Fals
     heard = activity.speech if activity.speech.any() else np.ones(len(level), bool)
     kept = np.flatnonzero(speech.widen(heard, PAUSE))
     is_speech = heard[kept]
-    (voicing,) = _in_blocks(lambda rows: [_voicing(long[rows], band)], kept)
+    contour, harmonics = _in_blocks(lambda rows: _voicing(long[rows], band), kept)
+    voicing = np.hstack([contour, cepstra.deltas(contour), harmonics])
     # Large arrays are dropped once they have served: each is over 100 MB for an hour.
     long = samples = padded = np.empty(0, np.float32)
     quality = assess(activity, (mel, power, level), voicing, is_speech, float(20 * np.log10(spread)), clipped, narrow)
@@ -114,8 +115,7 @@ def _spectrum(mel: Floats, power: Floats, mask: Floats) -> Floats:
     return np.hstack([mel, fine, np.log(power + mask) @ cepstra.cosines(len(mask), MASKED_CEPSTRA)])
 
 
-def _voicing(windows: Floats, band: Band) -> Floats:
+def _voicing(windows: Floats, band: Band) -> tuple[Floats, Floats]:
     spectra = pitch.magnitudes(windows, band)
     hertz, periodicity = pitch.pitch(spectra)
-    contour = np.column_stack([np.log(hertz), periodicity])
-    return np.hstack([contour, cepstra.deltas(contour), pitch.harmonics(spectra, hertz)])
+    return np.column_stack([np.log(hertz), periodicity]), pitch.harmonics(spectra, hertz)
