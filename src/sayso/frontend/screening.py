@@ -1,0 +1,124 @@
+"""What in a recording is not one person's speech: the stretches to leave out, and the flaws that cannot be."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sayso.arrays import Bools, Floats, Ints
+from sayso.audio import Audio
+from sayso.frontend import detector
+from sayso.frontend.detector import Detection
+from sayso.frontend.flaws import Flaws
+from sayso.frontend.speech import RISE_DB, percentile, smooth, widen
+
+FRAME_SECONDS = detector.HOP / detector.RATE
+NEAR = 10  # Frames on each side of speech in which a breath or a weak consonant may lie.
+FEWEST_SPEECH = 10  # Frames. Fewer are taken for the detector's own slips.
+FEWEST_FRAMES = 2  # Of another sound, before anything is left out.
+EDGE = 2  # Frames left out on each side of it.
+LOUD_DB = 20  # A sound of no known kind is left out if it comes this near the speech's level.
+TURN = 50  # Frames of speech in the shortest turn of a second talker.
+STEP = 20  # Samples in which a dropout's edges are placed.
+DROPOUT_STEPS = 3, 60
+DROPOUT_DB = 30  # The least fall within two steps. Voices and rooms die away far more slowly.
+
+
+@dataclass(frozen=True)
+class Screening:
+    """left_out: (stretches, 2), the start and end of each in seconds.
+
+    turn: the second at which the voice is likeliest to change, if it does.
+    """
+
+    left_out: Floats
+    flaws: Flaws
+    turn: float = 0.0
+
+
+ALL_SPEECH = Screening(np.empty((0, 2)), Flaws())
+
+
+def screen(audio: Audio) -> Screening:
+    """Of audio at the detector's rate. With no speech nothing is left out, so that the rest can say what is there."""
+    found = detector.detect(audio.samples)
+    if (speech := speech_frames(found)).sum() < FEWEST_SPEECH:
+        loudest = found.level_db > found.level_db.max() - LOUD_DB
+        flaws = Flaws(no_speech=1.0, intrusion=float(found.intrusion[loudest].mean()))
+        return replace(ALL_SPEECH, flaws=flaws)
+    heard = dict(zip(detector.FLAWS, found.flaws[speech].mean(axis=0).tolist(), strict=True))
+    (change, turn), shape = talker_change(found, speech), tuple(found.shape[speech].mean(axis=0).round(2).tolist())
+    flaws = Flaws(**heard, intrusion=float(found.intrusion[speech].mean()), talkers=change, shape=shape)
+    left_out = np.concatenate([FRAME_SECONDS * intrusions(found, speech), dropouts(audio.samples) / detector.RATE])
+    return Screening(left_out, flaws, FRAME_SECONDS * turn)
+
+
+def cut(audio: Audio, stretches: Floats) -> Audio:
+    """The audio less these stretches, which are in seconds and may overlap. One sample always remains."""
+    if not len(stretches):
+        return audio
+    kept = np.ones(len(audio.samples), bool)
+    for start, end in np.rint(np.maximum(stretches, 0) * audio.rate).astype(np.int64):
+        kept[start:end] = False
+    return replace(audio, samples=audio.samples[kept] if kept.any() else audio.samples[:1])
+
+
+def speech_frames(found: Detection) -> Bools:
+    """Runs of likely speech that are sure somewhere, so that a note which passes for a vowel starts none."""
+    chance = smooth(found.speech, 3)
+    likely = chance > np.where(found.intrusion > 0.5, 0.6, 0.4)
+    runs = np.cumsum(~likely)
+    sure = np.bincount(runs, likely & (chance > 0.85))
+    return likely & (sure[runs] >= 2)
+
+
+def intrusions(found: Detection, speech: Bools) -> Ints:
+    """(stretches, 2): the first frame of each that is to be left out, and the one after its last.
+
+    Pauses stay, so that a clean recording is unchanged. One with another sound in it loses that from end to end.
+    """
+    level = found.level_db
+    speech_db = percentile(level[speech], 80)
+    floor = max(percentile(level[widen(speech, NEAR)], 5) + RISE_DB, speech_db - 2 * LOUD_DB)
+    stray = ~widen(speech, NEAR) & (level > speech_db - LOUD_DB)
+    marked = (
+        ~speech
+        & (smooth(found.speech, 3) < np.where(found.intrusion > 0.9, 0.6, 0.3))
+        & (level > floor)
+        & ((found.intrusion > 0.5) | stray)
+    )
+    stretches = []
+    for start, end in runs_of(~speech):
+        if len(own := start + np.flatnonzero(marked[start:end])) >= FEWEST_FRAMES:
+            stretches.append((max(own[0] - EDGE, start), min(own[-1] + 1 + EDGE, end)))
+    return np.array(stretches, np.int64).reshape(-1, 2)
+
+
+def dropouts(samples: Floats) -> Ints:
+    """(stretches, 2) in samples: where the sound stops dead and soon starts again, as when a packet is lost."""
+    steps = samples[: len(samples) // STEP * STEP].reshape(-1, STEP)
+    power = np.vecdot(steps, steps) - steps.sum(axis=1) ** 2 / STEP
+    depth = 10 ** (-DROPOUT_DB / 10)
+    runs = runs_of(power <= 0.02 * depth * power.mean())
+    lengths = runs[:, 1] - runs[:, 0]
+    inside = (runs[:, 0] >= 2) & (runs[:, 1] < len(power) - 1)
+    start, end = runs[inside & (lengths >= DROPOUT_STEPS[0]) & (lengths <= DROPOUT_STEPS[1])].T
+    sudden = np.minimum(power[start - 2], power[end + 1]) > 0.02 * power.mean()
+    return STEP * np.column_stack([start - 1, end + 1])[sudden]
+
+
+def talker_change(found: Detection, speech: Bools) -> tuple[float, int]:
+    """How unlike the speech's start and its end are, if parted at the frame where they differ most; and that frame."""
+    vectors = found.talker[speech]
+    if len(vectors) < 2 * TURN:
+        return 0.0, 0
+    sums = np.cumsum(vectors, axis=0, dtype=np.float64)
+    before = sums[TURN - 1 : -TURN]
+    after, counts = sums[-1] - before, np.arange(TURN, len(vectors) - TURN + 1)
+    cosines = np.vecdot(before, after) / np.sqrt(np.vecdot(before, before) * np.vecdot(after, after))
+    changes = (1 - cosines) / (1 + TURN / counts + TURN / counts[::-1])  # A short stretch differs by chance.
+    return float(changes.max()), int(np.flatnonzero(speech)[counts[changes.argmax()]])
+
+
+def runs_of(marked: Bools) -> Ints:
+    """(runs, 2): where each run of marked frames starts, and the frame after it."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
