@@ -46,8 +46,14 @@ def main() -> None:
     except UnusableAudio as error:
         typer.echo(f"sayso: retry: {error}", err=True)
         sys.exit(status.RETRY)
-    except (SaysoError, OSError) as error:
+    except SaysoError as error:
         typer.echo(f"sayso: {error}", err=True)
+        sys.exit(status.BAD_INPUT)
+    except OSError as error:
+        from sayso.audio.sources import name_of
+
+        cause = f"{name_of(error.filename)}: {error.strerror}" if error.filename else error
+        typer.echo(f"sayso: {cause}", err=True)
         sys.exit(status.BAD_INPUT)
     except Exception:
         sys.excepthook(*sys.exc_info())

@@ -10,7 +10,7 @@ from sayso.errors import ListError
 from sayso.lists import cells, kaldi
 from sayso.lists.folders import audio_files
 from sayso.lists.lines import Where
-from sayso.lists.paths import locate, missing_error, sample
+from sayso.lists.paths import locate, missing_error, quoted, sample
 from sayso.lists.table import Table
 
 COLUMNS = ("path", "start", "end", "channel", "format")
@@ -42,7 +42,8 @@ def read_clips(
     missing = {name: row for name, row in zip(names[::-1], rows[::-1], strict=True) if name not in found}
     if missing:
         places = [
-            f"{name!r} (row {table.row_number(missing[name])})" for name in sorted(missing, key=missing.__getitem__)
+            f"{quoted(name)} (row {table.row_number(missing[name])})"
+            for name in sorted(missing, key=missing.__getitem__)
         ]
         raise missing_error(table.path, places, len(found) + len(missing), base)
     formats = [cells.clean(cell) or None for cell in columns.get("format", blank)]

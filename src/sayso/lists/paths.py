@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from sayso.audio.sources import name_of
 from sayso.errors import ListError
 from sayso.lists.lines import Where
 
@@ -22,10 +23,15 @@ def locate(base: Path, name: str) -> Path | None:
     return None
 
 
+def quoted(name: str) -> str:
+    """A listed name, unless it is a URL or a long text, which may hold the recording itself."""
+    return repr(name) if name_of(name) in (name, repr(name), "standard input") else name_of(name)
+
+
 def sample(names: Sequence[str]) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - _FEW:,} more" if len(names) > _FEW else ""
-    return ", ".join(map(repr, names[:_FEW])) + more
+    return ", ".join(map(quoted, names[:_FEW])) + more
 
 
 def missing_error(path: Where, missing: Sequence[str], total: int, base: Path) -> ListError:
