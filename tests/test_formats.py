@@ -79,7 +79,9 @@ def test_an_old_stores_people_log_in_as_they_did(store):
     used, other, same = (accounts.login(store, model, "alice", load(each, 8000)) for each in (TAKES[1], OTHER, SAME))
     assert (used.reason, other.reason, same.decision) == ("replay", "different_voice", "accept")
     assert (other.score, same.score) == pytest.approx((-5.623, 0.596), abs=0.02)
-    assert [event.action for event in audit.every(store)].count("rebuild") == 1  # The old one, for the bundled model.
+    assert [event.action for event in audit.every(store)].count(
+        "rebuild"
+    ) == 2  # The release's own, and one for format 2.
 
 
 def test_an_old_stores_people_log_in_with_the_bundled_model(store, bundled):

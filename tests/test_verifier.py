@@ -222,7 +222,7 @@ def test_takes_are_added_and_withdrawn_without_the_others_audio(text, bundled):
 
 def test_a_voiceprint_is_kept_compact_unless_asked_and_then_cannot_be_changed(bundled, owner):
     data = owner.to_bytes()
-    assert len(data) < 70_000 < len(owner.to_bytes(observations=True))
+    assert len(data) < 130_000 < len(owner.to_bytes(observations=True))
     with pytest.raises(sayso.ModelError, match="without its takes' observations"):
         bundled.add_take(sayso.Voiceprint.from_bytes(data), SAME)
     for voiceprint, index in ((owner, 3), (bundled.enrol(TAKES[:1]), 0)):

@@ -49,26 +49,31 @@ class Verdicts:
                 self.columns[name] = np.full(len(self.outcome_of), np.nan, np.float32)
             self.columns[name][rows] = values
 
-    def results(self, far: float, model: str, seconds: float) -> list[Result]:
-        """Of trials that all have a score, and the same test of so many `seconds`."""
+    def results(self, far: float, model: str, seconds: Sequence[float]) -> list[Result]:
+        """Of trials that all have a score, and whose tests have so many `seconds` of speech."""
         results = []
-        for place, *row in zip(self.outcome_of, *(each.tolist() for each in self.columns.values()), strict=True):
+        rows = zip(*(each.tolist() for each in self.columns.values()), strict=True)
+        for place, length, row in zip(self.outcome_of, seconds, rows, strict=True):
             decision, reason = self.outcomes[place]
             shown = {name: value for name, value in zip(self.columns, row, strict=True) if not math.isnan(value)}
             numbers = shown.pop("score"), shown.pop("threshold"), far
-            results.append(Result(decision, *numbers, model, seconds, reason or None, advice_for(reason), shown))
+            results.append(Result(decision, *numbers, model, length, reason or None, advice_for(reason), shown))
         return results
 
 
 def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searched: int = 1) -> Verdicts:
     """Verdicts that keep the false-accept rate `far` over a search of so many voiceprints.
 
-    The rate and the search move thresholds, and never a score. Where several checks fail, the last gives the reason.
+    The rate, the search and the store move thresholds, and never a score. Where several checks fail, the last gives
+    the reason.
     """
     scores: Floats
     scores, alone, rise = np.empty((3, len(voice.standardised)))
-    for calibration, rows in voice.calibrations:
+    for calibration, rows, among_peers in voice.panels:
         limit = calibration.impostors.threshold(far) + voice.allowance[rows]
+        if among_peers:
+            expected, scatter = among_peers
+            limit = np.maximum(limit - calibration.relief, expected + scatter.exceeded(far))
         scores[rows] = calibration.log_ratio(voice.standardised[rows], voice.conditions[rows])
         alone[rows] = calibration.log_ratio(limit, voice.conditions[rows])
         rise[rows] = calibration.rise(far, searched)

@@ -1,13 +1,20 @@
 """A recording at its full band, and what is derived from it, once."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeAlias, TypeVar
 
+import numpy as np
+
+from sayso.arrays import Floats
 from sayso.audio import MAX_SECONDS, Audio, Source, is_narrow, load, rereadable
+from sayso.frontend import detector
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.features import Features, extract
+from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.frontend.quality import Quality
+from sayso.frontend.screening import ALL_SPEECH, Screening, cut, screen
 from sayso.frontend.simulation import Variant, simulate
 
 T = TypeVar("T")
@@ -18,11 +25,18 @@ class Recording:
     """Nothing is decoded or analysed until it is asked for, and nothing twice.
 
     read: gives the samples at any rate. Everything else is derived from it, so a changed recording is another `read`.
-    band: that of the features.
+    band: that of the features. screening: gives what to leave out, if that is not for the speech detector to say.
     """
 
-    def __init__(self, read: Callable[[int], Audio], band: BandName) -> None:
-        self.read, self.band = cache(read), band
+    def __init__(
+        self, read: Callable[[int], Audio], band: BandName, screening: Callable[[], Screening] | None = None
+    ) -> None:
+        # None of these refers to `self`, so that the samples are freed as soon as the recording is.
+        self.read = samples = cache(read)
+        self._screening = screened = cache(screening or (lambda: screen(samples(detector.RATE))))
+        self._speech = cache(lambda rate: cut(samples(rate), screened().left_out))
+        self.band = band
+        self.whole: Recording | None = None  # The one that this is what is left of.
         self._derived: dict[int, tuple[object, Any]] = {}
         self._copies: dict[int, Recording] = {}
 
@@ -35,6 +49,18 @@ class Recording:
     def audio(self, rate: int | None = None) -> Audio:
         """The samples at the band's rate, or at another. A higher one has all that the source holds up to there."""
         return self.read(rate or BANDS[self.band].rate)
+
+    def speech(self, rate: int | None = None) -> Audio:
+        """The `audio` less its tones, music and dropouts. Nothing else is ever scored."""
+        return self._speech(rate or BANDS[self.band].rate)
+
+    @property
+    def screening(self) -> Screening:
+        return self._screening()
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        return self.derived(Fingerprint, lambda: fingerprint(self.speech()))
 
     @property
     def features(self) -> Features:
@@ -50,16 +76,34 @@ class Recording:
             self._derived[id(owner)] = owner, make()  # While the owner is held, nothing else can get its id.
         return self._derived[id(owner)][1]
 
+    def without(self, stretches: Floats) -> "Recording":
+        """As if these (start, end) seconds of its `speech` had never been recorded."""
+        rest = Recording(partial(_less, self._speech, stretches), self.band)
+        rest.whole = self.whole or self
+        return rest
+
+    @property
+    def turns(self) -> tuple["Recording", ...]:
+        """What comes before and after the likeliest change of voice."""
+        read, turn = self.read, self.screening.turn
+        ends = np.array([[[turn, self.audio().seconds]], [[0, turn]]])
+        return self.derived(Screening, lambda: tuple(Recording(partial(_less, read, end), self.band) for end in ends))
+
     def simulated(self, variant: Variant) -> "Recording":
-        return Recording(partial(_simulated, self.read, self.band, variant), self.band)
+        return Recording(partial(_simulated, self._speech, self.band, variant), self.band, lambda: ALL_SPEECH)
 
     def copies(self, count: int) -> list["Recording"]:
         """The same speech in so many simulated sessions."""
         return [self._copies.setdefault(n, self.simulated(Variant(copy=n + 1))) for n in range(count)]
 
     def _analyse(self) -> Features:
-        audio = self.audio()
-        return extract(audio.samples, BANDS[self.band], audio.clipped, self.band == "wide" and is_narrow(audio))
+        audio = self.speech()
+        features = extract(audio.samples, BANDS[self.band], audio.clipped, self.band == "wide" and is_narrow(audio))
+        return replace(features, quality=replace(features.quality, flaws=self.screening.flaws))
+
+
+def _less(read: Callable[[int], Audio], stretches: Floats, rate: int) -> Audio:
+    return cut(read(rate), stretches)
 
 
 def _simulated(read: Callable[[int], Audio], band: BandName, variant: Variant, rate: int) -> Audio:

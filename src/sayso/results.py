@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sayso.frontend.flaws import TWO_VOICES
+
 Decision = Literal["accept", "reject", "retry"]
 
 ADVICE = {
     "different_voice": "the voice is not close enough to the enrolled one",
+    "two_voices": TWO_VOICES,
     "wrong_words": "these were not the words expected",
 }
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from sayso import formats, storage
 from sayso.checks.lexicon import Lexicon, covering_texts, random_prompt
+from sayso.checks.one_voice import OneVoice
 from sayso.checks.phrase import PHRASE, PhraseCheck
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
 from sayso.checks.veto import Veto
@@ -22,7 +23,9 @@ from sayso.decision import ANOTHER_VOICE, decide, refusal_of_take
 from sayso.errors import ModelError, SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.frontend.cepstra import BANDS, BandName
+from sayso.frontend.quality import MIN_SPEECH_SECONDS
 from sayso.recording import Recording, Sound
+from sayso.recurrence import less_known, own_parts, without_recurring
 from sayso.results import Result, advice_for
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.panel import Condition, Mode, Panel
@@ -101,6 +104,11 @@ class Model:
             raise SaysoError(f"the check {reason!r} must be a function, not {type(passes).__name__}")
         return _known_as(self.id, replace(self, vetoes=(*self.vetoes, Veto(reason, passes))))
 
+    def among(self, voiceprints: Iterable[Voiceprint]) -> "Model":
+        """The same model, with thresholds that hold the stated rate among people like these. The first 64 count."""
+        voice_check = self.voice_check.among(map(self._own, voiceprints))
+        return _known_as(self.id, replace(self, checks=self.checks | {VOICE: voice_check}))
+
     def enrol(self, takes: Sequence[Sound], text: str | Sequence[str] | None = None) -> Voiceprint:
         """A voiceprint from one or more recordings. `text` is what all of them say, or one text for each."""
         if isinstance(takes, str | bytes | PathLike) or not isinstance(takes, Sequence) or not len(takes):
@@ -109,15 +117,14 @@ class Model:
         if len(texts) != len(takes):
             raise TextError(f"{len(takes)} recordings need one text for all or one each, not {len(texts)}")
         said = [self.words(each) or self.phrase for each in texts]
-        heard = [self._decoded(take) for take in takes]
-        return self.voiceprint(
-            [self.observe(*each, f"take {n + 1}") for n, each in enumerate(zip(heard, said, strict=True))]
-        )
+        parts = own_parts([self._decoded(take) for take in takes])
+        return self.voiceprint([self.observe(part, said[n], f"take {n + 1}") for n, part in parts.items()])
 
     def add_take(self, voiceprint: Voiceprint, audio: Sound, text: str | None = None) -> Voiceprint:
         """The voiceprint that enrolling with one more recording would have given. The text defaults to its phrase."""
         said = self.words(text) or self._own(voiceprint).phrase or self.phrase
-        return self.voiceprint([*self._own(voiceprint).takes, self.observe(self._decoded(audio), said, "the take")])
+        take = less_known(self._decoded(audio), self._own(voiceprint))
+        return self.voiceprint([*voiceprint.takes, self.observe(take, said, "the take")])
 
     def withdraw_take(self, voiceprint: Voiceprint, index: int) -> Voiceprint:
         """The voiceprint that enrolling without `voiceprint.takes[index]` would have given."""
@@ -157,14 +164,16 @@ class Model:
     ) -> Result:
         """May this take join an enrolment? It may unless it is unusable, or plainly other words or another voice."""
         take, said = self._decoded(audio), self.words(text) or self.phrase
-        if problem := self.problem(take, bool(said)):
-            return self._retry(problem, None, take.quality.speech_seconds)
         voiceprint, score, systems = None, None, {}
         if earlier:
             voiceprint = self.enrol([each for each, _ in earlier], [spoken or "" for _, spoken in earlier])
+            take = less_known(take, voiceprint)
+        if problem := self.problem(take, bool(said)):
+            return self._retry(problem, None, take.quality.speech_seconds)
+        if voiceprint:
             claim = Claim(voiceprint, said) if said and said == voiceprint.phrase else self._by_voice(voiceprint)
             voice = self.voice_check.evidence(Batch.of_one_test([claim], take))
-            (alike,) = decide(voice, [], self.default_far).results(self.default_far, self.id, 0.0)
+            (alike,) = decide(voice, [], self.default_far).results(self.default_far, self.id, [0.0])
             score, systems = alike.score, alike.systems
         odds = self.phrase_check.odds_at_enrolment(take, said, voiceprint) if self.phrase_check else np.inf
         reason = next((veto.reason for veto in self.vetoes if not veto.allows(take)), refusal_of_take(score, odds))
@@ -211,6 +220,12 @@ class Model:
         """Why a recording cannot be judged, if it cannot."""
         if has_text and (self.lexicon or self.phrase_check) and recording.quality.speech_seconds > LONGEST_PHRASE:
             return UnusableAudio("too_long", f"over {LONGEST_PHRASE} seconds of speech: say only the phrase")
+        if recording.whole and (
+            recording.quality.flaws.no_speech or recording.quality.speech_seconds < MIN_SPEECH_SECONDS
+        ):
+            return UnusableAudio(
+                "recurring", "this is a greeting or other sound heard before, with too little speech besides"
+            )
         return recording.quality.problem
 
     def observe(self, take: Recording, said: Words, name: str) -> EnrolledTake:
@@ -221,7 +236,8 @@ class Model:
         if recognised and self.condition == "free" and self.phrase_check:  # A general model's users speak any language.
             recognised = not self.phrase_check.is_another_language(take, said)
         observations = {key: check.observe(take, said) for key, check in self.checks.items()}
-        return EnrolledTake(said, take.quality.speech_seconds, recognised, observations)
+        kept = (take.whole or take).fingerprint.codes, take.quality.flaws
+        return EnrolledTake(said, take.quality.speech_seconds, recognised, observations, *kept)
 
     def voiceprint(self, takes: Sequence[EnrolledTake]) -> Voiceprint:
         """From takes that this model has observed."""
@@ -248,21 +264,32 @@ class Model:
     def evidence(self, batch: Batch) -> tuple[VoiceEvidence, list[Evidence]]:
         """Every check's, for `decide`. The batch's tests must have no `problem`."""
         voice = self.voice_check.evidence(batch)
-        others = [*(check for name, check in self.checks.items() if name != VOICE), *self.vetoes]
+        others = [
+            *(check for name, check in self.checks.items() if name != VOICE),
+            OneVoice(self.voice_check),
+            *self.vetoes,
+        ]
         return voice, [check.evidence(replace(batch, likeness=voice.standardised)) for check in others]
 
     def _results(self, claims: Iterable[Claim], test: Recording, far: float | None) -> list[Result]:
         """One recording against any number of claims, of which only a block is held at a time."""
-        remaining, seconds = iter(claims), test.quality.speech_seconds
-        found, problem, count = [], None, 0
+        remaining, heard = iter(claims), []
         while block := list(islice(remaining, SEARCH_BLOCK)):
-            count += len(block)
-            if not (problem := problem or self.problem(test, any(claim.words for claim in block))):
-                found.append(self.evidence(Batch.of_one_test(block, test)))
-        if problem:
-            return [self._retry(problem, far, seconds)] * count
-        blocks = (decide(voice, others, self._far(far), count) for voice, others in found)
-        return [result for verdicts in blocks for result in verdicts.results(self._far(far), self.id, seconds)]
+            batch, has_text = without_recurring(Batch.of_one_test(block, test)), any(claim.words for claim in block)
+            problems = [self.problem(each, has_text) for each in batch.tests]
+            usable = batch.select(np.flatnonzero([not problems[n] for n in batch.test_of]))
+            trials = [(problems[n], batch.tests[n].quality.speech_seconds) for n in batch.test_of]
+            heard.append((trials, self.evidence(usable) if len(usable) else None))
+        results, searched = [], sum(len(trials) for trials, _ in heard)
+        for trials, evidence in heard:
+            lengths = [seconds for problem, seconds in trials if not problem]
+            judged = (
+                decide(*evidence, self._far(far), searched).results(self._far(far), self.id, lengths)
+                if evidence
+                else []
+            )
+            results += [self._retry(problem, far, seconds) if problem else judged.pop(0) for problem, seconds in trials]
+        return results
 
     def _by_voice(self, voiceprint: Voiceprint) -> Claim:
         """Everyone says a global model's phrase, so voices are still compared word by word."""

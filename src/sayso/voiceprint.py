@@ -6,6 +6,8 @@ from typing import Any
 
 from sayso import formats, storage
 from sayso.errors import ModelError
+from sayso.frontend.fingerprint import Codes
+from sayso.frontend.flaws import Flaws
 from sayso.text import Words
 
 
@@ -15,6 +17,7 @@ class EnrolledTake:
     """What a voiceprint keeps of one recording. None of it depends on the other takes.
 
     recognised: whether its words are ones that the model has learnt, said in the language that it learnt them in.
+    fingerprint: by which a test's sound is known to recur. flaws: those of its speech. Format 1 kept neither.
     observations: what each check observed, by the check's name. A compact voiceprint has none.
     """
 
@@ -22,6 +25,8 @@ class EnrolledTake:
     speech_seconds: float
     recognised: bool
     observations: dict[str, Any] = field(default_factory=dict, repr=False)
+    fingerprint: Codes | None = field(default=None, repr=False)
+    flaws: Flaws | None = None
 
 
 @storage.stored("voiceprint")
@@ -45,6 +50,11 @@ class Voiceprint:
     def words(self) -> frozenset[str]:
         """Every word said."""
         return frozenset(word for take in self.takes for word in take.words)
+
+    @cached_property
+    def identity(self) -> bytes:
+        """Equal for voiceprints of the same takes. Empty for format 1, which cannot say."""
+        return b"".join(take.fingerprint.tobytes() for take in self.takes if take.fingerprint is not None)
 
     @property
     def speech_seconds(self) -> float:

@@ -48,6 +48,7 @@ class Voiceprint:
     voice: int
     phrase: str | None
     checksum: int
+    identity = b"of today's format"
 
     def to_bytes(self):
         return json.dumps(["fake voiceprint", *vars(self).values()]).encode()
@@ -74,6 +75,9 @@ class Model:
         if far and far < 1e-6:
             raise SaysoError("the model's data do not support that rate")
         return -float(np.log10(far or self.default_far))
+
+    def among(self, voiceprints):
+        return self
 
     def enrolment_prompts(self):
         return ["one two three", "four five six", "seven eight nine zero"]

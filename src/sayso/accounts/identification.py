@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, func, select
 
-from sayso.accounts import profiles, schema, takes, voiceprints
+from sayso.accounts import cohort, profiles, schema, takes, voiceprints
 from sayso.accounts.errors import AccountError, NotFound
 from sayso.accounts.names import checked_name
 from sayso.accounts.profiles import Profile, State
@@ -68,7 +68,7 @@ def identify(
                 searched.append((profile.id, profile.name, profile.state))
                 yield voiceprint
 
-    results = model.identify(candidates(), sound, None, far)
+    results = cohort.measuring(store, model).identify(candidates(), sound, None, far)
     scored = zip(results, searched, strict=True)
     found = sorted(((result.score or 0.0, *who) for result, who in scored if result.decision == "accept"), reverse=True)
     matches = tuple(Match(name, state, score) for score, _, name, state in found[:limit])

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from sayso.accounts import heard, profiles, prompts, takes, voiceprints
+from sayso.accounts import cohort, heard, profiles, prompts, takes, voiceprints
 from sayso.accounts.errors import Conflict, Invalid, Locked, StoreError, TooSoon
 from sayso.accounts.profiles import Profile
 from sayso.accounts.replay import Reuse, judged, replayed
@@ -79,14 +79,15 @@ def _judge(
     store: Store, model: Model, profile: Profile, recording: Recording, text: str | None, far: float | None
 ) -> tuple[Result, Fingerprint | None, Reuse]:
     """The result, the recording's fingerprint if something fresh was judged, and what in it was heard before."""
-    voiceprint, mark = voiceprints.get(store, model, profile), fingerprint(recording.audio())
+    voiceprint, mark = voiceprints.current(store, model, profile), fingerprint(recording.audio())
     try:
         with store.database.reading() as connection:
             used = heard.before(connection, profile, mark)
     except StoreError:  # A reset meanwhile has changed the profile's key.
         voiceprints.require_unchanged(profile, profiles.by_id(store, profile.id))
         raise
-    result = judged(lambda sound: model.verify(voiceprint, sound, text, far), recording, used)
+    measuring = cohort.measuring(store, model)
+    result = judged(lambda sound: measuring.verify(voiceprint, sound, text, far), recording, used)
     return result, None if result.decision == "retry" or used.nothing_fresh else mark, used
 
 

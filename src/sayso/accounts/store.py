@@ -4,10 +4,11 @@ import hmac
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, exc, select
 
@@ -31,6 +32,8 @@ class Store:
     policy: Policy
     clock: Callable[[], float] = time.time
     actor: str = "local"
+    # For each model in use, what `cohort.py` keeps open between attempts.
+    cohort: MutableMapping[Any, Any] = field(default_factory=WeakKeyDictionary, repr=False, compare=False)
 
     def __enter__(self) -> Self:
         return self

@@ -22,6 +22,7 @@ _keys = schema.data_keys
 def sweep(store: Store) -> int:
     """Expire idle profiles, drop old prompts and tokens, and finish any erasure. Returns how many expired."""
     expired, now = profiles.expire_idle(store), store.clock()
+    store.cohort.clear()
     with store.database.writing() as connection:
         connection.execute(schema.prompts.delete().where(schema.prompts.c.expires_at < now))
         connection.execute(schema.tokens.delete().where(schema.tokens.c.expires_at < now - DAY))

@@ -40,6 +40,15 @@ def get(store: Store, model: Model, profile: Profile) -> Voiceprint:
     return Voiceprint.from_bytes(profile.cipher.open("voiceprint", row.sealed))
 
 
+def current(store: Store, model: Model, profile: Profile) -> Voiceprint:
+    """As `get`, but one of format 1 is made again if it can be, since it may hold a greeting or a beep as the voice."""
+    voiceprint = get(store, model, profile)
+    if not voiceprint.identity:
+        with suppress(Conflict):
+            return _rebuild(store, model, profile)
+    return voiceprint
+
+
 def models_of(store: Store, profile: Profile) -> list[str]:
     """The ids of the models that have a voiceprint of this person."""
     with store.database.reading() as connection:

@@ -1,19 +1,26 @@
 """The voice check: is this the enrolled speaker? Each kind of trial has its own panel of systems."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from sayso.arrays import Floats, Ints, distinct
+from sayso.checks import remade
 from sayso.checks.lexicon import Lexicon
+from sayso.checks.peers import FEWEST_PEERS, MOST_PEERS, Peers
 from sayso.checks.protocol import Batch, Check, Claim
 from sayso.errors import TextError
+from sayso.frontend.flaws import Flaws
 from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
 from sayso.scoring.calibration import Calibration, conditions
-from sayso.storage import stored
+from sayso.scoring.neighbours import Scatter
+from sayso.scoring.unfamiliar import Unfamiliar, rise
+from sayso.storage import UNSTORED, stored
 from sayso.systems.panel import Enrolled, Mode, Panel
 from sayso.systems.protocol import Aligner, statistics_of
 from sayso.text import Words
@@ -21,8 +28,16 @@ from sayso.voiceprint import EnrolledTake, Voiceprint
 
 VOICE = "voice"
 
-Observation = dict[Mode, dict[str, Statistics]]  # For each panel that can use a take, and each of its members.
+Observation = dict[str, dict[str, Statistics]]  # For each panel that can use a take, and each of its members.
 Reference = dict[Mode, Enrolled]
+
+
+class Judged(NamedTuple):
+    """The rows of one panel's trials. In a store: what a stranger should score in each, and how surely."""
+
+    calibration: Calibration
+    rows: Ints | slice
+    among_peers: tuple[Floats, Scatter] | None = None
 
 
 @dataclass(frozen=True)
@@ -32,38 +47,56 @@ class VoiceEvidence:
     allowance: how much higher than usual impostors score in a trial like it, in the same deviations. It moves the
         threshold and never the score.
     conditions: (trials, 3), the length, noise and takes that calibration allows for.
-    calibrations: that of each panel that judged, with the rows of its trials.
     columns: each system's normalised score, which is NaN in the trials that it did not judge.
     """
 
     standardised: Floats
     allowance: Floats
     conditions: Floats
-    calibrations: Sequence[tuple[Calibration, Ints | slice]]
+    panels: Sequence[Judged]
     columns: dict[str, Floats] = field(default_factory=dict)
 
     @staticmethod
     def of_panel(calibration: Calibration, scores: Floats, overlap: Floats | float, terms: Floats) -> "VoiceEvidence":
         """From (trials, systems) normalised scores that one panel gave."""
         allowance = calibration.allowance(terms, overlap)
-        return VoiceEvidence(calibration.standardise(scores), allowance, terms, [(calibration, slice(None))])
+        return VoiceEvidence(calibration.standardise(scores), allowance, terms, [Judged(calibration, slice(None))])
 
 
 @stored("voice_check")
 @dataclass(frozen=True)
 class VoiceCheck(Check):
-    """lexicon: the words that the `words` panel can follow. copies: the simulated sessions added to each take."""
+    """lexicon: the words that the `words` panel can follow. copies: the simulated sessions added to each take.
+
+    unfamiliar: what raises the threshold where both sides share something other than a voice.
+    peers: for each panel that has enough of them, the other people in the store.
+    """
 
     panels: dict[Mode, Panel]
     lexicon: Lexicon | None
     copies: int
+    unfamiliar: Unfamiliar = field(default_factory=Unfamiliar)
+    peers: dict[Mode, Peers] = field(default_factory=dict, metadata=UNSTORED)
+
+    def among(self, voiceprints: Iterable[Voiceprint]) -> "VoiceCheck":
+        people = list({each.identity: each for each in islice(voiceprints, MOST_PEERS) if each.identity}.values())
+        peers = {}
+        for mode, panel in self.panels.items():
+            if len(own := [each for each in people if mode in reference_of(each)]) >= FEWEST_PEERS:
+                peers[mode] = Peers.of(panel, own, [reference_of(each)[mode] for each in own])
+        return replace(self, peers=peers)
 
     def observe(self, take: Recording, words: Words) -> Observation:
         serves = {"words": self.lexicon and self.lexicon.knows(words), "phrase": words, "free": True}
         members = {mode: panel.members for mode, panel in self.panels.items() if serves[mode]}
         aligners = {id(scorer.aligner): scorer.aligner for each in members.values() for scorer in each.values()}
         observed = {key: self._with_copies(aligner, take, words) for key, aligner in aligners.items()}
-        return {mode: {name: observed[id(s.aligner)] for name, s in each.items()} for mode, each in members.items()}
+        panels: Observation = {
+            m: {name: observed[id(s.aligner)] for name, s in each.items()} for m, each in members.items()
+        }
+        return panels | (
+            {remade.NAME: remade.observe(self.panels["free"], take)} if "free" in members and not words else {}
+        )
 
     def enrol(self, takes: Sequence[EnrolledTake]) -> Reference:
         observed: list[Observation] = [take.observations[VOICE] for take in takes]
@@ -73,12 +106,14 @@ class VoiceCheck(Check):
             wanted = "a text" if "phrase" in self.panels else "a text of the words that it has learnt"
             raise TextError(f"this model needs {wanted} for every take")
         reference: Reference = {mode: {} for mode in modes}
-        made: dict[int, tuple[Floats, Floats]] = {}  # Panels share scorers.
+        made: dict[int, tuple[Floats, ...]] = {}  # Panels share scorers.
         for mode in modes:
             for name, scorer in self.panels[mode].members.items():
                 if id(scorer) not in made:
-                    made[id(scorer)] = scorer.enrol(stack([each[mode][name] for each in observed]).pooled())
+                    made[id(scorer)] = scorer.enrol(stack([each[mode][name] for each in observed]))
                 reference[mode][name] = made[id(scorer)]
+        if others := [each[remade.NAME] for each in observed if each.get(remade.NAME)]:
+            reference["free"][remade.NAME] = remade.likeness(self.panels["free"], reference["free"], others)
         return reference
 
     def evidence(self, batch: Batch) -> VoiceEvidence:
@@ -86,18 +121,32 @@ class VoiceCheck(Check):
         takes = np.array([len(claim.voiceprint.takes) for claim in batch.claims], float)
         terms = conditions(seconds[batch.test_of], snr[batch.test_of], takes[batch.claim_of])
         mode_of = np.array([self.panel_for(claim) for claim in batch.claims])
-        standardised, allowance = np.empty((2, len(batch)))
+        voiceprints, voice_of = distinct(claim.voiceprint for claim in batch.claims)
+        flaws = [test.quality.flaws for test in batch.tests]
+        allowance = self._unfamiliar(voiceprints, flaws, voice_of[batch.claim_of], batch.test_of)
+        standardised = np.empty(len(batch))
         columns: dict[str, Floats] = defaultdict(lambda: np.full(len(batch), np.nan, np.float32))
-        calibrations: list[tuple[Calibration, Ints]] = []
+        judged = []
         for mode, panel in self.panels.items():
             if len(rows := np.flatnonzero((mode_of == mode)[batch.claim_of])):
-                scores, overlap = self._scores(mode, batch.select(rows))
+                scores, overlap, among_peers = self._scores(mode, batch.select(rows))
                 for name, column in zip(panel.scorers, scores.T, strict=True):
                     columns[name][rows] = column
                 standardised[rows] = panel.calibration.standardise(scores)
-                allowance[rows] = panel.calibration.allowance(terms[rows], overlap)
-                calibrations.append((panel.calibration, rows))
-        return VoiceEvidence(standardised, allowance, terms, calibrations, dict(columns))
+                allowance[rows] += panel.calibration.allowance(terms[rows], overlap)
+                judged.append(Judged(panel.calibration, rows, among_peers))
+        return VoiceEvidence(standardised, allowance, terms, judged, dict(columns))
+
+    def between_peers(self, mode: Mode) -> VoiceEvidence:
+        """Of one take by each of the peers, tried against each other's voiceprint."""
+        peers, panel = self.peers[mode], self.panels[mode]
+        takes = np.array([len(each.takes) for each in peers.voiceprints], float)[peers.pairs[0]]
+        terms = conditions(np.full_like(takes, 2), np.full_like(takes, 20), takes)  # Length and noise decide nothing.
+        alone = VoiceEvidence.of_panel(panel.calibration, *panel.scores(peers.voices, peers.tests, *peers.pairs), terms)
+        flaws = [max(each.takes, key=lambda take: take.speech_seconds).flaws or Flaws() for each in peers.voiceprints]
+        allowance = alone.allowance + self._unfamiliar(peers.voiceprints, flaws, *peers.pairs)
+        judged = Judged(panel.calibration, slice(None), (peers.expected_between, peers.scatter))
+        return replace(alone, allowance=allowance, panels=[judged])
 
     def panel_for(self, claim: Claim) -> Mode:
         """Whoever enrolled with a text may meet impostors who say the same, so only the others get the `free` panel."""
@@ -114,16 +163,24 @@ class VoiceCheck(Check):
         heard = [take, *take.copies(self.copies if aligner.hears_copies else 0)]
         return stack([statistics_of(aligner, each, words) for each in heard]).pooled(1 / len(heard))
 
-    def _scores(self, mode: Mode, batch: Batch) -> tuple[Floats, Floats]:
+    def _unfamiliar(
+        self, voiceprints: Sequence[Voiceprint], tests: Sequence[Flaws], voice_of: Ints, test_of: Ints
+    ) -> Floats:
+        flaws = [[take.flaws for take in each.takes if take.flaws] for each in voiceprints]
+        likeness, share = np.array([remade.kept(reference_of(each).get("free", {})) for each in voiceprints]).T
+        rises = share * rise(likeness, self.unfamiliar.remade)
+        return rises[voice_of] + self.unfamiliar.of_flaws(flaws, tests, voice_of, test_of)
+
+    def _scores(self, mode: Mode, batch: Batch) -> tuple[Floats, Floats, tuple[Floats, Scatter] | None]:
         """One panel's scores of these trials, with each voiceprint read once and each test aligned once to a text."""
         voiceprints, voice_of = distinct(claim.voiceprint for claim in batch.claims)
         texts, text_of = distinct(claim.words if mode == "words" else () for claim in batch.claims)
         pairs, pair_of = np.unique(text_of[batch.claim_of] * len(batch.tests) + batch.test_of, return_inverse=True)
-        panel = self.panels[mode]
-        observed = panel.observe([(batch.tests[n % len(batch.tests)], texts[n // len(batch.tests)]) for n in pairs])
-        return panel.scores(
-            [reference_of(each)[mode] for each in voiceprints], observed, voice_of[batch.claim_of], pair_of
-        )
+        panel, peers = self.panels[mode], self.peers.get(mode)
+        tests = panel.tests([(batch.tests[n % len(batch.tests)], texts[n // len(batch.tests)]) for n in pairs])
+        voices = panel.voices([reference_of(each)[mode] for each in voiceprints])
+        trials = voices, tests, voice_of[batch.claim_of], pair_of
+        return *panel.scores(*trials), (peers.expected(voiceprints, *trials), peers.scatter) if peers else None
 
 
 def reference_of(voiceprint: Voiceprint) -> Reference:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from sayso.cli import status
-from sayso.cli.people import ModelPath, Name, StoreUrl
+from sayso.cli.people import Far, ModelPath, Name, StoreUrl
 from sayso.errors import SaysoError
 
 if TYPE_CHECKING:
@@ -240,13 +240,17 @@ def _confirm(question: str) -> None:
 
 
 @store_app.command("status")
-def show_status(store: StoreUrl = None) -> None:
-    """Print where the store and its key file are, and counts of profiles, voiceprints and keys, as JSON."""
-    from sayso.accounts import upkeep
+def show_status(store: StoreUrl = None, model: ModelPath = None, far: Far = None) -> None:
+    """Print where the store and its key file are, what it holds, and the false accepts between profiles, as JSON."""
+    from sayso.accounts import cohort, upkeep
+    from sayso.verifier import load
 
     with _open(store) as opened:
-        places = {"store": opened.database.name, "key_file": str(opened.keyring.path)}
-        typer.echo(json.dumps({**places, **upkeep.status(opened)}, indent=2))
+        places, verifier = {"store": opened.database.name, "key_file": str(opened.keyring.path)}, load(model)
+        rate = verifier.default_far if far is None else far
+        measured = {mode: vars(each) for mode, each in cohort.rates(opened, verifier, rate).items()}
+        between = {"model": verifier.id, "far": rate, "between_profiles": measured}
+        typer.echo(json.dumps({**places, **upkeep.status(opened), **between}, indent=2))
 
 
 @store_app.command()

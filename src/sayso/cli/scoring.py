@@ -32,6 +32,7 @@ def score(
     ] = None,
     format: Annotated[ScoreFormat, typer.Option(help="Kaldi's has only model, test and score.")] = ScoreFormat.CSV,
     cluster: ClusterAddress = None,
+    alone: Annotated[bool, typer.Option("--alone", help="Judge each model as if nobody else were enrolled.")] = False,
 ) -> None:
     """Score every trial of a list."""
     import numpy as np
@@ -45,7 +46,7 @@ def score(
     verifier = load(model)
     enrolments, listed = lists.read_enrolled_trials(enrol, trials, audio)
     with bars() as progress, open_runner(cluster, progress) as work:
-        columns = score_trials(verifier, enrolments, listed, far=far, work=work)
+        columns = score_trials(verifier, enrolments, listed, far=far, work=work, as_store=not alone)
     lists.write_scores(listed, columns, output, format.value)
     unscored = int(np.isnan(np.asarray(columns["score"])).sum())
     note = f"; {unscored:,} have unusable audio and no score" if unscored else ""

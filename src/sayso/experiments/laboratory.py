@@ -94,7 +94,7 @@ class Laboratory:
             scorers = {name: replace(scorer, normaliser=each) for name, each in variants(scorer.normaliser).items()}
             panel = Panel(scorers, replace(panel.calibration, weights=np.zeros(len(scorers))))
             model = model.with_panels({mode: panel})
-        judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True).columns
+        judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True, as_store=False).columns
         scores = {name: judged.get(name, judged["score"]) for name in panel.scorers}  # All NaN, if nothing was usable.
         if len(scores) > 1 and not variants:
             scores[FUSED] = panel.calibration.standardise(np.column_stack(list(scores.values())))

@@ -3,13 +3,14 @@
 Each limit lies between the values of real speech, clean and noisy, and those of the sounds that it is there to stop.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sayso.arrays import Bools, Floats
 from sayso.errors import UnusableAudio
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
+from sayso.frontend.flaws import NO_VOICE, NOT_SPEECH, Flaws
 from sayso.frontend.speech import Activity, percentile
 from sayso.storage import stored
 
@@ -49,6 +50,7 @@ class Quality:
     narrow: bool = False
     purity: float = 0.0
     steadiness: float = 0.0
+    flaws: Flaws = field(default_factory=Flaws)
 
     @property
     def problem(self) -> UnusableAudio | None:
@@ -58,14 +60,14 @@ class Quality:
         if 0 < self.speech_seconds < MIN_SPEECH_SECONDS:
             return UnusableAudio("too_short", "there is under half a second of speech: say the whole phrase")
         if self.purity > (0.7 if self.peakiness > 0.98 else 0.92) or self.steadiness > 0.97:
-            return UnusableAudio("tone", "the recording holds a tone or a hum, not speech: speak again")
+            return UnusableAudio("tone", NOT_SPEECH)
         if self.clipped > 0.25:
             return UnusableAudio("clipped", "the recording is badly clipped: lower the input level and speak again")
         if self.periodic_seconds < 0.015 * max(self.speech_seconds, 1) or self.variety < 2.3:
-            return UnusableAudio("noise", "no voice was heard above the noise: find a quieter place and speak aloud")
+            return UnusableAudio("noise", NO_VOICE)
         if self.narrow:
             return UnusableAudio("narrow_band", "this is telephone-band audio, and the model needs the wide band")
-        return None
+        return self.flaws.problem
 
 
 def assess(

@@ -9,16 +9,18 @@ import numpy as np
 
 from sayso.arrays import Ints, distinct
 from sayso.audio import Clip
+from sayso.checks.peers import MOST_PEERS
 from sayso.checks.protocol import Batch, Claim
 from sayso.decision import Verdicts, decide
 from sayso.errors import TextError, UnusableAudio
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
 from sayso.lists import Take, Trials
 from sayso.recording import Recording
+from sayso.recurrence import own_parts, without_recurring
 from sayso.runtime.cache import Cache
 from sayso.runtime.recordings import cached_recording, content_of
 from sayso.runtime.runner import Runner
-from sayso.runtime.shards import chunks
+from sayso.runtime.shards import chunks, spread
 from sayso.verifier import Model
 from sayso.voiceprint import Voiceprint
 
@@ -41,13 +43,21 @@ class Block:
 
 
 def judge_list(
-    work: Runner, model: Model, enrolments: Mapping[str, Sequence[Take]], trials: Trials, far: float, cached: bool
+    work: Runner,
+    model: Model,
+    enrolments: Mapping[str, Sequence[Take]],
+    trials: Trials,
+    far: float,
+    cached: bool,
+    as_store: bool,
 ) -> Verdicts:
     model.threshold(far)
     verdicts = Verdicts.blank(len(trials))
     for first in range(0, len(trials.models), MOST_VOICES):
         named = [(name, tuple(enrolments[name])) for name in trials.models[first : first + MOST_VOICES]]
         enrolled = [each for some in work.map("Enrolling", _enrol, chunks(named, 4), model, cached) for each in some]
+        if as_store and not first:
+            model = model.among(spread([each for each in enrolled if isinstance(each, Voiceprint)], MOST_PEERS))
         rows, blocks = _blocks(trials, first)
         for own, part in zip(rows, work.map("Scoring", _judge, blocks, model, enrolled, far, cached), strict=True):
             verdicts.put(own, part)
@@ -78,10 +88,9 @@ def _enrol(named: Sequence[tuple[str, tuple[Take, ...]]], cache: Cache, model: M
     for name, takes in named:
         usable, problems = [], []
         try:
-            for take in takes:
-                said = model.words(take.text) or model.phrase
+            for place, part in own_parts([_open(take.clip, model, cache, cached) for take in takes]).items():
                 try:
-                    usable.append(model.observe(_open(take.clip, model, cache, cached), said, name))
+                    usable.append(model.observe(part, model.words(takes[place].text) or model.phrase, name))
                 except UnusableAudio as problem:
                     problems.append(f"enrolment_{problem.reason}")
             made.append(model.voiceprint(usable).compact() if usable else problems[0])
@@ -100,7 +109,7 @@ def _judge(block: Block, cache: Cache, model: Model, enrolled: list[Enrolment], 
         rows = np.flatnonzero(has_voiceprint & (block.test_of >= first) & (block.test_of < first + len(tests)))
         voice_of, test_of = (index[rows].astype(np.int64) for index in (block.voice_of, block.test_of))
         claims, claim_of = _claims(Block(block.tests, voice_of, test_of), model, enrolled)
-        verdicts.put(rows, _judge_batch(Batch(claims, tests, claim_of, test_of - first), model, far))
+        verdicts.put(rows, judge_batch(Batch(claims, tests, claim_of, test_of - first), model, far))
     return verdicts
 
 
@@ -132,7 +141,8 @@ def _claims(block: Block, model: Model, enrolled: list[Enrolment]) -> tuple[list
     return claims, claim_of
 
 
-def _judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
+def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
+    batch = without_recurring(batch)
     verdicts, usable = Verdicts.blank(len(batch)), np.ones(len(batch), bool)
     texts, text_of = distinct(claim.words for claim in batch.claims)
     worded = np.array([bool(words) for words in texts], bool)[text_of[batch.claim_of]]

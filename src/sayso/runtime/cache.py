@@ -153,6 +153,7 @@ def code_version(*parts: str) -> str:
     """A hash of these packages and modules, or of all Sayso. It goes into keys, so an upgrade reads no stale entry."""
     root = Path(__file__).parents[1]
     sources = sorted(file for file in root.rglob("*.py") if not parts or _part(file.relative_to(root)) in parts)
+    sources.append(root / "data" / "detector.safetensors")  # The one part of the front end that is not code.
     return hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()[:16]
 
 

@@ -18,7 +18,7 @@ class CachedRecording(Recording):
     """It is decoded only if the cache lacks its features, or something asks for its samples."""
 
     def __init__(self, plain: Recording, cache: Cache, key: object) -> None:
-        super().__init__(plain.read, plain.band)
+        super().__init__(plain.read, plain.band, lambda: plain.screening)
         self._cache, self._key = cache, key
 
     def simulated(self, variant: Variant) -> Recording:

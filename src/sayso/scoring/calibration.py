@@ -22,6 +22,7 @@ class Calibration:
     coefficients: the slope and offset that make that a log-likelihood ratio, and the weights of the conditions.
     usual_overlap, overlap_slope: past the usual overlap of sounds, impostors' scores rise at this slope.
     takes_slope: how they rise with the log of the takes, since a surer voiceprint shows a likeness more clearly.
+    relief: the most, in deviations, that a store's own people may lower the threshold. They may raise it by any amount.
     """
 
     weights: Floats
@@ -31,6 +32,7 @@ class Calibration:
     usual_overlap: float = 0.0
     overlap_slope: float = 0.0
     takes_slope: float = 0.0
+    relief: float = 0.0
 
     def standardise(self, scores: Floats) -> Floats:
         return scores @ self.weights - self.centre

@@ -106,7 +106,10 @@ class Normaliser:
     def scores(self, voices: Floats, moments: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
         """Normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]` and its moments."""
         raw = self.system.compare(voices, tests)[voice_of, test_of]
-        enrolment_moments, test_moments = moments[voice_of], self.of_tests(tests)[test_of]
+        return self.apply(raw, moments[voice_of], self.of_tests(tests)[test_of])
+
+    def apply(self, raw: Floats, enrolment_moments: Floats, test_moments: Floats) -> Floats:
+        """Normalise raw scores, which have a row of each kind of moments apiece."""
         if self.kind in ("s", "adaptive_s"):
             return (standardise(raw, enrolment_moments) + standardise(raw, test_moments)) / 2
         if self.kind == "tz":

@@ -4,11 +4,17 @@ import json
 import logging
 import os
 import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from sayso.accounts import StoreError
+from sayso.accounts.cohort import Rate
+from sayso.systems.panel import Mode
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
@@ -59,10 +65,25 @@ class Metrics:
         self.decisions = Counter("sayso_decisions", "Decisions made", ("call", "decision", "reason"), registry=own)
         self.uploads = Gauge("sayso_uploads", "Recordings being handled", registry=own, multiprocess_mode="livesum")
 
-    def render(self) -> bytes:
-        """This worker's metrics, or the sum over all workers if they share a folder."""
-        if SHARED_FOLDER not in os.environ:
-            return generate_latest(self._registry)
-        everyone = CollectorRegistry()
-        multiprocess.MultiProcessCollector(everyone)  # type: ignore[no-untyped-call]
-        return generate_latest(everyone)
+    def render(self, rates: Mapping[Mode, Rate]) -> bytes:
+        """This worker's metrics, or the sum over all workers if they share a folder; and the store's own `rates`."""
+        registry = self._registry
+        if SHARED_FOLDER in os.environ:
+            multiprocess.MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
+        return generate_latest(registry) + generate_latest(_Measured(rates))
+
+
+@dataclass(frozen=True)
+class _Measured(Collector):
+    """Read from the store at each scrape, so that no worker's old figure lingers."""
+
+    rates: Mapping[Mode, Rate]
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        shares = GaugeMetricFamily(
+            "sayso_false_accepts_between_profiles", "Share of trials accepted", labels=("trials", "threshold")
+        )
+        for mode, rate in self.rates.items():
+            shares.add_metric((mode, "store"), rate.false_accepts)
+            shares.add_metric((mode, "model"), rate.model_alone)
+        return [shares]

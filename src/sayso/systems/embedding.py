@@ -33,7 +33,7 @@ class NetworkAligner(Aligner):
     def statistics(self, recording: Recording, words: Words) -> Statistics:
         """The embedding, weighted by the frames of speech."""
         frames = np.array([recording.features.speech.sum()], np.float32)
-        return centred(frames, frames * self.network.embed(recording.audio(self.rate).samples, self.rate)[None], 0.0)
+        return centred(frames, frames * self.network.embed(recording.speech(self.rate).samples, self.rate)[None], 0.0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,10 @@ Condition = Literal["global", "speaker", "prompted", "free"]
 # What a panel judges: words that the model has learnt, a user's own phrase of other words, or anything.
 Mode = Literal["words", "phrase", "free"]
 SOUNDS = "shared sounds"
-Enrolled = dict[str, tuple[Floats, Floats]]  # For each member, a float16 vector and its moments against the cohort.
+# For each member, a float16 vector and its moments against the cohort. Then the same for one take heard as a test,
+# which is tried against other people's voiceprints. Format 1 has only the first two.
+Enrolled = dict[str, tuple[Floats, ...]]
+Side = dict[str, tuple[Floats, Floats]]  # For each member, some voices' or some tests' vectors and moments.
 
 
 @stored("scorer")
@@ -35,10 +38,16 @@ class Scorer:
     def system(self) -> System:
         return cast(System, self.normaliser.system)
 
-    def enrol(self, pooled: Statistics) -> tuple[Floats, Floats]:
-        """A vector and its moments."""
-        vectors = self.system.enrolment_vectors(pooled).astype(np.float16)
-        return vectors[0], self.normaliser.of_enrolments(vectors.astype(np.float32))[0]
+    def enrol(self, takes: Statistics) -> tuple[Floats, ...]:
+        """The take that stands as a test is the longest."""
+        voice = self.system.enrolment_vectors(takes.pooled()).astype(np.float16)
+        test, test_moments = self.tests(takes[[int(takes.occupancy.sum(axis=1).argmax())]])
+        moments = self.normaliser.of_enrolments(voice.astype(np.float32))
+        return voice[0], moments[0], test[0].astype(np.float16), test_moments[0]
+
+    def tests(self, statistics: Statistics) -> tuple[Floats, Floats]:
+        vectors = self.system.test_vectors(statistics)
+        return vectors, self.normaliser.of_tests(vectors)
 
 
 @stored("panel")
@@ -57,24 +66,27 @@ class Panel:
     def members(self) -> dict[str, Scorer]:
         return self.scorers | ({SOUNDS: self.sounds} if self.sounds else {})
 
-    def observe(self, tests: Sequence[tuple[Recording, Words]]) -> dict[str, Statistics]:
-        """Each member's statistics of these tests."""
-        aligners = {id(scorer.aligner): scorer.aligner for scorer in self.members.values()}
-        observed = {key: stack([statistics_of(each, *test) for test in tests]) for key, each in aligners.items()}
-        return {name: observed[id(scorer.aligner)] for name, scorer in self.members.items()}
+    def voices(self, enrolled: Sequence[Enrolled], as_tests: bool = False) -> Side:
+        def stacked(name: str, part: int) -> Floats:
+            return np.array([each[name][part + 2 * as_tests] for each in enrolled], np.float32)
 
-    def scores(
-        self, voices: Sequence[Enrolled], tests: dict[str, Statistics], voice_of: Ints, test_of: Ints
-    ) -> tuple[Floats, Floats]:
+        return {name: (stacked(name, 0), stacked(name, 1)) for name in self.members}
+
+    def tests(self, said: Sequence[tuple[Recording, Words]]) -> Side:
+        aligners = {id(scorer.aligner): scorer.aligner for scorer in self.members.values()}
+        observed = {key: stack([statistics_of(each, *test) for test in said]) for key, each in aligners.items()}
+        return {name: scorer.tests(observed[id(scorer.aligner)]) for name, scorer in self.members.items()}
+
+    def scores(self, voices: Side, tests: Side, voice_of: Ints, test_of: Ints) -> tuple[Floats, Floats]:
         """(trials, scorers) normalised scores, and each trial's overlap of sounds.
 
-        Trial n tries row `test_of[n]` of what was observed against `voices[voice_of[n]]`.
+        Trial n tries test `test_of[n]` against voice `voice_of[n]`.
         """
         columns = []
         for name, scorer in self.members.items():
-            enrolled, moments = (np.array([voice[name][part] for voice in voices], np.float32) for part in (0, 1))
-            vectors = scorer.system.test_vectors(tests[name])
-            columns.append(scorer.normaliser.scores(enrolled, moments, vectors, voice_of, test_of))
+            (enrolled, moments), (vectors, test_moments) = voices[name], tests[name]
+            raw = scorer.system.compare(enrolled, vectors)[voice_of, test_of]
+            columns.append(scorer.normaliser.apply(raw, moments[voice_of], test_moments[test_of]))
         scores, overlap = np.hsplit(np.column_stack(columns), [len(self.scorers)])
         return scores, overlap.sum(axis=1)
 

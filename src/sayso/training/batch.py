@@ -19,12 +19,15 @@ def score_trials(
     far: float | None = None,
     work: Runner | None = None,
     cached: bool = False,
+    as_store: bool = True,
 ) -> dict[str, Floats | Coded]:
     """The columns that a score list adds to the trial list. Unusable audio gets NaN, `retry` and the reason.
 
     cached: keep the features on disk, for lists that are scored again and again.
+    as_store: let the enrolled people move each other's thresholds, as in a store. A list of pairs has no such people.
     """
-    judged = judge_list(work or Runner(), model, enrolments, trials, model.default_far if far is None else far, cached)
+    rate, as_store = model.default_far if far is None else far, as_store and trials.enrolments is None
+    judged = judge_list(work or Runner(), model, enrolments, trials, rate, cached, as_store)
 
     def coded(part: int) -> Coded:
         names, codes = distinct(outcome[part] for outcome in judged.outcomes)

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from sayso.accounts import cohort
 from sayso.service import shapes
 from sayso.service.context import AnyKey, Monitor
 
@@ -22,7 +23,8 @@ def health(request: Request) -> dict[str, str]:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(call: Monitor) -> Response:
     """Prometheus metrics, summed over this machine's workers. Scope: `metrics`."""
-    return Response(call.service.metrics.render(), media_type=CONTENT_TYPE_LATEST)
+    rates = cohort.rates(call.store, call.service.model, call.service.far)
+    return Response(call.service.metrics.render(rates), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/model")

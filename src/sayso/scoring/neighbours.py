@@ -1,0 +1,51 @@
+"""What a stranger should score in a trial, going by other people who were recorded in the same way.
+
+Scores against them come as tables with a column for each person. A side's own column, where it has one, is left out.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from sayso.arrays import Floats, Ints
+
+NEAREST_SHARE, FEWEST_NEAREST = 0.3, 4
+SPREAD_QUANTILE = 0.85  # No higher, so that a person enrolled under several names does not pass for alike strangers.
+
+
+def expected(voices: Floats, tests: Floats, voice_of: Ints, test_of: Ints, own: tuple[Ints, Ints]) -> Floats:
+    """For each trial, the test's median score against the people nearest the voice, and the reverse, averaged.
+
+    Those people share a side's gender and kind of phone. own: each voice's column and each test's, or -1.
+    """
+    count = max(round(NEAREST_SHARE * voices.shape[1]), FEWEST_NEAREST)
+    own_columns = own[0][voice_of, None], own[1][test_of, None]
+
+    def crosswise(chooser: Floats, chooser_of: Ints, other: Floats, other_of: Ints) -> Floats:
+        nearest = np.argsort(-chooser, axis=1)[:, : count + 2][chooser_of]
+        allowed = (nearest != own_columns[0]) & (nearest != own_columns[1])
+        chosen = nearest[allowed & (allowed.cumsum(axis=1) <= count)].reshape(-1, count)
+        return np.median(other[other_of[:, None], chosen], axis=1)
+
+    return (crosswise(voices, voice_of, tests, test_of) + crosswise(tests, test_of, voices, voice_of)) / 2
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """How strangers' scores lie around what was `expected` of them, as measured among so many people."""
+
+    middle: float
+    deviation: float
+    people: int
+
+    @staticmethod
+    def of(scores: Floats, expectations: Floats, people: int) -> "Scatter":
+        """From the half of the pairs that were expected to be most alike, since the stated rate is for those."""
+        errors = (scores - expectations)[expectations >= np.median(expectations)]
+        middle, high = np.quantile(errors, [0.5, SPREAD_QUANTILE]).tolist()
+        return Scatter(middle, (high - middle) / NormalDist().inv_cdf(SPREAD_QUANTILE), people)
+
+    def exceeded(self, far: float) -> float:
+        """How far above the expected score a stranger gets at this rate, with one standard error of margin."""
+        return self.middle - NormalDist().inv_cdf(far) * self.deviation * (1 + (2 * self.people) ** -0.5)
