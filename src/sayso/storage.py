@@ -24,6 +24,7 @@ UNSTORED = {"stored": False}  # The metadata of a field that is neither written 
 
 _TYPES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
+_NESTED = list, dict
 _spelt = cache(str)  # numpy takes longer to name a type than SHA-256 takes to hash a small tensor.
 
 
@@ -146,7 +147,7 @@ def _flatten(value: Any, tensors: Tensors, hasher: Hasher) -> object:
 
 def _build(tree: Any, tensors: Tensors, makers: Makers, built: dict[bytes, object]) -> Any:
     if isinstance(tree, list):
-        return tuple(_build(item, tensors, makers, built) for item in tree)
+        return tuple([_build(item, tensors, makers, built) if isinstance(item, _NESTED) else item for item in tree])
     if not isinstance(tree, dict):
         return tree
     if "tensor" in tree:

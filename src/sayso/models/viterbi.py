@@ -77,12 +77,13 @@ def readings(scores: Floats, chains: Ints, said: Sequence[int], extra: float, bo
             rows = _pass_through(rows, sums[None, state])
         rows = _pause(rows, sums[0])
         np.maximum(rows[1:], skipped, out=rows[1:])
-    steps = [(np.flatnonzero(states >= 0), sums[states[states >= 0]]) for states in chains]
+    # Longest first, so that the words which have a state at each step are the first rows, and change in place.
+    steps = [sums[states[states >= 0]] for states in chains[:, np.argsort((chains < 0).sum(axis=0))]]
     free, ends = sums[0], [sums[0, -1]]
     for _ in range(len(said) + 1):
         finished = np.tile(free, (chains.shape[1], 1))
-        for words, running in steps:
-            finished[words] = _pass_through(finished[words], running)
+        for running in steps:
+            _pass_through(finished[: len(running)], running)
         free = _pause(finished.max(axis=0), sums[0])
         ends.append(free[-1])
     ends[-1] += round(extra * UNIT)
