@@ -38,7 +38,7 @@ class Flaws:
     def problem(self) -> UnusableAudio | None:
         if self.no_speech:
             return UnusableAudio("tone", NOT_SPEECH) if self.intrusion > 0.5 else UnusableAudio("noise", NO_VOICE)
-        if self.slowed > 0.9 or self.hurried > 0.5:
+        if self.slowed > 0.75 or self.hurried > 0.5:
             manner = "slowed down" if self.slowed > self.hurried else "speeded up"
             return UnusableAudio(
                 "wrong_rate", f"the speech sounds {manner}: check the sample rate that the audio states"

@@ -33,7 +33,7 @@ class Unfamiliar:
     thin: Ramp = (0.25, 0.85, 1.5)
     gaps: Ramp = (0.3, 0.8, 2.0)
     whisper: Ramp = (0.15, 0.5, 3.0)
-    slowed: Ramp = (0.15, 0.8, 3.0)
+    slowed: Ramp = (0.1, 0.6, 3.0)
     hurried: Ramp = (0.15, 0.5, 3.0)
     resonances: Ramp = (35.0, 120.0, 4.0)
     lines: Ramp = (15.0, 45.0, 5.0)
