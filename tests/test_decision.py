@@ -7,7 +7,8 @@ import pytest
 
 from sayso.checks.protocol import Evidence
 from sayso.checks.voice import VoiceEvidence
-from sayso.decision import decide
+from sayso.decision import comparison, decide
+from sayso.results import chances, odds_in_words
 from sayso.scoring import thresholds
 from sayso.scoring.calibration import Calibration
 
@@ -33,7 +34,7 @@ def test_an_allowance_moves_the_threshold_by_that_many_deviations_and_leaves_the
     plain, wary = (decide(replace(voice(3.0), allowance=np.array([each])), [], 0.01) for each in (0.0, 1.0))
     assert wary.columns["threshold"] - plain.columns["threshold"] == pytest.approx(2)
     assert (wary.columns["score"], plain.columns["score"]) == (1, 1)
-    assert reasons(plain) + reasons(wary) == ["", "different_voice"]
+    assert reasons(plain) + reasons(wary) == ["", "unsure"]
 
 
 def test_the_score_is_the_ratio_against_a_mixture_of_both_failures():
@@ -52,3 +53,34 @@ def test_a_failed_check_rejects_any_voice_and_takes_the_blame_from_a_wrong_one_o
 
 def test_a_score_that_is_not_a_number_is_never_accepted():
     assert reasons(decide(voice(np.nan), [], 0.01)) == ["different_voice"]
+
+
+def results(*standardised, others=(), far=0.0001):
+    return decide(voice(*standardised), others, far).results(far, "model", [2.0] * len(standardised))
+
+
+def test_a_voice_that_falls_short_with_the_odds_in_its_favour_is_not_called_another():
+    assert [each.reason for each in results(2.4, 2.6, 9)] == ["different_voice", "unsure", None]
+
+
+@pytest.mark.parametrize("far", [0.0001, 0.5])
+def test_a_comparison_never_goes_against_its_own_odds(far):
+    plain = results(*np.linspace(-2, 6, 200), far=far)
+    compared = list(map(comparison, plain))
+    assert [each.decision for each in compared] == [each.decision for each in plain]
+    assert {each.verdict for each in compared} == {"same", "different", "unsure"}
+    for each in compared:
+        assert (each.verdict == "different") == (each.reason == "different_voice")
+        assert each.verdict != "different" or each.odds.endswith("against")
+        assert each.verdict != "same" or (each.score > 0 and each.decision == "accept")
+
+
+def test_odds_are_told_to_two_figures():
+    told = [odds_in_words(score) for score in (np.log(66.4), -np.log(1234), 0.1, 1e6)]
+    assert told == ["66 to 1 in favour", "1,200 to 1 against", "about even", "over 10,000 to 1 in favour"]
+
+
+def test_chances_follow_bayes_rule_among_those_whom_no_other_check_refused():
+    vetoed = [Evidence("synthetic", np.array([1, 1, -1.0]))]
+    assert chances(results(500, 500 + np.log(3) / 2, 900, others=vetoed)) == pytest.approx([0.25, 0.75, 0])
+    assert chances([]) == []

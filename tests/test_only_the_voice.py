@@ -33,7 +33,7 @@ def owner(bundled):
 def test_a_sound_that_starts_every_recording_does_not_let_a_stranger_in(name, bundled, shared):
     folder = shared / "faults" / name
     result = bundled.verify(bundled.enrol(takes_in(folder)), folder / "stranger.wav")
-    assert (result.decision, result.reason) == ("reject", "different_voice")
+    assert result.decision == "reject" and result.reason in ("different_voice", "unsure")
 
 
 def test_a_thin_microphone_is_sent_back_on_either_side(bundled, shared):

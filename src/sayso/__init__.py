@@ -22,12 +22,13 @@ from sayso.errors import (
 if TYPE_CHECKING:
     from sayso.audio import Clip
     from sayso.training.pipeline import train
-    from sayso.verifier import Model, Recording, Result, Voiceprint, load
+    from sayso.verifier import Comparison, Model, Recording, Result, Voiceprint, chances, load
 
 __all__ = [
     "AudioError",
     "CheckError",
     "Clip",
+    "Comparison",
     "ListError",
     "Model",
     "ModelError",
@@ -38,6 +39,7 @@ __all__ = [
     "TrainingError",
     "UnusableAudio",
     "Voiceprint",
+    "chances",
     "load",
     "train",
 ]

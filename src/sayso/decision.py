@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sayso.arrays import Bools, Floats, Ints
 from sayso.checks.protocol import Evidence
 from sayso.checks.voice import VoiceEvidence
-from sayso.results import Decision, Result, advice_for
+from sayso.results import BY_VOICE, Comparison, Decision, Result, advice_for, odds_in_words
 
 Outcome = tuple[Decision, str]  # With its reason, which is empty for an accept.
 
 ACCEPTED: Outcome = "accept", ""
 DIFFERENT_VOICE: Outcome = "reject", "different_voice"
+UNSURE: Outcome = "reject", "unsure"  # Short of the threshold, with odds that favour the enrolled speaker.
+TWO_SPEAKERS = -math.log(20)  # The score under which a comparison says so.
 # An enrolment take is refused only when it is plainly wrong, and not when it is merely doubtful.
 ANOTHER_VOICE, OTHER_WORDS = -2.0, -2.0
 
@@ -85,9 +87,24 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
         columns |= evidence.columns
     verdicts = Verdicts(np.zeros(len(scores), np.int8), columns={"score": scores, "threshold": alone + rise, **columns})
     verdicts.mark(~(scores >= alone + rise), DIFFERENT_VOICE)
+    verdicts.mark((scores > 0) & (scores < alone + rise), UNSURE)
     for failed, reason in failures:
         verdicts.mark(failed, ("reject", reason))
     return verdicts
+
+
+def comparison(result: Result) -> Comparison:
+    """Two recordings are `same` if accepted with the odds in favour, and `different` only at long odds against."""
+    if result.score is None:
+        return Comparison(**vars(result))
+    judged = Comparison(**vars(result), odds=odds_in_words(result.score))
+    if result.decision == "accept":
+        return replace(judged, verdict="same" if result.score > 0 else "unsure")
+    if result.reason not in BY_VOICE:
+        return judged
+    if result.score < TWO_SPEAKERS:
+        return replace(judged, verdict="different", advice="these are two different voices")
+    return replace(judged, reason=UNSURE[1], advice="these recordings do not settle it: try longer or cleaner ones")
 
 
 def refusal_of_take(score: float | None, word_odds: float) -> str | None:

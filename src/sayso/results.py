@@ -1,17 +1,23 @@
 """What a verification returns."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from sayso.frontend.flaws import TWO_VOICES
 
 Decision = Literal["accept", "reject", "retry"]
+Verdict = Literal["same", "different", "unsure"]
 
 ADVICE = {
     "different_voice": "the voice is not close enough to the enrolled one",
+    "unsure": "the voice is like the enrolled one, but not enough to be sure: speak again, somewhere quiet",
     "two_voices": TWO_VOICES,
     "wrong_words": "these were not the words expected",
 }
+BY_VOICE = None, "different_voice", "unsure"  # The reasons of a result that no other check had a say in.
+LONGEST_ODDS = 10_000  # No model is calibrated on enough voices to state longer ones.
 
 
 def advice_for(reason: str | None) -> str:
@@ -37,3 +43,32 @@ class Result:
     reason: str | None = None
     advice: str = ""
     systems: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Comparison(Result):
+    """Of two recordings. odds: the score in words, or empty where there is none."""
+
+    verdict: Verdict = "unsure"
+    odds: str = ""
+
+
+def odds_in_words(score: float) -> str:
+    """A log-likelihood ratio as the odds on one speaker, where both answers were equally likely beforehand."""
+    side = "in favour" if score > 0 else "against"
+    if abs(score) > math.log(LONGEST_ODDS):
+        return f"over {LONGEST_ODDS:,} to 1 {side}"
+    odds = round(float(f"{math.exp(abs(score)):.2g}"))
+    return "about even" if odds == 1 else f"{odds:,} to 1 {side}"
+
+
+def chances(results: Sequence[Result]) -> list[float]:
+    """For each result of one search, the chance that it is that person, given that it is one of them.
+
+    It is 0 where the audio was unusable, or a check other than the voice's failed.
+    """
+    scores = [each.score if each.score is not None and each.reason in BY_VOICE else -math.inf for each in results]
+    if (best := max(scores, default=-math.inf)) == -math.inf:
+        return [0.0] * len(scores)
+    total = sum(ratios := [math.exp(score - best) for score in scores])
+    return [ratio / total for ratio in ratios]

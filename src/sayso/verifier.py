@@ -19,20 +19,20 @@ from sayso.checks.phrase import PHRASE, PhraseCheck
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
 from sayso.checks.veto import Veto
 from sayso.checks.voice import VOICE, VoiceCheck, VoiceEvidence, reference_of
-from sayso.decision import ANOTHER_VOICE, decide, refusal_of_take
+from sayso.decision import ANOTHER_VOICE, comparison, decide, refusal_of_take
 from sayso.errors import ModelError, SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.quality import MIN_SPEECH_SECONDS
 from sayso.recording import Recording, Sound
 from sayso.recurrence import less_known, own_parts, without_recurring
-from sayso.results import Result, advice_for
+from sayso.results import Comparison, Result, advice_for, chances
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.panel import Condition, Mode, Panel
 from sayso.text import Words, words
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
-__all__ = ["Condition", "Model", "Recording", "Result", "Voiceprint", "load"]
+__all__ = ["Comparison", "Condition", "Model", "Recording", "Result", "Voiceprint", "chances", "load"]
 
 MOST_WORDS = 40
 LONGEST_PHRASE = 40  # Seconds of speech.
@@ -139,14 +139,14 @@ class Model:
         claim = self.claim(voiceprint, self.words(text))
         return self._results([claim], self._decoded(audio), far)[0]
 
-    def compare(self, a: Sound, b: Sound, far: float | None = None) -> Result:
+    def compare(self, a: Sound, b: Sound, far: float | None = None) -> Comparison:
         """Are two recordings of one speaker?"""
         first, second = self._decoded(a), self._decoded(b)
         try:
             voiceprint = self.voiceprint([self.observe(first, self.words(None) or self.phrase, "the first recording")])
         except UnusableAudio as problem:
-            return self._retry(problem, far, 0.0)
-        return self._results([self._by_voice(voiceprint)], second, far)[0]
+            return comparison(self._retry(problem, far, 0.0))
+        return comparison(self._results([self._by_voice(voiceprint)], second, far)[0])
 
     def identify(
         self, voiceprints: Iterable[Voiceprint], audio: Sound, text: str | None = None, far: float | None = None

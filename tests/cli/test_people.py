@@ -103,6 +103,17 @@ def test_pipes_channels_and_a_cold_start(run, enrolled, cli, tmp_path):
     assert not imported & {"alembic", "fastapi", "matplotlib", "numba", "scipy.signal", "scipy.stats"}
 
 
+def test_identify_lists_the_nearest_and_a_closed_search_names_one(run, enrolled):
+    _, owner, stranger = enrolled
+    assert run("enrol", "bob", stranger[0])[0] == 0
+    status, output, _ = run("identify", owner[3], "--json")
+    assert [each["name"] for each in json.loads(output)["candidates"]] == ["alice", "bob"]
+    assert run("profiles", "delete", "alice")[0] == 0
+    assert run("identify", owner[3])[0] == 1
+    status, output, _ = run("identify", owner[3], "--closed")
+    assert status == 0 and output.startswith("bob: 100% likely")
+
+
 def test_administration(run, enrolled, tmp_path):
     _, owner, stranger = enrolled
     assert run("profiles", "watch", "alice", "staff")[0] == 0

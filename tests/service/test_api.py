@@ -164,6 +164,16 @@ def test_watchlists(api, alice):
     assert found["matches"] == [{"name": "alice", "state": "enrolled", "score": 9.125}]
 
 
+def test_only_a_key_that_may_see_scores_learns_who_is_nearest_to_a_stranger(api, alice):
+    found, closed = (api.post(f"/v1/identify?closed={each}", content=say(2)).json() for each in ("false", "true"))
+    assert (found["decision"], found["matches"], found["candidates"][0]["name"]) == ("reject", [], "alice")
+    assert (closed["decision"], closed["matches"][0]["name"]) == ("accept", "alice")
+    assert api.post("/v1/identify?closed=true", content=SILENCE).json()["decision"] == "retry"
+    key = key_for(api, "identify")
+    assert "alice" not in api.post("/v1/identify", content=say(2), headers=key).text
+    assert api.post("/v1/identify?closed=true", content=say(2), headers=key).status_code == 403
+
+
 def test_bad_requests(api, alice, tmp_path):
     (tmp_path / "real.wav").write_bytes(say(1))
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:2,\n{tmp_path}/real.wav\n#EXT-X-ENDLIST\n"

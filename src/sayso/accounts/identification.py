@@ -14,6 +14,7 @@ from sayso.accounts.names import checked_name
 from sayso.accounts.profiles import Profile, State
 from sayso.accounts.store import Store
 from sayso.audio import Source
+from sayso.results import BY_VOICE, chances, odds_in_words
 from sayso.verifier import Model, Voiceprint
 
 _table = schema.watchlists
@@ -27,8 +28,19 @@ class Match:
 
 
 @dataclass(frozen=True)
+class Candidate(Match):
+    """odds: the score in words. chance: that it is this person, given that it is one of those searched."""
+
+    odds: str
+    chance: float
+
+
+@dataclass(frozen=True)
 class Identification:
-    """`matches` are those over the threshold, best first. `skipped` counts people whom this model cannot use."""
+    """`matches` are those over the threshold, and `candidates` the nearest whether or not they are, both best first.
+
+    `skipped` counts people whom this model cannot use.
+    """
 
     decision: str
     reason: str | None
@@ -39,6 +51,7 @@ class Identification:
     threshold: float | None
     far: float | None
     model: str
+    candidates: tuple[Candidate, ...] = ()
 
 
 def identify(
@@ -49,14 +62,18 @@ def identify(
     watchlist: str | None = None,
     far: float | None = None,
     limit: int = 5,
+    closed: bool = False,
 ) -> Identification:
-    """`far` is the rate at which a stranger matches anyone at all."""
+    """`far` is the rate at which a stranger matches anyone at all.
+
+    A `closed` search takes the speaker to be one of those searched, so the nearest is its one match, stranger or not.
+    """
     among = voiceprints.ENROLLED if watchlist is None else voiceprints.ENROLLED & _on(store, watchlist)
     sound = takes.open_recording(store, audio, model.band)
     searched: list[tuple[str, str, State]] = []
     skipped = 0
 
-    def candidates() -> Iterator[Voiceprint]:
+    def enrolled() -> Iterator[Voiceprint]:
         nonlocal skipped
         for profile in profiles.every(store, among):
             if profile.state != "expired":
@@ -68,10 +85,21 @@ def identify(
                 searched.append((profile.id, profile.name, profile.state))
                 yield voiceprint
 
-    results = cohort.measuring(store, model).identify(candidates(), sound, None, far)
+    results = cohort.measuring(store, model).identify(enrolled(), sound, None, far)
     scored = zip(results, searched, strict=True)
     found = sorted(((result.score or 0.0, *who) for result, who in scored if result.decision == "accept"), reverse=True)
     matches = tuple(Match(name, state, score) for score, _, name, state in found[:limit])
+    nearest = sorted(
+        (
+            Candidate(name, state, result.score, odds_in_words(result.score), chance)
+            for result, chance, (_, name, state) in zip(results, chances(results), searched, strict=True)
+            if result.score is not None and result.reason in BY_VOICE
+        ),
+        key=lambda candidate: -candidate.score,
+    )[:limit]
+    if closed:
+        matches = tuple(Match(best.name, best.state, best.score) for best in nearest[:1])
+        found = [match for match in found if match[2] == nearest[0].name]  # Only a proven voice keeps a profile alive.
     if matches:
         verdict: tuple[str, str | None, str] = ("accept", None, "")
     elif results and results[0].decision == "retry":
@@ -82,10 +110,11 @@ def identify(
         for profile_id in sorted(match[1] for match in found[:limit]):  # One order, so that two calls cannot deadlock.
             connection.execute(schema.profiles.update().filter_by(id=profile_id), {"active_at": store.clock()})
             store.record(connection, "identify", profile_id, "accept")
-        if not matches:
-            store.record(connection, "identify", outcome=verdict[1] or "")
+        if not found:
+            named = next((who for who, name, _ in searched if matches and name == matches[0].name), None)
+            store.record(connection, "identify", named, verdict[1] or "nearest")
     threshold, rate = (results[0].threshold, results[0].far) if results else (None, far)
-    return Identification(*verdict, matches, len(searched), skipped, threshold, rate, model.id)
+    return Identification(*verdict, matches, len(searched), skipped, threshold, rate, model.id, tuple(nearest))
 
 
 def watch(store: Store, watchlist: str, name: str) -> None:

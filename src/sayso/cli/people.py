@@ -122,7 +122,10 @@ def identify(
     model: ModelPath = None,
     store: StoreUrl = None,
     far: Far = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most matches to print.")] = 5,
+    limit: Annotated[int, typer.Option(min=1, help="The most people to print.")] = 5,
+    closed: Annotated[
+        bool, typer.Option("--closed", help="It is one of those enrolled: say which. This names a stranger too.")
+    ] = False,
     channel: Channel = None,
     format: Format = None,
     as_json: AsJson = False,
@@ -136,9 +139,14 @@ def identify(
 
     clip = Clip(audio, channel=channel, format=format)
     with accounts.open_store(store, create=False) as opened:
-        found = accounts.identify(opened, load_model(model), clip, watchlist=watchlist, far=far, limit=limit)
+        found = accounts.identify(
+            opened, load_model(model), clip, watchlist=watchlist, far=far, limit=limit, closed=closed
+        )
     if as_json:
         typer.echo(json.dumps(asdict(found)))
+    elif closed and found.matches:
+        for each in found.candidates:
+            typer.echo(f"{each.name}: {each.chance:.0%} likely, score {each.score:.2f}")
     elif found.matches:
         for match in found.matches:
             typer.echo(f"{match.name}: score {match.score:.2f}, threshold {found.threshold:.2f}")
@@ -146,6 +154,9 @@ def identify(
         typer.echo(f"retry ({found.reason}): {found.advice}")
     else:
         typer.echo(f"nobody, of {found.searched} searched")
+    matched = {match.name for match in found.matches}
+    if not (as_json or closed) and (others := [each for each in found.candidates if each.name not in matched]):
+        typer.echo("Nearest, with no match: " + "; ".join(f"{each.name}, {each.odds}" for each in others), err=True)
     if found.skipped:
         typer.echo(f"{found.skipped} could not be searched with this model: see `sayso store rebuild`.", err=True)
     raise typer.Exit(status.OF_DECISION[found.decision])

@@ -62,7 +62,7 @@ def compare(
     format: Format = None,
     as_json: AsJson = False,
 ) -> None:
-    """Are two recordings of one speaker? Exits with 0 to accept, 1 to reject and 3 to retry."""
+    """Are two recordings of one speaker: same, different or unsure? Exits with 0 to accept, 1 to reject, 3 to retry."""
     from sayso.audio import Clip
     from sayso.verifier import load
 
@@ -70,6 +70,8 @@ def compare(
         raise SaysoError("standard input holds one recording: give - only once")
     first, second = (Clip(path, channel=channel, format=format) for path in (a, b))
     result = load(model).compare(first, second, far)
+    if not as_json and result.odds:
+        typer.echo(f"{result.verdict}: the odds on one speaker are {result.odds}")
     show(result, as_json)
     raise typer.Exit(status.OF_DECISION[result.decision])
 

@@ -99,11 +99,17 @@ class Match(BaseModel):
     score: Score
 
 
+class Candidate(Match):
+    odds: str = Field(description="The score in words")
+    chance: float = Field(description="That it is this person, given that it is one of those searched")
+
+
 class Identification(BaseModel):
     decision: Decision
     reason: str | None
     advice: str
-    matches: list[Match] = Field(description="Those over the threshold, best first")
+    matches: list[Match] = Field(description="Those over the threshold, best first. In a closed search, the nearest")
+    candidates: list[Candidate] = Field(description="The nearest, best first. Empty without the scope `scores`")
     searched: int
     skipped: int = Field(description="Profiles whose takes this model cannot use")
     threshold: float | None

@@ -52,20 +52,27 @@ async def identify(
     call: Identifier,
     watchlist: Annotated[str | None, Query(description="Search only this list")] = None,
     limit: Limit = 5,
+    closed: Annotated[bool, Query(description="Name the nearest person, even for a stranger. Needs `scores`")] = False,
     far: Far = None,
     channel: Channel = None,
     format: Format = None,
 ) -> shapes.Identification:
     """Find who is speaking, or nobody. `far` holds for the whole search. This is no login. Scope: `identify`."""
+    if closed:  # Like the candidates, it names people whose voice the caller does not hold.
+        call.caller.require("scores")
     rate, store, model = call.far(far), call.store, call.service.model
     found = await call.with_audio(
         channel,
         format,
-        lambda audio: identification.identify(store, model, audio, watchlist=watchlist, far=rate, limit=limit),
+        lambda audio: identification.identify(
+            store, model, audio, watchlist=watchlist, far=rate, limit=limit, closed=closed
+        ),
     )
     call.count("identify", found.decision, found.reason)
     hidden = {} if call.caller.may("scores") else {"score": None}
-    return shapes.Identification(**{**vars(found), "matches": [vars(match) | hidden for match in found.matches]})
+    matches = [vars(match) | hidden for match in found.matches]
+    candidates = [] if hidden else [vars(each) for each in found.candidates]
+    return shapes.Identification(**{**vars(found), "matches": matches, "candidates": candidates})
 
 
 @router.get("/watchlists", tags=["Identification"])
