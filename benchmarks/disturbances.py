@@ -142,6 +142,7 @@ BESIDE: dict[str, dict[str, Disturbance]] = {
 KINDS = BESIDE | {
     "Under the speech": {
         "the same music, -5 dB": under(music("simplicity", 20, 30), -5),
+        "the same music, -10 dB": under(music("simplicity", 20, 30), -10),
         "music, -10 dB": under(music("morning_coffee", 10), -10),
         "music, -18 dB": under(music("cold_day", 10), -18),
         "50 Hz hum, -10 dB": under(hum(50, 30), -10),

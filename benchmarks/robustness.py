@@ -52,6 +52,7 @@ models: dict[str | None, sayso.Model] = {}
 class Person:
     """rivals: the tests that the set tries against them, which are those of their gender."""
 
+    speaker: str
     takes: list[Said]
     tests: list[Said]
     rivals: set[Path]
@@ -72,17 +73,18 @@ def rendered(bench: Path, name: str, untouched: bool = False) -> Path:
 
 
 def people_of(folder: Path, line: str, most: int, takes: int, attempts: int) -> list[Person]:
-    """One enrolment of each speaker over that kind of line, and so many genuine attempts among them all."""
+    """Enrolments over that kind of line, with so many genuine attempts in all. Simulated sets give one a speaker."""
     enrolled, own, rivals = defaultdict(list), defaultdict(list), defaultdict(set)
     for row in csv.DictReader((folder / "enrol.csv").read_text().splitlines()):
         enrolled[row["model"]].append((folder / row["path"], row["text"]))
     for row in csv.DictReader((folder / "trials-matched.csv").read_text().splitlines()):
         rivals[row["model"]].add(folder / row["path"])
         own[row["model"]] += [(folder / row["path"], row["text"])] * (row["label"] == "target")
-    names = list({name.split("-")[1]: name for name in reversed(enrolled) if line in name and own[name]}.values())[
-        :most
-    ]
-    return [Person(enrolled[name][:takes], own[name][: -(-attempts // len(names))], rivals[name]) for name in names]
+    names = [name for name in enrolled if line in name and own[name]]
+    if folder.name not in REAL:
+        names = list({name.split("-")[1]: name for name in reversed(names)}.values())[:most]
+    each = -(-attempts // len(names))
+    return [Person(name.split("-")[1], enrolled[name][:takes], own[name][:each], rivals[name]) for name in names]
 
 
 def accepted(
@@ -102,11 +104,11 @@ def accepted(
         return Recording.of((samples / np.abs(samples).max() / 2, RATE))
 
     parts = [own_parts([heard(path) for path, _ in person.takes]) for person in people]
-    attempts = [(owner, *said) for owner, person in enumerate(people) for said in person.tests]
+    attempts = list(dict.fromkeys((person.speaker, *said) for person in people for said in person.tests))
     tests = [heard(path) for _, path, _ in attempts]
     pairs = [(who, n) for who, each in enumerate(people) for n, test in enumerate(attempts) if test[1] in each.rivals]
     who, test_of = np.array(pairs).T
-    genuine, shares = who == np.array([owner for owner, *_ in attempts])[test_of], []
+    genuine, shares = np.array([people[who].speaker == attempts[n][0] for who, n in pairs]), []
     for model in tried:
         voiceprints = {}
         for number, person in enumerate(people):

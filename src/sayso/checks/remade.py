@@ -16,6 +16,7 @@ from sayso.systems.protocol import statistics_of
 
 NAME = "remade voices"  # What they are kept under, in an observation and in a panel's reference.
 VOICES = Variant(speed=0.9, pitch=0.85), Variant(speed=1.11, pitch=1.18)
+DOUBT = 0.6  # In impostors' deviations: added for one take, and less for more, since few takes measure it poorly.
 
 
 def observe(panel: Panel, take: Recording) -> dict[str, Statistics]:
@@ -35,7 +36,8 @@ def likeness(panel: Panel, enrolled: Enrolled, observed: Sequence[dict[str, Stat
         scores.append(scorer.normaliser.apply(raw, moments, test_moments).mean())
     weights = panel.calibration.weights[[name in observed[0] for name in panel.scorers]]
     share = weights.sum() / panel.calibration.weights.sum()
-    return (np.array([weights @ scores / share - panel.calibration.centre, share]),)
+    standardised = weights @ scores / share - panel.calibration.centre
+    return (np.array([standardised + DOUBT / len(observed) ** 0.5, share]),)
 
 
 def kept(enrolled: Enrolled) -> Floats:

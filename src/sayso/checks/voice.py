@@ -168,8 +168,9 @@ class VoiceCheck(Check):
     ) -> Floats:
         flaws = [[take.flaws for take in each.takes if take.flaws] for each in voiceprints]
         likeness, share = np.array([remade.kept(reference_of(each).get("free", {})) for each in voiceprints]).T
+        has_text = np.array([bool(each.words) for each in voiceprints])
         rises = share * rise(likeness, self.unfamiliar.remade)
-        return rises[voice_of] + self.unfamiliar.of_flaws(flaws, tests, voice_of, test_of)
+        return rises[voice_of] + self.unfamiliar.of_flaws(flaws, tests, voice_of, test_of, has_text[voice_of])
 
     def _scores(self, mode: Mode, batch: Batch) -> tuple[Floats, Floats, tuple[Floats, Scatter] | None]:
         """One panel's scores of these trials, with each voiceprint read once and each test aligned once to a text."""

@@ -19,13 +19,15 @@ NOT_SPEECH = "the recording holds a tone, a hum or music, not speech: speak agai
 class Flaws:
     """Each number runs from 0 to about 1.
 
-    intrusion: a tone, hum or music under the speech. talkers: how far the voice changes part of the way through.
+    intrusion: a tone, hum or music under the speech. masking: how loud that is, if it comes and goes as music does.
+    talkers: how far the voice changes part of the way through.
     slowed, hurried: played at the wrong rate. thin: much of the telephone band is missing. gaps: packets are.
     shape: how the mean spectrum departs from the usual one: broad resonances first, then narrow lines.
     """
 
     no_speech: float = 0.0
     intrusion: float = 0.0
+    masking: float = 0.0
     talkers: float = 0.0
     whisper: float = 0.0
     slowed: float = 0.0
@@ -43,6 +45,8 @@ class Flaws:
             return UnusableAudio(
                 "wrong_rate", f"the speech sounds {manner}: check the sample rate that the audio states"
             )
+        if self.masking >= 1:
+            return UnusableAudio("background", "music or another sound is nearly as loud as the voice: turn it down")
         if self.gaps > 0.8:
             return UnusableAudio("dropouts", "the sound keeps dropping out: try again on a better connection")
         if self.thin > 0.85:

@@ -17,6 +17,8 @@ FEWEST_SPEECH = 10  # Frames. Fewer are taken for the detector's own slips.
 FEWEST_FRAMES = 2  # Of another sound, before anything is left out.
 EDGE = 2  # Frames left out on each side of it.
 LOUD_DB = 20  # A sound of no known kind is left out if it comes this near the speech's level.
+UNDER = 0.3  # With another sound in this share of the speech, it lies under it and not just beside it.
+MASKING_DB = -26, -11
 TURN = 50  # Frames of speech in the shortest turn of a second talker.
 STEP = 20  # Samples in which a dropout's edges are placed.
 DROPOUT_STEPS = 3, 60
@@ -46,8 +48,10 @@ def screen(audio: Audio) -> Screening:
         flaws = Flaws(no_speech=1.0, intrusion=float(found.intrusion[loudest].mean()))
         return replace(ALL_SPEECH, flaws=flaws)
     heard = dict(zip(detector.FLAWS, found.flaws[speech].mean(axis=0).tolist(), strict=True))
-    (change, turn), shape = talker_change(found, speech), tuple(found.shape[speech].mean(axis=0).round(2).tolist())
-    flaws = Flaws(**heard, intrusion=float(found.intrusion[speech].mean()), talkers=change, shape=shape)
+    heard["intrusion"] = float(found.intrusion[speech].mean())
+    heard["masking"] = masking(found, speech) if heard["intrusion"] > UNDER else 0.0
+    heard["talkers"], turn = talker_change(found, speech)
+    flaws = Flaws(**heard, shape=tuple(found.shape[speech].mean(axis=0).round(2).tolist()))
     left_out = np.concatenate([FRAME_SECONDS * intrusions(found, speech), dropouts(audio.samples) / detector.RATE])
     return Screening(left_out, flaws, FRAME_SECONDS * turn)
 
@@ -91,6 +95,14 @@ def intrusions(found: Detection, speech: Bools) -> Ints:
         if len(own := start + np.flatnonzero(marked[start:end])) >= FEWEST_FRAMES:
             stretches.append((max(own[0] - EDGE, start), min(own[-1] + 1 + EDGE, end)))
     return np.array(stretches, np.int64).reshape(-1, 2)
+
+
+def masking(found: Detection, speech: Bools) -> float:
+    """The other sound's level in the pauses, as 0 to 1 over MASKING_DB. A steady one is only a noise floor."""
+    levels = found.level_db[widen(speech, 2 * NEAR) & ~speech & (found.intrusion > 0.5)]
+    if len(levels) < NEAR or percentile(levels, 80) - percentile(levels, 20) < RISE_DB:
+        return 0.0
+    return float(np.interp(percentile(levels, 70) - percentile(found.level_db[speech], 80), MASKING_DB, (0, 1)))
 
 
 def dropouts(samples: Floats) -> Ints:

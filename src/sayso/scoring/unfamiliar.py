@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sayso.arrays import Floats, Ints
+from sayso.arrays import Bools, Floats, Ints
 from sayso.frontend.detector import SHAPE
 from sayso.frontend.flaws import Flaws
 from sayso.storage import stored
@@ -16,49 +16,49 @@ from sayso.storage import stored
 # From nothing at the first value of a measure to so many of the impostors' deviations at the second, and no more.
 Ramp = tuple[float, float, float]
 
-GRADED = "intrusion", "thin", "gaps", "whisper", "slowed", "hurried"
+GRADED = "intrusion", "masking", "thin", "gaps", "whisper", "slowed", "hurried"
 BROAD = 9  # Of a shape's cosines, those that a microphone's resonances move. A whistle or a buzz moves the rest.
 
 
 @stored("unfamiliar")
 @dataclass(frozen=True)
 class Unfamiliar:
-    """The first six go by the lesser of the two sides' flaws.
+    """The first seven go by the lesser of the two sides' flaws.
 
     resonances, lines: by the product of the two sides' shapes. Lines count only as far as another sound is heard.
     remade: by the voiceprint's own score for its takes remade as other voices, which keep the device and the language.
+    with_text: the share of `intrusion` that applies to a text, whose systems are less moved by it.
     """
 
-    intrusion: Ramp = (0.35, 0.85, 3.5)
+    intrusion: Ramp = (0.35, 0.85, 3.0)
+    masking: Ramp = (0.2, 0.85, 5.5)
     thin: Ramp = (0.25, 0.85, 1.5)
     gaps: Ramp = (0.3, 0.8, 2.0)
     whisper: Ramp = (0.15, 0.5, 3.0)
-    slowed: Ramp = (0.1, 0.6, 3.0)
+    slowed: Ramp = (0.05, 0.25, 6.5)
     hurried: Ramp = (0.15, 0.5, 3.0)
-    resonances: Ramp = (35.0, 120.0, 4.0)
+    resonances: Ramp = (35.0, 110.0, 4.0)
     lines: Ramp = (15.0, 45.0, 5.0)
-    remade: Ramp = (0.6, 2.4, 3.0)
+    remade: Ramp = (0.62, 2.2, 3.0)
+    with_text: float = 0.4
 
     def of_flaws(
-        self, voices: Sequence[Sequence[Flaws]], tests: Sequence[Flaws], voice_of: Ints, test_of: Ints
+        self, voices: Sequence[Sequence[Flaws]], tests: Sequence[Flaws], voice_of: Ints, test_of: Ints, has_text: Bools
     ) -> Floats:
         """`voices` has each take's flaws. A voiceprint that kept none is taken to share whatever the test has."""
         tested = np.array([_row(each) for each in tests])
-        enrolled = np.array(
-            [np.mean([_row(each) for each in takes], axis=0) if takes else tested[0] * np.nan for takes in voices]
-        )
-        shared = np.fmin(enrolled[voice_of, : len(GRADED)], tested[test_of, : len(GRADED)])
-        total = sum(rise(column, getattr(self, name)) for name, column in zip(GRADED, shared.T, strict=True))
+        unknown = np.full(tested.shape[1], np.nan)
+        enrolled = np.array([np.mean(list(map(_row, takes)), axis=0) if takes else unknown for takes in voices])
+        shared = np.fmin(enrolled[voice_of, : len(GRADED)], tested[test_of, : len(GRADED)]).T
+        intrusion, masking, *others = (rise(row, getattr(self, name)) for name, row in zip(GRADED, shared, strict=True))
 
         def product(part: slice) -> Floats:
             ours, theirs = (side[:, len(GRADED) :][:, part] for side in (enrolled, tested))
-            table = np.where(np.isnan(ours[:, :1]), np.vecdot(theirs, theirs), ours @ theirs.T)
-            return table[voice_of, test_of]
+            return np.where(np.isnan(ours[:, :1]), np.vecdot(theirs, theirs), ours @ theirs.T)[voice_of, test_of]
 
-        heard = rise(shared[:, 0], (*self.intrusion[:2], 1))
-        return (
-            total + rise(product(slice(BROAD)), self.resonances) + heard * rise(product(slice(BROAD, None)), self.lines)
-        )
+        lines = rise(shared[0], (*self.intrusion[:2], 1)) * rise(product(slice(BROAD, None)), self.lines)
+        under = np.maximum(intrusion * np.where(has_text, self.with_text, 1), masking)
+        return under + lines + rise(product(slice(BROAD)), self.resonances) + sum(others)
 
 
 def rise(measure: Floats, ramp: Ramp) -> Floats:
