@@ -1,6 +1,7 @@
 """What an enrolment and a stranger's login share, other than a voice, does not let the stranger in."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +9,11 @@ import soxr
 from scipy import signal
 
 import sayso
+from benchmarks.disturbances import whispered
+from sayso.audio import load
 from sayso.frontend.flaws import Flaws
 from sayso.recording import Recording
+from tests.accounts.fixtures import missing
 from tests.frontend.noises import TONES, buzz, wave
 from tests.samples import OTHER, PHRASE, RATE, SAME, TAKES, samples_of
 
@@ -54,6 +58,16 @@ def test_a_loud_sound_beside_the_speech_is_left_out(name, first, bundled, owner)
     )
     assert result.speech_seconds == pytest.approx(clean.speech_seconds, abs=0.15)
     assert result.score == pytest.approx(clean.score, abs=1)
+
+
+def test_real_hold_music_neither_enrols_nor_spoils_a_login(bundled, owner):
+    pieces = sorted(Path("/usr/share/asterisk/moh").glob("*.wav")) or missing("asterisk-moh-opsound-wav is absent")
+    for piece in pieces:
+        music = load(sayso.Clip(piece, 20, 26), RATE).samples
+        with pytest.raises(sayso.UnusableAudio, match="music"):
+            bundled.enrol([heard(music)])
+        result = bundled.verify(owner, heard(music, samples_of(SAME)))
+        assert result.score == pytest.approx(bundled.verify(owner, SAME).score, abs=1)
 
 
 def test_a_clean_recording_loses_nothing_and_a_network_hears_only_speech_at_any_rate():
@@ -104,6 +118,11 @@ def test_a_second_talker_does_not_carry_a_stranger_in(bundled):
 def test_speech_that_cannot_be_judged_is_sent_back_with_the_cause(reason, spoil, bundled, owner, shared):
     result = bundled.verify(owner, heard(spoil(samples_of(shared / "faults/replay/call.wav"))))
     assert (result.decision, result.reason, result.score) == ("retry", reason, None)
+
+
+def test_a_whisper_is_sent_back(bundled, owner):
+    whisper = whispered(12)(load(SAME, 8000).samples, np.random.default_rng(0))
+    assert bundled.verify(owner, (whisper, 8000)).reason == "whisper"
 
 
 def test_a_flaw_raises_the_threshold_only_if_both_sides_have_it(bundled):

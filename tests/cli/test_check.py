@@ -110,3 +110,11 @@ def test_a_folder_with_nothing_usable_is_reported_and_its_names_stay_text(comman
     done = command("check", "people")
     assert done.returncode == 0 and "0 usable, of 1" in done.stdout and "training needs 6" in done.stdout
     assert r"\x1b[2J[bold].wav: silence" in done.stdout
+
+
+def test_a_data_url_is_never_quoted(command, tmp_path):
+    url = "data:audio/wav;base64," + "UklGR" * 2000
+    (tmp_path / "dev.csv").write_text(f'path,speaker\n"{url}",ann\n')
+    for arguments in (["check", tmp_path / "dev.csv"], ["check", url], ["embed", url, "-o", tmp_path / "out.npz"]):
+        done = command(*arguments)
+        assert done.returncode == 2 and 0 < len(done.stderr) < 400 and "UklGR" not in done.stderr

@@ -94,4 +94,3 @@ TONES = {
 }
 NOISES |= {f"{name} over hiss": over_hiss(make) for name, make in NOISES.items() if name.endswith(("bursts", "swells"))}
 TONES |= {f"{name} over hiss": over_hiss(make) for name, make in TONES.items()}
-del TONES["hum in bursts over hiss"]  # A known gap, stated in docs/limits.md: a low hum's clicks can pass for a voice.

@@ -14,7 +14,7 @@ REASONS = (
     dict.fromkeys(SILENCES, ("silence",))
     | dict.fromkeys(NOISES, ("noise",))
     | dict.fromkeys(TONES, ("tone",))
-    | dict.fromkeys(["clicks", "hum over hiss"], ("noise", "tone"))
+    | dict.fromkeys(["clicks", "hum over hiss", "hum in bursts over hiss"], ("noise", "tone"))
 )
 
 
