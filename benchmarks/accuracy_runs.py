@@ -10,28 +10,34 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 import sayso
 from sayso import lists, storage
 from sayso.evaluation import bootstrap
+from sayso.evaluation.bootstrap import Estimate
 from sayso.runtime.cache import code_version
 from sayso.runtime.runner import Runner
 from sayso.training.batch import score_trials
 from sayso.training.recipe import Recipe
 
 LISTS = ("matched", "mismatched", "wrong-text")
+VOICE_LISTS = LISTS[:2]
 UNTOUCHED = {"en-untouched": ("arrows", "global", 0, 4), "ar-untouched": ("arabic", "global", 0.4, 10)}
 
 
 @dataclass(frozen=True)
 class Scores:
-    """For each trial of a set: its score, whether it was accepted, and the score list's other numbers."""
+    """For each trial of a set: its score and threshold, whether it was accepted, and the score list's other numbers."""
 
     score: np.ndarray
+    threshold: np.ndarray
     accepted: np.ndarray
     systems: dict[str, np.ndarray]
+
+    @property
+    def lead(self) -> np.ndarray:
+        """The score less its threshold. Unusable audio ranks lowest."""
+        return np.nan_to_num(self.score - self.threshold, nan=-1e6)
 
 
 @dataclass(frozen=True)
@@ -85,46 +91,38 @@ class SpeechSet:
         """Sets made from one corpus number their speakers alike, so their figures are paired."""
         return bootstrap.over_speakers(self.is_target, *self._speakers, replicates=500).only(rows)
 
-    @cached_property
-    def gender_groups(self) -> list[np.ndarray]:
-        """Trials pair speakers of one gender, so the speakers that trials join are a gender group."""
-        models, tests = self._speakers
-        known, size = tests >= 0, models.max() + 1
-        joined = sparse.coo_array((np.ones(known.sum()), (models[known], tests[known])), (size, size))
-        labels = connected_components(joined, directed=False)[1][models]
-        return [labels == group for group in np.unique(labels)]
+    def eer(self, scores: np.ndarray, listed: str) -> Estimate:
+        rows = self.in_list(listed)
+        return self.draws(rows).step_eer(scores[rows])
 
-    def scores(
-        self, work: Runner, recipe: Recipe, development: str = "dev-small.csv", network: Path | None = None
-    ) -> Scores:
-        """With the bundled model where the set has no development list."""
-        key = code_version(), sayso.load().id, str(self.folder), recipe.model_dump(), development, str(network)
+    def decided(self, scores: Scores, listed: str) -> tuple[Estimate, Estimate]:
+        """False rejects and false accepts of the decisions made. A `retry` counts as a reject."""
+        rows = self.in_list(listed)
+        return self.draws(rows).error_rates(scores.accepted[rows].astype(float), 0.5)
+
+    def scores(self, work: Runner, model: sayso.Model, recipe: Recipe | None = None, as_store: bool = True) -> Scores:
+        """By this model, or by one that a `recipe` trains on `dev-small.csv` with it as the background."""
+        key = code_version(), model.id, str(self.folder), recipe and recipe.model_dump(), as_store
         path = self.out / f"{self.name}-{storage.digest(key)[:12]}.npz"
         if not path.exists():
-            model = sayso.load()
-            if (self.folder / development).exists():
-                condition = {"acted": "speaker"}.get(self.name, self.name.split("-")[-1].replace("untouched", "global"))
-                options = {"recipe": recipe, "embedding": network and str(network), "work": work}
-                model = sayso.train(self.folder / development, condition, **options)
-            wanted = [not network or row["list"] != "wrong-text" for row in self.rows]
-            enrolments, trials = lists.read_enrolled_trials(self.folder / "enrol.csv", self._joined(wanted))
-            columns = score_trials(model, enrolments, trials, work=work, cached=True)
-            numbers = {"accepted": columns.pop("decision").codes == 0}
-            numbers |= {name: column for name, column in columns.items() if name != "reason"}
-            whole = {name: np.zeros(len(self.rows), column.dtype) for name, column in numbers.items()}
-            for name, column in numbers.items():
-                whole[name][wanted] = column
-            np.savez(path, **whole)
+            if recipe:
+                condition = self.name.split("-")[-1]
+                model = sayso.train(
+                    self.folder / "dev-small.csv", condition, background=model, recipe=recipe, work=work
+                )
+            enrolments, trials = lists.read_enrolled_trials(self.folder / "enrol.csv", self._joined())
+            columns = score_trials(model, enrolments, trials, work=work, cached=True, as_store=as_store)
+            accepted = columns.pop("decision").codes == 0
+            np.savez(path, accepted=accepted, **{name: each for name, each in columns.items() if name != "reason"})
         kept = dict(np.load(path))
-        return Scores(kept.pop("score"), kept.pop("accepted"), kept)
+        return Scores(kept.pop("score"), kept.pop("threshold"), kept.pop("accepted"), kept)
 
-    def _joined(self, wanted: list[bool]) -> Path:
+    def _joined(self) -> Path:
         path = self.out / f"{self.name}-trials.csv"
         with path.open("w", newline="") as file:
-            table = csv.DictWriter(file, ["model", "path", "text", "label"], extrasaction="ignore")
-            table.writeheader()
-            rows = (row for row, keep in zip(self.rows, wanted, strict=True) if keep)
-            table.writerows(row | {"path": self.folder.resolve() / row["path"]} for row in rows)
+            listed = csv.DictWriter(file, ["model", "path", "text", "label"], extrasaction="ignore")
+            listed.writeheader()
+            listed.writerows(row | {"path": self.folder.resolve() / row["path"]} for row in self.rows)
         return path
 
     def _render_untouched(self, folder: Path) -> None:
@@ -136,3 +134,16 @@ class SpeechSet:
         render.phrases(folder, *UNTOUCHED[self.name])
         enrolment = folder / "enrol.csv"  # Both of the "lines" wrote every row.
         enrolment.write_text("".join(dict.fromkeys(enrolment.read_text().splitlines(keepends=True))))
+
+
+def shown(estimate: Estimate | float | None, scale: float = 100) -> str:
+    if not isinstance(estimate, Estimate):
+        return "" if estimate is None else f"{scale * estimate:.2f}"
+    interval = f" ({scale * estimate.interval[0]:.2f}–{scale * estimate.interval[1]:.2f})" if estimate.interval else ""
+    return f"{scale * estimate.value:.2f}{interval}"
+
+
+def table(header: list[str], rows: list[list[str]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        print(f"| {' | '.join(row)} |")
+    print(flush=True)

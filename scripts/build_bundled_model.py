@@ -117,7 +117,7 @@ def main() -> None:
     parser.add_argument("bench", type=Path)
     parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[1] / "src/sayso/data/bundled.sayso")
     arguments = parser.parse_args()
-    recipe = read_recipe("default")
+    recipe = read_recipe("default").without_pulled()
     words = recipe.words.model_copy(update={"recordings": 2400, "mixtures": 8})
     digit_recipe = recipe.model_copy(update={"recordings": 2400, "cohort_size": 120, "words": words})
     with bars() as progress, open_processes(progress) as work, tempfile.TemporaryDirectory() as folder:

@@ -15,7 +15,7 @@ SHARED = Path(__file__).parents[2] / "shared"
 def private_folders(tmp_path_factory):
     """Keep every test away from the user's own store and cache."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "SAYSO_CACHE"):
+        for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "HF_HOME", "SAYSO_CACHE"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
         for name in ("SAYSO_STORE", "SAYSO_KEY_FILE", "SAYSO_MODEL", "SAYSO_FAR", "SAYSO_CHECKS"):
             patch.delenv(name, raising=False)
@@ -76,7 +76,7 @@ def command():
 def bundled():
     import sayso
 
-    return sayso.load()
+    return sayso.load("bundled")
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ from tests.samples import OTHER, RATE, SAME, TAKES, samples_of, write_team
 ROOT = Path(__file__).parents[1]
 PAGES = {str(page.relative_to(ROOT)): page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 RUN = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "commands", "library", "choosing"))]
-NEEDS_MORE = {"--embedding", "--cluster", "--background", "reproduce"}  # A hub, a scheduler or a corpus.
+NEEDS_MORE = {"--embedding", "--cluster", "--background", "pull", "reproduce"}  # A hub, a scheduler or a corpus.
 PHRASE, SECONDS, DOCUMENTED_ADDRESS = "up down left right", 1.6, "http://127.0.0.1:8000"
 
 

@@ -75,7 +75,8 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
         limit = calibration.impostors.threshold(far) + voice.allowance[rows]
         if among_peers:
             expected, scatter = among_peers
-            limit = np.maximum(limit - calibration.relief, expected + scatter.exceeded(far))
+            above = scatter.exceeded(far, calibration.usual_scatter) + calibration.for_length(voice.conditions[rows])
+            limit = np.maximum(limit - calibration.relief, expected + above)
         scores[rows] = calibration.log_ratio(voice.standardised[rows], voice.conditions[rows])
         alone[rows] = calibration.log_ratio(limit, voice.conditions[rows])
         rise[rows] = calibration.rise(far, searched)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
+import platformdirs
 
 from sayso import formats, storage
 from sayso.checks.lexicon import Lexicon, covering_texts, random_prompt
@@ -34,6 +35,7 @@ from sayso.voiceprint import EnrolledTake, Voiceprint
 
 __all__ = ["Comparison", "Condition", "Model", "Recording", "Result", "Voiceprint", "chances", "load"]
 
+BUNDLED = "bundled"
 MOST_WORDS = 40
 LONGEST_PHRASE = 40  # Seconds of speech.
 SEARCH_BLOCK = 256
@@ -318,11 +320,27 @@ class Model:
 
 
 def load(path: str | PathLike[str] | None = None) -> Model:
-    """The model in a file, or the bundled one."""
-    file = files("sayso") / "data" / "bundled.sayso" if path is None else Path(path)
+    """The model in a file, or with "bundled" the one in the package. The default is the pulled one, if there is one."""
+    if path is None and pulled_path().exists():
+        try:
+            return load(pulled_path())
+        except ModelError as error:
+            raise ModelError(f"{error}. Run `sayso pull` again") from error
+    file = files("sayso") / "data" / "bundled.sayso" if path is None or str(path) == BUNDLED else Path(path)
     if not file.is_file():
         raise ModelError(f"{file}: no such model file")
     return from_bytes(file.read_bytes(), str(file))
+
+
+def is_model(path: str | PathLike[str]) -> bool:
+    """Told by its content: a model's header is JSON, after eight bytes of length."""
+    with Path(path).open("rb") as file:
+        return file.read(10)[5:] == b'\0\0\0{"'
+
+
+def pulled_path() -> Path:
+    """Where `sayso pull` keeps the model that it has fitted."""
+    return platformdirs.user_data_path("sayso") / "pulled.sayso"
 
 
 def from_bytes(data: bytes, name: str) -> Model:

@@ -69,3 +69,10 @@ def test_a_higher_score_is_never_worse_evidence():
 def test_conditions_stop_where_the_data_do():
     long, longer = (calibration.conditions(*np.full((3, 1), value)) for value in (100.0, 1e6))
     assert np.array_equal(long, longer) and np.isfinite(calibration.conditions(*np.zeros((3, 1)))).all()
+
+
+def test_no_system_counts_past_the_ceiling_and_a_longer_test_must_score_higher():
+    made = calibration.Calibration(np.ones(2), 1.0, calibration.VAGUE, None, seconds_slope=0.5, margin=1, ceiling=8)
+    np.testing.assert_allclose(made.standardise(np.array([[1.0, 30], [1, -30]])), [8, -30])
+    terms = calibration.conditions(np.array([0.5, 2, 4]), np.full(3, 20), np.full(3, 2))
+    np.testing.assert_allclose(made.allowance(terms, 0.0), [0.75, 1, 1 + np.log(2) / 2])

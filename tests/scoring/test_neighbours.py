@@ -26,3 +26,8 @@ def test_a_planted_scatter_gives_its_rate(twins):
     centres, errors = random.normal(2, 1, 200_000), random.normal(0.3, 1.5, 200_000)
     scatter = Scatter.of(centres + errors + 12 * (random.random(len(errors)) < twins), centres, people=10_000)
     assert 0.002 < np.mean(errors > scatter.exceeded(0.005)) < 0.0055
+
+
+def test_a_small_store_leans_on_the_usual_scatter_and_a_large_one_on_its_own():
+    small, large = (Scatter(0.0, 2.0, people).exceeded(0.025, usual=1.0) for people in (1, 10**6))
+    assert abs(small - 1.96) < 0.03 and abs(large - 3.92) < 0.03

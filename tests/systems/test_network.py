@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 from sayso import storage
 from sayso.errors import ModelError, UnusableAudio
 from sayso.systems import network as networks
-from sayso.systems.filter_banks import filter_banks
+from sayso.systems.filter_banks import filter_banks, regridded
 from sayso.systems.network import open_network
 
 WEIGHTS = np.random.default_rng(0).standard_normal((80, 12), np.float32)
@@ -74,12 +74,12 @@ def sound(seconds=1.0, rate=16000):
     return (0.1 * buzz + 0.02 + np.random.default_rng(1).normal(0, 1e-4, len(time))).astype(np.float32)
 
 
-def kaldi_banks(samples, toolkit):
+def kaldi_banks(samples, toolkit, rate=16000):
     options = kaldi_native_fbank.FbankOptions()
-    options.frame_opts.dither, options.mel_opts.num_bins = 0, 80
+    options.frame_opts.dither, options.frame_opts.samp_freq, options.mel_opts.num_bins = 0, rate, 80
     options.frame_opts.window_type, scale = ("hamming", 32768) if toolkit == "wespeaker" else ("povey", 1)
     computer = kaldi_native_fbank.OnlineFbank(options)
-    computer.accept_waveform(16000, (samples * scale).tolist())
+    computer.accept_waveform(rate, (samples * scale).tolist())
     banks = np.array([computer.get_frame(n) for n in range(computer.num_frames_ready)])
     return banks - banks.mean(axis=0)
 
@@ -94,6 +94,15 @@ def test_filter_banks_and_embedding_agree_with_kaldi(toolkit, opened):
         embedding = network.embed(sound(), 16000)
         assert (network.toolkit, network.size, embedding.dtype) == (toolkit, 12, np.float32)
         np.testing.assert_allclose(embedding, vector / np.linalg.norm(vector), atol=1e-4)
+
+
+def test_a_network_gets_the_banks_of_the_rate_that_it_states(opened):
+    network, samples = opened(tiny(("input", "output"), sample_rate="8000")), sound(rate=8000)
+    expected = kaldi_banks(samples, "3d-speaker", 8000)
+    vector = np.maximum(expected @ WEIGHTS, 0).mean(axis=0)
+    np.testing.assert_allclose(network.embed(samples, 8000), vector / np.linalg.norm(vector), atol=1e-4)
+    wide = filter_banks(soxr.resample(samples, 8000, 16000), "3d-speaker")
+    assert np.abs(regridded(wide, 8000) - expected).mean() < np.abs(wide - expected).mean() / 4
 
 
 def test_other_rates_are_resampled(opened):
@@ -132,7 +141,8 @@ def test_a_used_network_is_stored_pickled_and_shared_without_its_file(opened, tm
     [
         pytest.param(b"", "not an ONNX network", id="empty"),
         pytest.param(tiny()[:500], "not an ONNX network", id="cut off"),
-        pytest.param(tiny(("pixels", "logits")), "not a WeSpeaker or 3D-Speaker network", id="other names"),
+        pytest.param(tiny(framework="nemo"), "not a WeSpeaker or 3D-Speaker network", id="another toolkit"),
+        pytest.param(tiny(sample_rate="16"), "sample_rate", id="a rate in kilohertz"),
         pytest.param(tiny(shape=(1, 200, 80)), "any number of frames", id="fixed length"),
         pytest.param(tiny(shape=(1, "frames", 40), weights=WEIGHTS[:40]), "80 filter banks", id="40 filters"),
         pytest.param(tiny(pool=False), "one finite, non-zero vector", id="a value for each frame"),
@@ -167,7 +177,7 @@ def test_a_network_is_found_in_a_folder_or_on_the_hub(hub, tmp_path):
     refusals = {
         "maker/two": r"several ONNX files.*a\.onnx, big/b\.onnx",
         "maker/none": "no ONNX file",
-        "maker/absent": "hub did not give it: 404 not found",
+        "maker/absent": "Hugging Face hub: 404 not found",
         **dict.fromkeys(["typo.onnx", "typo/tiny.onnx", "folder/typo/tiny.onnx", "./a/b"], "no such file"),
     }
     for spec, message in refusals.items():
@@ -175,16 +185,9 @@ def test_a_network_is_found_in_a_folder_or_on_the_hub(hub, tmp_path):
             open_network(spec)
 
 
-def test_the_missing_extra_is_named(opened, monkeypatch):
-    network = opened(tiny())
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    for use in (lambda: open_network("tiny.onnx"), lambda: network.embed(sound(), 16000)):
-        with pytest.raises(ModelError, match="`neural` extra"):
-            use()
-
-
 def test_telemetry_is_off_before_the_runtime_loads(tmp_path):
     (tmp_path / "onnxruntime.py").write_text("import os; print(os.environ['ORT_DISABLE_TELEMETRY']); os._exit(0)")
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    (tmp_path / "tiny.onnx").write_bytes(tiny())
     code = "from sayso.systems.network import open_network; open_network('tiny.onnx')"
     assert subprocess.check_output([sys.executable, "-uc", code], env=environment, text=True) == "1\n"

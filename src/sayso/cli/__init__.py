@@ -6,7 +6,19 @@ import sys
 
 import typer
 
-from sayso.cli import administration, checking, evaluate, models, people, reproduce, scoring, serve, status, training
+from sayso.cli import (
+    administration,
+    checking,
+    evaluate,
+    models,
+    people,
+    pull,
+    reproduce,
+    scoring,
+    serve,
+    status,
+    training,
+)
 from sayso.errors import SaysoError, UnusableAudio
 
 app = typer.Typer(
@@ -17,6 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(scoring.demo)
+app.command()(pull.pull)
 app.command()(checking.check)
 app.command()(training.train)
 app.command()(scoring.score)

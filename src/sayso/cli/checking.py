@@ -24,12 +24,12 @@ def check(
     from sayso.lists import read_development
     from sayso.lists.named import read_evaluation
     from sayso.runtime.runner import Runner
-    from sayso.verifier import load
+    from sayso.verifier import BUNDLED, load
 
     recordings = read_development(listed)
     others = [each for path in against for each in read_evaluation(path)] if against else None
     with bars() as progress:
-        found = checking.check(load(), recordings, others, Runner(progress=progress))
+        found = checking.check(load(BUNDLED), recordings, others, Runner(progress=progress))
     if as_json:
         typer.echo(json.dumps({**asdict(found), "next_steps": advice.next_steps(found)}, indent=2))
         return

@@ -12,7 +12,10 @@ from sayso.errors import UnusableAudio
 
 
 def info(
-    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="Default: the bundled model.")] = None,
+    model: Annotated[
+        Path | None,
+        typer.Argument(metavar="[MODEL]", help="A file, or `bundled`. Default: the pulled model, if there is one."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Say what a model is and how it was made."""

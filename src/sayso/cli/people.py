@@ -7,12 +7,18 @@ from typing import Annotated
 import typer
 
 from sayso.cli import status
+from sayso.cli.pull import mention_pull
 from sayso.cli.results import show
 from sayso.errors import SaysoError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's profile.")]
 AudioPath = Annotated[str, typer.Argument(metavar="AUDIO", help="A recording, or - for standard input.")]
-ModelPath = Annotated[Path | None, typer.Option("--model", envvar="SAYSO_MODEL", help="Default: the bundled model.")]
+ModelPath = Annotated[
+    Path | None,
+    typer.Option(
+        "--model", envvar="SAYSO_MODEL", help="A file, or `bundled`. Default: the pulled model, if there is one."
+    ),
+]
 StoreUrl = Annotated[
     str | None,
     typer.Option(
@@ -81,6 +87,8 @@ def enrol(
         typer.echo(f"{policy.takes} takes give fewer false rejections: enrol more with --add.", err=True)
     elif not profile.details.texts and profile.speech_seconds < policy.free_speech_seconds:
         typer.echo(f"{policy.free_speech_seconds:g} s give fewer false rejections: enrol more with --add.", err=True)
+    if not profile.details.texts:
+        mention_pull(model)
 
 
 def verify(
@@ -105,7 +113,7 @@ def verify(
 
     verifier = load_model(model)
     with accounts.open_store(store, create=False) as opened:
-        known = voiceprints.models_of(opened, profiles.get(opened, name))
+        known = voiceprints.models_of(opened, profile := profiles.get(opened, name))
         judge = accounts.login if login else accounts.check
         result = judge(opened, verifier, name, Clip(audio, channel=channel, format=format), text, far=far)
     if verifier.id not in known:
@@ -113,6 +121,8 @@ def verify(
             f"Enrolled with another model: the voiceprint was rebuilt for {verifier.id} from the takes.", err=True
         )
     show(result, as_json)
+    if not profile.details.texts:
+        mention_pull(model)
     raise typer.Exit(status.OF_DECISION[result.decision])
 
 
@@ -159,4 +169,5 @@ def identify(
         typer.echo("Nearest, with no match: " + "; ".join(f"{each.name}, {each.odds}" for each in others), err=True)
     if found.skipped:
         typer.echo(f"{found.skipped} could not be searched with this model: see `sayso store rebuild`.", err=True)
+    mention_pull(model)
     raise typer.Exit(status.OF_DECISION[found.decision])

@@ -9,6 +9,7 @@ import typer
 from sayso.cli import status
 from sayso.cli.people import AsJson, Channel, Far, Format, ModelPath
 from sayso.cli.progress import bars
+from sayso.cli.pull import mention_pull
 from sayso.cli.results import show
 from sayso.cli.training import ClusterAddress, refuse_to_overwrite
 from sayso.errors import SaysoError
@@ -51,6 +52,8 @@ def score(
     unscored = int(np.isnan(np.asarray(columns["score"])).sum())
     note = f"; {unscored:,} have unusable audio and no score" if unscored else ""
     typer.echo(f"Wrote {len(listed):,} trials to {output}{note}.", err=True)
+    if not any(take.text for take in listed.tests):
+        mention_pull(model)
 
 
 def compare(
@@ -73,15 +76,16 @@ def compare(
     if not as_json and result.odds:
         typer.echo(f"{result.verdict}: the odds on one speaker are {result.odds}")
     show(result, as_json)
+    mention_pull(model)
     raise typer.Exit(status.OF_DECISION[result.decision])
 
 
 def demo() -> None:
-    """Enrol a voice with the bundled model, then try that voice, another voice, other words and silence."""
+    """Enrol a voice, then try that voice, another voice, other words and silence."""
     from sayso.demo import run
 
     phrase, attempts = run()
-    typer.echo("The voices are synthetic, made with Piper. Everything else is the real code and the bundled model.\n")
+    typer.echo("The voices are synthetic, made with Piper. Everything else is the real code and model.\n")
     typer.echo(f'Enrolled one voice from three takes of "{phrase}"\n')
     for what, result in attempts:
         measured = "" if result.score is None else f"score {result.score:6.1f}, threshold {result.threshold:.1f}"

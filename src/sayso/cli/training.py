@@ -37,7 +37,9 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
     background: Annotated[
         str | None,
-        typer.Option(metavar="LIST|MODEL|none", help="Text-independent speech. Default: the bundled model."),
+        typer.Option(
+            metavar="LIST|MODEL|bundled|none", help="Text-independent speech. Default: the pulled or bundled model."
+        ),
     ] = None,
     recipe: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="default, aronowitz-full, aronowitz-small, ning, or a TOML file.")
@@ -45,7 +47,7 @@ def train(
     band: Annotated[Band | None, typer.Option(help="Default: the recipe's, which is the telephone band.")] = None,
     far: Far = None,
     embedding: Annotated[
-        str | None, typer.Option(metavar="FILE|REPO", help="Add a WeSpeaker or 3D-Speaker ONNX network.")
+        str | None, typer.Option(metavar="FILE|REPO|none", help="An ONNX network to use in place of the pulled one.")
     ] = None,
     lists: Annotated[
         list[str] | None, typer.Option("--list", metavar="NAME=PATH", help="Another list that the recipe names.")
@@ -76,7 +78,7 @@ def train(
             model = pipeline.train(
                 development,
                 condition.value,
-                background=None if (background or "").lower() == "none" else background or pipeline.BUNDLED,
+                background=None if (background or "").lower() == "none" else background or pipeline.DEFAULT,
                 recipe=chosen.model_copy(update={"band": band.value}) if band else chosen,
                 seed=seed,
                 far=DEFAULT_FAR if far is None else far,

@@ -11,6 +11,7 @@ from sayso.storage import stored
 
 # The slope, the offset and the three `conditions` terms, before any data: voices about five deviations from impostors.
 VAGUE = np.array([2.0, -5.0, 0.0, 0.0, -0.4])
+SHORTEST = -0.5  # In log seconds from two. Impostors in a shorter test score no lower.
 SPREAD = np.array([0.7, 2.0, 0.5, 0.3])
 
 
@@ -22,7 +23,10 @@ class Calibration:
     coefficients: the slope and offset that make that a log-likelihood ratio, and the weights of the conditions.
     usual_overlap, overlap_slope: past the usual overlap of sounds, impostors' scores rise at this slope.
     takes_slope: how they rise with the log of the takes, since a surer voiceprint shows a likeness more clearly.
+    seconds_slope: the same for the log of the test's seconds. margin: what is allowed in every trial.
+    ceiling: no system's score counts for more than this.
     relief: the most, in deviations, that a store's own people may lower the threshold. They may raise it by any amount.
+    usual_scatter: how far strangers lie from what a store expects of them, if that is much the same in any store.
     """
 
     weights: Floats
@@ -32,10 +36,14 @@ class Calibration:
     usual_overlap: float = 0.0
     overlap_slope: float = 0.0
     takes_slope: float = 0.0
+    seconds_slope: float = 0.0
+    margin: float = 0.0
+    ceiling: float | None = None
     relief: float = 0.0
+    usual_scatter: float | None = None
 
     def standardise(self, scores: Floats) -> Floats:
-        return scores @ self.weights - self.centre
+        return np.clip(scores, None, self.ceiling) @ self.weights - self.centre
 
     def log_ratio(self, standardised: Floats | float, conditions: Floats) -> Floats:
         slope, offset, *terms = self.coefficients
@@ -44,7 +52,16 @@ class Calibration:
     def allowance(self, conditions: Floats, overlap: Floats | float) -> Floats:
         """How much higher than usual impostors score in these trials, in deviations."""
         excess = np.maximum(np.asarray(overlap) - self.usual_overlap, 0)
-        return self.overlap_slope * excess + self.takes_slope * conditions[..., 2]
+        return (
+            self.overlap_slope * excess
+            + self.takes_slope * conditions[..., 2]
+            + self.for_length(conditions)
+            + self.margin
+        )
+
+    def for_length(self, conditions: Floats) -> Floats:
+        """The part of the allowance that a store's own people cannot show, since it is the test's."""
+        return self.seconds_slope * np.maximum(conditions[..., 0], SHORTEST)
 
     def rise(self, far: float, searched: int) -> float:
         """How much higher the threshold must be to keep the rate over a search of so many voiceprints."""

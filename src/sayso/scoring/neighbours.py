@@ -11,6 +11,7 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 
 NEAREST_SHARE, FEWEST_NEAREST = 0.3, 4
+HALF_TRUST = 100  # The people at which a store's own scatter would count as much as the usual one.
 SPREAD_QUANTILE = 0.85  # No higher, so that a person enrolled under several names does not pass for alike strangers.
 
 
@@ -46,6 +47,12 @@ class Scatter:
         middle, high = np.quantile(errors, [0.5, SPREAD_QUANTILE]).tolist()
         return Scatter(middle, (high - middle) / NormalDist().inv_cdf(SPREAD_QUANTILE), people)
 
-    def exceeded(self, far: float) -> float:
-        """How far above the expected score a stranger gets at this rate, with one standard error of margin."""
-        return self.middle - NormalDist().inv_cdf(far) * self.deviation * (1 + (2 * self.people) ** -0.5)
+    def exceeded(self, far: float, usual: float | None = None) -> float:
+        """How far above the expected score a stranger gets at this rate, with one standard error of margin.
+
+        Where a `usual` deviation is known, a small store leans on that instead.
+        """
+        trust = self.people / (self.people + HALF_TRUST)
+        alone = self.deviation * (1 + (2 * self.people) ** -0.5)
+        deviation = alone if usual is None else trust * self.deviation + (1 - trust) * usual
+        return self.middle - NormalDist().inv_cdf(far) * deviation

@@ -187,6 +187,11 @@ class Normaliser:
         return 1.0 if largest <= 1 + 1e-3 else 2 * largest
 
 
+def unnormalised(system: Comparer) -> Normaliser:
+    nobody = np.zeros((0, 0), np.float32)
+    return Normaliser(system, Cohort(nobody, nobody, (), ()), "none")
+
+
 def standardise(scores: Floats, moments: Floats) -> Floats:
     """(score - μ) / σ: Z-norm (eq. 4) with an enrolment's moments, and T-norm (eq. 5) with a test's."""
     return (scores - moments[..., 0]) / moments[..., 1]

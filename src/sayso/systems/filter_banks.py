@@ -6,32 +6,62 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sayso.arrays import Floats
+from sayso.arrays import Floats, Ints
 
 Toolkit = Literal["wespeaker", "3d-speaker"]
 
 RATE = 16000
 FILTERS = 80
-WINDOW, HOP, FFT = 400, 160, 512
+WINDOW_SECONDS, HOP_SECONDS = 0.025, 0.01
+LOWEST_HZ = 20
 
 
-def filter_banks(samples: Floats, toolkit: Toolkit) -> Floats:
-    """(frames, 80) float32, less their mean, from at least one window of 16 kHz samples in [-1, 1].
+def filter_banks(samples: Floats, toolkit: Toolkit, rate: int = RATE, kept: Ints | None = None) -> Floats:
+    """(frames, 80) float32, less their mean, from at least one window of samples in [-1, 1]. `kept` picks frames.
 
     WeSpeaker uses a Hamming window on 16-bit sample values, and 3D-Speaker Povey's window on [-1, 1]. The scale
     survives mean removal only through the floor under the logarithm, which the empty bands of telephone audio reach.
     """
-    window = np.hamming(WINDOW) * 32768 if toolkit == "wespeaker" else np.hanning(WINDOW) ** 0.85
-    frames = sliding_window_view(samples.astype(np.float64), WINDOW)[::HOP]
+    size = window_size(rate)
+    window = np.hamming(size) * 32768 if toolkit == "wespeaker" else np.hanning(size) ** 0.85
+    frames = sliding_window_view(samples, size)[:: int(rate * HOP_SECONDS)]
+    frames = (frames if kept is None else frames[np.minimum(kept, len(frames) - 1)]).astype(np.float64)
     frames = frames - frames.mean(axis=1, keepdims=True)
     frames -= 0.97 * np.hstack([frames[:, :1], frames[:, :-1]])
-    power = np.abs(np.fft.rfft(frames * window, FFT)) ** 2
-    banks = np.log(np.maximum(power @ _triangles(), np.finfo(np.float32).eps))
+    power = np.abs(np.fft.rfft(frames * window, _fft_size(rate))) ** 2
+    banks = np.log(np.maximum(power @ _triangles(rate), np.finfo(np.float32).eps))
     return (banks - banks.mean(axis=0)).astype(np.float32)
 
 
+def window_size(rate: int) -> int:
+    return int(rate * WINDOW_SECONDS)
+
+
+def centres(rate: int) -> Floats:
+    """Each filter's centre in hertz."""
+    return 700 * np.expm1(_mels(rate)[0])
+
+
+def regridded(banks: Floats, rate: int) -> Floats:
+    """Banks that were taken at 16 kHz, as nearly as they can be had at another rate. Any beyond 8 kHz are empty."""
+    if rate == RATE:
+        return banks
+    shares = np.array([np.interp(centres(rate), centres(RATE), each) for each in np.eye(FILTERS)], np.float32)
+    return banks @ (shares * (centres(rate) < RATE / 2))
+
+
+def _fft_size(rate: int) -> int:
+    return 1 << (window_size(rate) - 1).bit_length()
+
+
+def _mels(rate: int) -> tuple[Floats, float]:
+    """The filters' centres, and the distance between them."""
+    edges, width = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(rate / 2 / 700), FILTERS + 2, retstep=True)
+    return edges[1:-1], float(width)
+
+
 @cache
-def _triangles() -> Floats:
-    mels = np.log1p(np.fft.rfftfreq(FFT, 1 / RATE) / 700)
-    edges, width = np.linspace(np.log1p(20 / 700), mels[-1], FILTERS + 2, retstep=True)
-    return np.maximum(0, 1 - np.abs(mels[:, None] - edges[1:-1]) / width)
+def _triangles(rate: int) -> Floats:
+    middles, width = _mels(rate)
+    mels = np.log1p(np.fft.rfftfreq(_fft_size(rate), 1 / rate) / 700)
+    return np.maximum(0, 1 - np.abs(mels[:, None] - middles) / width)

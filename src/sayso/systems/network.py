@@ -1,11 +1,10 @@
-"""A user's own speaker network: a WeSpeaker or 3D-Speaker model in ONNX form, which turns speech into a vector."""
+"""A pretrained speaker network: a WeSpeaker or 3D-Speaker model in ONNX form, which turns speech into a vector."""
 
-import importlib
 import math
 import os
-import re
 import tempfile
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,23 +15,24 @@ from numpy.typing import NDArray
 
 from sayso.arrays import Floats
 from sayso.errors import ModelError, UnusableAudio
+from sayso.hub import locate, one_line
 from sayso.storage import stored
-from sayso.systems.filter_banks import FILTERS, RATE, WINDOW, Toolkit, filter_banks
+from sayso.systems.filter_banks import FILTERS, RATE, Toolkit, filter_banks, window_size
 
-LONGEST_PIECE = 30 * RATE
+LONGEST_PIECE = 30  # Seconds.
 FEWEST_FRAMES = 50  # A network's strides leave nothing to pool over in a very short input.
+RATES = range(8000, 48001)
 LARGEST_FILE = 2**31  # The limit of the ONNX format.
 
 # The input and output names that each toolkit's export script gives.
 _TOOLKITS: dict[tuple[str, str], Toolkit] = {("feats", "embs"): "wespeaker", ("feature", "embedding"): "3d-speaker"}
-_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
 _STARTING = threading.Lock()
 
 
 @stored("network")
 @dataclass(frozen=True, eq=False)
 class Network:
-    """The bytes of an ONNX file, the toolkit whose filter banks it takes, and the size of its embedding.
+    """The bytes of an ONNX file, the toolkit and rate of the filter banks it takes, and the size of its embedding.
 
     It can be shared between threads, each of which runs it on one core.
     """
@@ -41,24 +41,28 @@ class Network:
     onnx: NDArray[np.uint8]
     toolkit: Toolkit
     size: int
+    rate: int = RATE
 
     def embed(self, samples: Floats, rate: int) -> Floats:
         """A float32 vector of unit length, from mono samples in [-1, 1].
 
         Over 30 seconds are cut into equal pieces, whose vectors are averaged, so that memory stays bounded.
         """
-        if rate != RATE:
-            samples = soxr.resample(np.asarray(samples, np.float32), rate, RATE)
-        if len(samples) < WINDOW:
+        if rate != self.rate:
+            samples = soxr.resample(np.asarray(samples, np.float32), rate, self.rate)
+        if len(samples) < window_size(self.rate):
             raise UnusableAudio("too_short", "The recording is too short. Please speak for longer.")
-        pieces = np.array_split(samples, math.ceil(len(samples) / LONGEST_PIECE))
-        return self._unit(np.sum([self._embed_piece(piece) for piece in pieces], axis=0))
+        pieces = np.array_split(samples, math.ceil(len(samples) / self.rate / LONGEST_PIECE))
+        return self.embed_banks(filter_banks(piece, self.toolkit, self.rate) for piece in pieces)
+
+    def embed_banks(self, pieces: Iterable[Floats]) -> Floats:
+        """The same from the (frames, 80) filter banks of each piece."""
+        return self._unit(np.sum([self._embed_piece(banks) for banks in pieces], axis=0))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return Network, (self.name, self.onnx, self.toolkit, self.size)
+        return Network, (self.name, self.onnx, self.toolkit, self.size, self.rate)
 
-    def _embed_piece(self, samples: Floats) -> Floats:
-        banks = filter_banks(samples, self.toolkit)
+    def _embed_piece(self, banks: Floats) -> Floats:
         if len(banks) < FEWEST_FRAMES:
             banks = np.resize(banks, (FEWEST_FRAMES, FILTERS))
         return self._unit(_run(self._session(), banks, self.name)[0])
@@ -78,8 +82,11 @@ class Network:
 
 def open_network(spec: str) -> Network:
     """Read a network from a file, a folder that holds one, or `owner/repository[/file]` on the Hugging Face hub."""
-    _neural("onnxruntime")  # Before any download.
-    path = _locate(spec)
+    return read_network(locate(spec), spec)
+
+
+def read_network(path: Path, spec: str) -> Network:
+    """Errors call it by its `spec`."""
     if path.stat().st_size > LARGEST_FILE:
         raise ModelError(f"{spec} is over 2 GB, more than an ONNX file can be")
     data = path.read_bytes()
@@ -87,64 +94,26 @@ def open_network(spec: str) -> Network:
     inputs, outputs = session.get_inputs(), session.get_outputs()
     names = tuple(tensor.name for tensor in [*inputs, *outputs])
     # sherpa-onnx publishes both toolkits' networks with a note of which they are.
-    toolkit = session.get_modelmeta().custom_metadata_map.get("framework", _TOOLKITS.get(names))
+    notes = session.get_modelmeta().custom_metadata_map
+    toolkit, rate = notes.get("framework", _TOOLKITS.get(names, "3d-speaker")), notes.get("sample_rate", str(RATE))
     if toolkit not in _TOOLKITS.values():
-        raise ModelError(
-            f"{spec} is not a WeSpeaker or 3D-Speaker network: its tensors are named {names[:6]}, "
-            "not ('feats', 'embs') or ('feature', 'embedding')"
-        )
+        raise ModelError(f"{spec} is not a WeSpeaker or 3D-Speaker network: it says that it is from {toolkit[:40]!r}")
+    if not (rate.isdecimal() and int(rate) in RATES):
+        raise ModelError(f"{spec} gives its sample_rate as {rate[:40]!r}, and not {RATES[0]} to {RATES[-1]} Hz")
     if len(inputs) != 1 or len(shape := inputs[0].shape) != 3 or isinstance(shape[1], int):
         raise ModelError(f"{spec} must take one input, of (batch, any number of frames, {FILTERS} filter banks)")
     probe = np.random.default_rng(0).standard_normal((257, FILTERS), np.float32)
     short, long = _run(session, probe[:FEWEST_FRAMES], spec), _run(session, probe, spec)
     if short.shape != long.shape or long.shape != (1, long.size) or not (np.isfinite(long).all() and long.any()):
         raise ModelError(f"{spec} does not give one finite, non-zero vector for a recording (shape {long.shape})")
-    return Network(path.name, np.frombuffer(data, np.uint8), toolkit, long.size)
-
-
-def _locate(spec: str) -> Path:
-    path = Path(spec).expanduser()
-    if path.is_file():
-        return path
-    if path.is_dir():
-        return path / _only_network([file.name for file in path.iterdir()], spec)
-    # A mistyped local path is not sent to the hub.
-    on_hub = _HUB_NAME.fullmatch(spec)
-    if not on_hub or on_hub[1].endswith(".onnx") or Path(path.parts[0]).exists():
-        raise ModelError(f"{spec}: no such file. Give an ONNX file, or owner/repository on the Hugging Face hub")
-    repository, file = on_hub.groups()
-    hub = _neural("huggingface_hub")
-    try:
-        return Path(hub.hf_hub_download(repository, file or _only_network(hub.list_repo_files(repository), spec)))
-    except ModelError:
-        raise
-    except Exception as error:  # The hub's client and its HTTP library have no error class in common.
-        cause = _one_line(error.__cause__ or error)
-        raise ModelError(f"{spec} is not a file, and the Hugging Face hub did not give it: {cause}") from error
-
-
-def _only_network(files: list[str], spec: str) -> str:
-    networks = sorted(file for file in files if file.lower().endswith(".onnx"))
-    if not networks:
-        raise ModelError(f"{spec} holds no ONNX file")
-    if len(networks) > 1:
-        raise ModelError(f"{spec} holds several ONNX files: add one of them to the name ({', '.join(networks)})")
-    return networks[0]
-
-
-def _neural(module: str) -> Any:
-    # ONNX Runtime reports its use to Microsoft unless this is set before it loads.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ModelError(
-            f'a network needs {module}: install Sayso\'s `neural` extra (pip install ".[neural]")'
-        ) from error
+    return Network(path.name, np.frombuffer(data, np.uint8), toolkit, long.size, int(rate))
 
 
 def _start(data: bytes, name: str) -> Any:
-    runtime = _neural("onnxruntime")
+    # ONNX Runtime reports its use to Microsoft unless this is set before it loads.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime as runtime
+
     options = runtime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Failures come as exceptions.
@@ -156,17 +125,11 @@ def _start(data: bytes, name: str) -> Any:
         except Exception as error:  # The runtime's errors have no narrower class in common.
             if "external data" in str(error).lower():
                 raise ModelError(f"{name} keeps its weights in other files: export it as a single file") from error
-            raise ModelError(f"{name} is not an ONNX network that can be run: {_one_line(error)}") from error
+            raise ModelError(f"{name} is not an ONNX network that can be run: {one_line(error)}") from error
 
 
 def _run(session: Any, banks: Floats, name: str) -> Floats:
     try:
         return np.asarray(session.run(None, {session.get_inputs()[0].name: banks[None]})[0], np.float32)
     except Exception as error:
-        raise ModelError(
-            f"{name} fails on {len(banks)} frames of {FILTERS} filter banks: {_one_line(error)}"
-        ) from error
-
-
-def _one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())
+        raise ModelError(f"{name} fails on {len(banks)} frames of {FILTERS} filter banks: {one_line(error)}") from error

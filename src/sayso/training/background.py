@@ -38,6 +38,12 @@ MOST_IVECTORS = 4000
 NAP_RECORDINGS, NAP_RANK, NAP_SPEAKER_RANK, NAP_RELEVANCE = 2500, 32, 5, 2.0
 
 
+def spare_speakers(sessions: dict[str, set[str]], seed: int) -> set[str]:
+    """Those that no part learns from. Speakers with several sessions come first, since only they give target trials."""
+    order = sorted(sessions, key=lambda speaker: (len(sessions[speaker]) < 2, zlib.crc32(f"{seed}{speaker}".encode())))
+    return set(order[: min(max(len(order) // 4, FEWEST_SPARE), MOST_SPARE)])
+
+
 @dataclass
 class Background:
     """taught: the recordings that parts learn from. spare: those of other speakers, which no part has heard, for
@@ -61,11 +67,7 @@ class Background:
                 f"and {corpus.name} has {len(people)}"
             )
 
-        def order(speaker: str) -> tuple[bool, int]:
-            """Speakers with several sessions come first, since only they give target trials."""
-            return len({item.session for item in people[speaker]}) < 2, zlib.crc32(f"{seed}{speaker}".encode())
-
-        spare = set(sorted(people, key=order)[: min(max(len(people) // 4, FEWEST_SPARE), MOST_SPARE)])
+        spare = spare_speakers({speaker: {item.session for item in own} for speaker, own in people.items()}, seed)
         taught = corpus.only(lambda item: item.speaker not in spare)
         held = corpus.only(lambda item: item.speaker in spare)
         return Background(

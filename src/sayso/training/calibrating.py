@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,17 @@ ENOUGH_PAIRS = 300  # With fewer pairs of speakers, their faster and slower copi
 
 Forecast = dict[str, Any]
 Prior = Panel | None  # The background's panel for the same kind of trial.
+
+
+class Caution(NamedTuple):
+    """The parts of a `Calibration` that trials cannot teach. Their scores must already be under the ceiling."""
+
+    seconds_slope: float = 0.0
+    margin: float = 0.0
+    ceiling: float | None = None
+
+
+NO_CAUTION = Caution()
 
 
 class NoImpostors(TrainingError):
@@ -53,7 +64,7 @@ class HeldOut:
 
 
 def calibrate(
-    held: HeldOut, mode: Mode, shares: Floats, method: str, prior: Prior, far: float
+    held: HeldOut, mode: Mode, shares: Floats, method: str, prior: Prior, far: float, caution: Caution = NO_CAUTION
 ) -> tuple[Calibration, Forecast]:
     """Only targets from another day than the enrolment's teach the fusion and measure false rejects."""
     impostors, targets = _impostors(held), held.other_day & held.as_recorded
@@ -75,12 +86,15 @@ def calibrate(
     excess = held.overlap[impostors] - held.overlap[impostors].mean()
     slope = max(float(excess @ standardised[impostors] / (excess @ excess + 1e-9)), 0.0)
     allowed = standardised - slope * np.maximum(held.overlap - usual, 0) - TAKES_SLOPE[mode] * held.conditions[:, 2]
+    allowed -= caution.seconds_slope * np.maximum(held.conditions[:, 0], calibration.SHORTEST)
     # Impostors on any line show how the tail falls away, so they count towards the rates that can be supported.
     pairs = held.pairs(~held.is_target)
     tail = thresholds.measure(allowed[impostors], pairs, speakers, known.impostors if known else None)
     start = known.coefficients if known else calibration.VAGUE
     coefficients = _coefficients(held, standardised, impostors, start, TAKES_SLOPE[mode])
-    made = Calibration(weights / deviation, mean / deviation, coefficients, tail, usual, slope, TAKES_SLOPE[mode])
+    made = Calibration(
+        weights / deviation, mean / deviation, coefficients, tail, usual, slope, TAKES_SLOPE[mode], *caution
+    )
     return made, _forecast(made, held, rows, proven, far, known is not None)
 
 

@@ -10,7 +10,7 @@ from sayso.arrays import Floats
 from sayso.errors import TrainingError
 from sayso.models.statistics import Statistics, stack
 from sayso.scoring.calibration import conditions
-from sayso.scoring.normalisation import Cohort, Normaliser
+from sayso.scoring.normalisation import Normaliser, unnormalised
 from sayso.scoring.thresholds import FEWEST_SPEAKERS
 from sayso.systems.estimator import Estimator, Held, Settings
 from sayso.systems.panel import SOUNDS, Mode, Panel, Scorer
@@ -73,10 +73,9 @@ def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Recipe) -> Fl
 
 
 def _sounds(members: dict[str, Estimator | Scorer]) -> Scorer | None:
-    nobody = Cohort(np.zeros((0, 0), np.float32), np.zeros((0, 0), np.float32), (), ())
     for member in members.values():
         if isinstance(member.aligner, TimbreAligner | UbmAligner):
-            return Scorer(member.aligner, Normaliser(SoundsSystem(member.aligner.gmm.weights), nobody, "none"))
+            return Scorer(member.aligner, unnormalised(SoundsSystem(member.aligner.gmm.weights)))
     return None
 
 

@@ -14,24 +14,26 @@ from sayso.lists import Utterance, read_development
 from sayso.runtime.runner import Runner
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.embedding import Embedding
+from sayso.systems.panel import Scorer
 from sayso.training.background import Background
 from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, survey
 from sayso.training.data import TrainingData
+from sayso.training.estimators.pulled import PULLED, Pulled
 from sayso.training.recipe import Recipe, read_recipe
 from sayso.training.sizes import require_room
 from sayso.training.trainer import Trainer
-from sayso.verifier import Condition, Model, from_bytes, load
+from sayso.verifier import BUNDLED, Condition, Model, from_bytes, is_model, load
 
 Listed = str | PathLike[str] | Sequence[Utterance]
 
-BUNDLED = "bundled"
+DEFAULT = "default"  # As a background: the pulled model, if the recipe has a use for it, and else the bundled one.
 
 
 def train(
     development: Listed,
     condition: Condition,
     *,
-    background: Listed | Model | None = BUNDLED,
+    background: Listed | Model | None = DEFAULT,
     recipe: Recipe | str | PathLike[str] = "default",
     seed: int = 0,
     far: float = DEFAULT_FAR,
@@ -42,18 +44,21 @@ def train(
 ) -> Model:
     """Train a model. The same lists, recipe and seed give the same one.
 
-    background: a list, a model or its file, or None to learn everything from the development list.
+    background: a list, a model or its file, "bundled", or None to learn everything from the development list.
     far: the model's default false-accept rate. lists: any others that the recipe names.
-    embedding: a network's file, which joins the recipe as the system `network`.
+    embedding: a network's file, which joins the recipe as the system `network`, in place of a pulled one.
+        With "none" there is neither.
     skipped: gets a line for each recording left out, with the cause.
     """
     work = work or Runner()
     recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
-    if embedding is not None:
+    wanted = embedding is None and any(isinstance(spec, Pulled) for spec in recipe.systems.values())
+    source, network = _sources(background, wanted)
+    recipe = recipe if network else recipe.without_pulled()
+    if embedding not in (None, "none"):
         recipe = recipe.with_system("network", Embedding(file=fspath(embedding)))
     _check_call(condition, recipe, seed, far, lists or {})
     require_room(recipe)
-    source = _open_background(background)
     prior = source if isinstance(source, Model) else None
     if prior and prior.band != recipe.band:
         raise TrainingError(
@@ -81,6 +86,7 @@ def train(
             alone = BACKGROUND not in corpora
             parts = Background.of_list(work, corpora[DEVELOPMENT if alone else BACKGROUND], recipe, seed)
             corpora |= {BACKGROUND: parts.spare, **({SPARE: parts.spare} if alone else {})} if parts.spare else {}
+        parts.parts |= {PULLED: network} if network else {}
         model = Trainer(TrainingData(work, recipe, parts, corpora, seed), condition, prior, far).model()
     work.cache.trim()
     model = replace(model, recipe=recorded.model_dump(exclude_none=True), origin=origin | model.origin)
@@ -100,15 +106,17 @@ def _check_call(condition: str, recipe: Recipe, seed: int, far: float, lists: Ma
         raise TrainingError(f"the recipe draws on no other list named {unused[0]!r}")
 
 
-def _open_background(background: Listed | Model | None) -> Listed | Model | None:
-    """A file is a model or a list by its content: a model's header is JSON, after eight bytes of length."""
-    if background == BUNDLED:
-        return load()
-    if isinstance(background, str | PathLike) and Path(background).is_file():
-        with Path(background).open("rb") as file:
-            if file.read(10)[5:] == b'\0\0\0{"':
-                return load(background)
-    return background
+def _sources(background: Listed | Model | None, wanted: bool) -> tuple[Listed | Model | None, Scorer | None]:
+    """The background, opened if it is a model, and the pulled network if one is `wanted` and there is one."""
+    if background in (BUNDLED, DEFAULT):
+        model = load(None if wanted and background == DEFAULT else BUNDLED)
+        return model, model.background.get(PULLED)
+    if isinstance(background, str | PathLike) and Path(background).is_file() and is_model(background):
+        background = load(background)
+    if not wanted:
+        return background, None
+    holder = background if isinstance(background, Model) and PULLED in background.background else load()
+    return background, holder.background.get(PULLED)
 
 
 def _read(listed: Listed) -> Sequence[Utterance]:

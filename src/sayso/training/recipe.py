@@ -19,6 +19,7 @@ from sayso.training.estimators.dvector import Dvector
 from sayso.training.estimators.ivector import Ivector
 from sayso.training.estimators.jfa import Jfa
 from sayso.training.estimators.nap import Nap
+from sayso.training.estimators.pulled import Pulled
 
 BUILT_IN = ("default", "aronowitz-full", "aronowitz-small", "ning")
 RESERVED = ("model", "path", "text", "label", "score", "threshold", "decision", "reason", "phrase")
@@ -51,7 +52,7 @@ class Simulation(Table):
     enrolment_copies: Annotated[int, Field(ge=0, le=16)] = 0
 
 
-Spec = Annotated[Nap | Jfa | Ivector | Dvector | Embedding, Field(discriminator="kind")]
+Spec = Annotated[Nap | Jfa | Ivector | Dvector | Embedding | Pulled, Field(discriminator="kind")]
 
 
 class WordModels(Table):
@@ -98,6 +99,12 @@ class Recipe(Table):
 
     def with_system(self, name: str, spec: Spec) -> "Recipe":
         return Recipe.model_validate(dict(self) | {"systems": self.systems | {name: spec}})
+
+    def without_pulled(self) -> "Recipe":
+        systems = {name: spec for name, spec in self.systems.items() if not isinstance(spec, Pulled)}
+        if not systems:
+            raise TrainingError("the recipe's only system is the pulled network: run `sayso pull` first")
+        return self.model_copy(update={"systems": systems})
 
     @property
     def lists(self) -> set[Data]:

@@ -40,6 +40,7 @@ def description(model: Model) -> list[str]:
         f"Condition: {model.condition}. Band: {model.band} ({model.rate} Hz). Recipe: {model.recipe['name']}",
         f"Background: {known['background']}",
     ]
+    lines += ["Network: {file} (SHA-256 {sha256})".format(**known["network"])] if "network" in known else []
     lines += [f"Phrase: {known['phrase']}"] if model.phrase else []
     lines += [f"Words for prompts: {' '.join(model.vocabulary)}"] if model.vocabulary else []
     for name, tally in known["lists"].items():

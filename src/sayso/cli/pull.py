@@ -1,0 +1,64 @@
+"""`pull`, and the note that tells people of it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sayso.cli.progress import bars
+from sayso.errors import SaysoError
+
+DEFAULT_NETWORK = "csukuangfj/speaker-embedding-models/3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
+GAIN = (
+    "Without a network, Sayso turns away most genuine speakers of free speech. `sayso pull` downloads one (28 MB), "
+    "which makes about a third of the errors on real calls. This is said only once."
+)
+
+
+def pull(
+    network: Annotated[
+        str | None,
+        typer.Argument(metavar="[OWNER/REPO/FILE]", help="On the Hugging Face hub. Default: 3D-Speaker's CAM++."),
+    ] = None,
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="FILE", help="An ONNX file, or a model that `pull` fitted on another machine."),
+    ] = None,
+) -> None:
+    """Download a speaker network and fit it. Every command then uses it, unless given --model."""
+    from sayso import hub
+    from sayso.files import whole
+    from sayso.runtime.runner import Runner
+    from sayso.training import pulling
+    from sayso.verifier import pulled_path
+
+    if network is not None and source is not None:
+        raise SaysoError("give a name on the hub or --from, not both")
+    if source is not None:
+        spec, path = source, hub.on_disk(source)
+    elif network is not None:
+        spec, path = network, hub.locate(network)
+    else:
+        spec, path = DEFAULT_NETWORK, hub.download(DEFAULT_NETWORK)
+    target = pulled_path()
+    try:
+        with whole(target, "wb") as file, bars() as progress:  # Opened first, so that a bad folder costs no fitting.
+            model = pulling.model_from(path, spec, Runner(progress=progress))
+            file.write(model.to_bytes())
+    except OSError as error:
+        raise SaysoError(f"{error.filename or target}: {error.strerror}. Nothing was changed") from error
+    typer.echo(f"Every command now uses model {model.id}, with {model.origin['network']['file']}.")
+    typer.echo(f"It is in {target}. Machines that share a store each need that file: `sayso pull --from FILE`.")
+    typer.echo("People who are enrolled move to it at their next login, or all at once with `sayso store rebuild`.")
+
+
+def mention_pull(chosen: Path | None) -> None:
+    """For a command that has judged free speech, where `chosen` is its --model."""
+    from sayso.verifier import BUNDLED, pulled_path
+
+    if str(chosen or BUNDLED) == BUNDLED and not pulled_path().exists():
+        with suppress(OSError):  # It has been said, or cannot be remembered and would be said every time.
+            pulled_path().parent.mkdir(parents=True, exist_ok=True)
+            pulled_path().with_name("pull-mentioned").touch(exist_ok=False)
+            typer.echo(GAIN, err=True)

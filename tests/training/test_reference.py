@@ -1,0 +1,24 @@
+from importlib.resources import files
+
+import numpy as np
+
+from sayso.audio import load
+from sayso.systems.filter_banks import filter_banks
+from sayso.training.reference import BLOCK_FILTERS, STEPS, pack, read_reference, unpack
+from tests.samples import SAME
+
+
+def test_packed_banks_come_back_with_only_the_error_of_rounding():
+    banks = filter_banks(load(SAME, 16000).samples, "3d-speaker")[:160]
+    banks -= banks.mean(axis=0)
+    packed = pack(banks)
+    errors = (unpack(packed) - banks).reshape(len(banks), -1, BLOCK_FILTERS).std(axis=(0, 2))
+    np.testing.assert_allclose(errors, STEPS[:, 0] / np.sqrt(12), rtol=0.15)
+    assert len(packed) < banks.size * 0.6
+
+
+def test_the_reference_is_small_and_belongs_to_the_bundled_model(bundled):
+    reference = read_reference()
+    assert reference.model == bundled.id, "run scripts/build_reference.py"
+    assert len((files("sayso") / "data" / "reference.sayso").read_bytes()) <= 20_000_000
+    assert not (reference.takes[reference.voice_of] == reference.test_of[:, None]).any()
