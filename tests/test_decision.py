@@ -51,6 +51,17 @@ def test_a_failed_check_rejects_any_voice_and_takes_the_blame_from_a_wrong_one_o
     assert reasons(verdicts) == ["", "wrong_words", "", "different_voice", "wrong_words", "different_voice"]
 
 
+def test_words_that_pass_never_cost_a_voice_its_place_at_any_rate():
+    voices = voice(*np.linspace(0, 12, 300))
+    for far in (0.001, 0.00001):
+        joined = decide(voices, [Evidence("wrong_words", np.full(300, 0.1), 0.5)], far)
+        accepted = joined.outcome_of == 0
+        assert np.array_equal(accepted, decide(voices, [], far).outcome_of == 0) and "wrong_words" not in reasons(
+            joined
+        )
+        assert np.array_equal(accepted, joined.columns["score"] >= joined.columns["threshold"])
+
+
 def test_a_score_that_is_not_a_number_is_never_accepted():
     assert reasons(decide(voice(np.nan), [], 0.01)) == ["different_voice"]
 

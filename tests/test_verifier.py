@@ -12,6 +12,7 @@ import sayso
 from sayso import storage
 from sayso.lists import read_enrolled_trials, read_enrolment
 from sayso.text import DIGITS
+from sayso.training import summary
 from tests.samples import OTHER, OTHER_WORDS, PHRASE, RATE, SAME, TAKES, samples_of
 
 
@@ -127,11 +128,29 @@ def test_a_search_gives_the_same_scores_and_a_higher_threshold(bundled):
     assert found[1].threshold > alone[1].threshold and bundled.identify([], SAME) == []
 
 
-def test_a_take_joins_an_enrolment_unless_it_is_plainly_wrong(bundled):
+def test_a_take_joins_an_enrolment_if_it_has_the_voice_and_the_words(bundled):
     earlier = [(take, PHRASE) for take in TAKES[:2]]
     assert outcome(bundled.check_take(TAKES[2], PHRASE, earlier)) == ("accept", None)
     assert bundled.check_take(OTHER, PHRASE, earlier).decision == "reject"
     assert outcome(bundled.check_take(OTHER_WORDS, PHRASE, earlier)) == ("reject", "wrong_words")
+
+
+def test_the_renewed_phrase_check_believes_real_callers_and_survives_saving(bundled, speech, tmp_path):
+    bundled.with_renewed_phrase_check().save(tmp_path / "renewed.sayso")
+    model, folder, passed = sayso.load(tmp_path / "renewed.sayso"), speech("calls-global"), {0: [], 1: []}
+    takes, trials = read_enrolled_trials(folder / "enrol.csv", folder / "trials-wrong-text.csv")
+    for number, name in enumerate(trials.models[:30]):
+        voiceprint = model.enrol([takes[name][0].clip], takes[name][0].text)
+        for row in np.flatnonzero(trials.model_index == number):
+            result = model.verify(voiceprint, trials.tests[trials.test_index[row]].clip)
+            passed[trials.labels[row]].append(result.systems.get("phrase", 0) > 0)
+    assert model.id != bundled.id and np.mean(passed[1]) > 0.9 and np.mean(passed[0]) < 0.06
+
+
+def test_info_names_only_a_rate_that_every_kind_of_trial_takes(bundled, owner):
+    named = float(summary.description(bundled)[-1].split()[-1].rstrip("."))
+    assert named == summary.facts(bundled)["strictest_far"] < bundled.default_far
+    assert bundled.verify(owner, SAME, far=named).far == bundled.compare(TAKES[0], SAME, far=named).far == named
 
 
 def test_a_first_take_of_digits_is_not_refused_for_an_accent(bundled, speech):

@@ -17,8 +17,11 @@ ACCEPTED: Outcome = "accept", ""
 DIFFERENT_VOICE: Outcome = "reject", "different_voice"
 UNSURE: Outcome = "reject", "unsure"  # Short of the threshold, with odds that favour the enrolled speaker.
 TWO_SPEAKERS = -math.log(20)  # The score under which a comparison says so.
-# An enrolment take is refused only when it is plainly wrong, and not when it is merely doubtful.
-ANOTHER_VOICE, OTHER_WORDS = -2.0, -2.0
+TAKE_FAR = 0.02  # How often another person's take may join an enrolment.
+# Scores that are enough for a take whatever its threshold: of the same words, so that a flaw which raises thresholds
+# cannot stop a person enrolling; and of other words, where one sentence tells a model with no network very little.
+SAME_WORDS_TAKE, OTHER_WORDS_TAKE = math.log(50), 0.0
+OTHER_WORDS = -1.0  # The odds under which a take has the wrong words.
 
 
 @dataclass
@@ -80,15 +83,17 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
         scores[rows] = calibration.log_ratio(voice.standardised[rows], voice.conditions[rows])
         alone[rows] = calibration.log_ratio(limit, voice.conditions[rows])
         rise[rows] = calibration.rise(far, searched)
-    failures, columns = [], dict(voice.columns)
+    failures, columns, threshold = [], dict(voice.columns), alone + rise
     for evidence in others:
-        passing, scores = scores >= alone, _joined(scores, evidence)
-        failed = evidence.log_odds < np.where(passing, 0, evidence.plain)
-        failures.append((failed | (passing & (scores < alone)), evidence.reason))
+        passing, clear, scores = scores >= np.minimum(alone, threshold), scores >= threshold, _joined(scores, evidence)
+        failures.append((evidence.log_odds < np.where(passing, 0, evidence.plain), evidence.reason))
+        # A check that passes lowers the score a little. The rate is the voice's alone, so the threshold gives way.
+        gives_way = clear & (scores < threshold) & (evidence.log_odds >= 0)
+        threshold = np.where(gives_way, np.minimum(_joined(threshold, evidence), scores), threshold)
         columns |= evidence.columns
-    verdicts = Verdicts(np.zeros(len(scores), np.int8), columns={"score": scores, "threshold": alone + rise, **columns})
-    verdicts.mark(~(scores >= alone + rise), DIFFERENT_VOICE)
-    verdicts.mark((scores > 0) & (scores < alone + rise), UNSURE)
+    verdicts = Verdicts(np.zeros(len(scores), np.int8), columns={"score": scores, "threshold": threshold, **columns})
+    verdicts.mark(~(scores >= threshold), DIFFERENT_VOICE)
+    verdicts.mark((scores > 0) & (scores < threshold), UNSURE)
     for failed, reason in failures:
         verdicts.mark(failed, ("reject", reason))
     return verdicts
@@ -108,10 +113,10 @@ def comparison(result: Result) -> Comparison:
     return replace(judged, reason=UNSURE[1], advice="these recordings do not settle it: try longer or cleaner ones")
 
 
-def refusal_of_take(score: float | None, word_odds: float) -> str | None:
+def refusal_of_take(score: float | None, threshold: float, word_odds: float) -> str | None:
     """Why a take may not join an enrolment, given its voice's score against any earlier takes."""
-    if score is not None and score < ANOTHER_VOICE and score <= word_odds:
-        return "different_voice"
+    if score is not None and not score >= threshold and not word_odds < min(score, OTHER_WORDS):
+        return UNSURE[1] if score > 0 else DIFFERENT_VOICE[1]
     return "wrong_words" if word_odds < OTHER_WORDS else None
 
 

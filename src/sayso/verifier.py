@@ -20,14 +20,14 @@ from sayso.checks.phrase import PHRASE, PhraseCheck
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
 from sayso.checks.veto import Veto
 from sayso.checks.voice import VOICE, VoiceCheck, VoiceEvidence, reference_of
-from sayso.decision import ANOTHER_VOICE, comparison, decide, refusal_of_take
+from sayso.decision import OTHER_WORDS_TAKE, SAME_WORDS_TAKE, TAKE_FAR, comparison, decide, refusal_of_take
 from sayso.errors import ModelError, SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.quality import MIN_SPEECH_SECONDS
 from sayso.recording import Recording, Sound
 from sayso.recurrence import less_known, own_parts, without_recurring
-from sayso.results import Comparison, Result, advice_for, chances
+from sayso.results import Comparison, Decision, Result, advice_for, chances
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.systems.panel import Condition, Mode, Panel
 from sayso.text import Words, words
@@ -98,6 +98,11 @@ class Model:
         """Another model, with another id."""
         return replace(self, checks=self.checks | {VOICE: replace(self.voice_check, panels=panels)})
 
+    def with_renewed_phrase_check(self) -> "Model":
+        """Another model, with another id, whose phrase check is that of a model trained today."""
+        check = self.phrase_check
+        return replace(self, checks=self.checks | {PHRASE: check.renewed(self.band)}) if check else self
+
     def with_check(self, reason: str, passes: Callable[[Recording], bool]) -> "Model":
         """The same model, but one that rejects for this `reason` any recording for which `passes` returns False."""
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", reason):
@@ -164,23 +169,30 @@ class Model:
     def check_take(
         self, audio: Sound, text: str | None = None, earlier: Sequence[tuple[Sound, str | None]] = ()
     ) -> Result:
-        """May this take join an enrolment? It may unless it is unusable, or plainly other words or another voice."""
-        take, said = self._decoded(audio), self.words(text) or self.phrase
-        voiceprint, score, systems = None, None, {}
+        """May this take join an enrolment? It must be usable, say the words, and have the `earlier` takes' voice."""
+        take, said, judge = self._decoded(audio), self.words(text) or self.phrase, self._judge_of_takes
+        voiceprint, odds = None, np.inf
         if earlier:
-            voiceprint = self.enrol([each for each, _ in earlier], [spoken or "" for _, spoken in earlier])
+            voiceprint = judge.enrol([each for each, _ in earlier], [spoken or "" for _, spoken in earlier])
             take = less_known(take, voiceprint)
+        seconds = take.quality.speech_seconds
         if problem := self.problem(take, bool(said)):
-            return self._retry(problem, None, take.quality.speech_seconds)
+            return self._retry(problem, None, seconds)
+        voice = Result("accept", None, self.threshold(TAKE_FAR), TAKE_FAR, self.id, seconds)
+        repeats = bool(voiceprint and said and said == voiceprint.phrase)
         if voiceprint:
-            claim = Claim(voiceprint, said) if said and said == voiceprint.phrase else self._by_voice(voiceprint)
-            voice = self.voice_check.evidence(Batch.of_one_test([claim], take))
-            (alike,) = decide(voice, [], self.default_far).results(self.default_far, self.id, [0.0])
-            score, systems = alike.score, alike.systems
-        odds = self.phrase_check.odds_at_enrolment(take, said, voiceprint) if self.phrase_check else np.inf
-        reason = next((veto.reason for veto in self.vetoes if not veto.allows(take)), refusal_of_take(score, odds))
-        shown = score, ANOTHER_VOICE, self.default_far, self.id, take.quality.speech_seconds
-        return Result("reject" if reason else "accept", *shown, reason, advice_for(reason), systems)
+            claim = Claim(voiceprint, said) if repeats else self._by_voice(voiceprint)
+            evidence = self.voice_check.evidence(Batch.of_one_test([claim], take))
+            (voice,) = decide(evidence, [], TAKE_FAR).results(TAKE_FAR, self.id, [seconds])
+        if judge.phrase_check:
+            prompted = bool(self.vocabulary) and said in covering_texts(self.vocabulary)
+            any_language = self._any_language(said) and not prompted
+            odds = judge.phrase_check.odds_at_enrolment(take, said, voiceprint, any_language)
+        threshold = min(voice.threshold, SAME_WORDS_TAKE if repeats else OTHER_WORDS_TAKE)
+        refusal = refusal_of_take(voice.score, threshold, odds)
+        reason = next((veto.reason for veto in self.vetoes if not veto.allows(take)), refusal)
+        decision: Decision = "reject" if reason else "accept"
+        return replace(voice, decision=decision, threshold=threshold, reason=reason, advice=advice_for(reason))
 
     def prompt(self, voiceprint: Voiceprint) -> str:
         """A random text to say, of words that the model can check and the voiceprint has."""
@@ -235,7 +247,7 @@ class Model:
         if problem := self.problem(take, bool(said)):
             raise UnusableAudio(problem.reason, f"{name}: {problem}")
         recognised = bool(self.lexicon and self.lexicon.knows(said))
-        if recognised and self.condition == "free" and self.phrase_check:  # A general model's users speak any language.
+        if recognised and self._any_language(said) and self.phrase_check:
             recognised = not self.phrase_check.is_another_language(take, said)
         observations = {key: check.observe(take, said) for key, check in self.checks.items()}
         kept = (take.whole or take).fingerprint.codes, take.quality.flaws
@@ -292,6 +304,15 @@ class Model:
             )
             results += [self._retry(problem, far, seconds) if problem else judged.pop(0) for problem, seconds in trials]
         return results
+
+    @cached_property
+    def _judge_of_takes(self) -> "Model":
+        """Nothing that it makes is kept, so even an old model's takes get today's phrase check."""
+        return _known_as(self.id, self.with_renewed_phrase_check())
+
+    def _any_language(self, said: Words) -> bool:
+        """Whether learnt words may stand for a phrase of the speaker's own, as digits in another language do."""
+        return self.condition != "prompted" and said != self.phrase and set(self.panels) != {"words"}
 
     def _by_voice(self, voiceprint: Voiceprint) -> Claim:
         """Everyone says a global model's phrase, so voices are still compared word by word."""

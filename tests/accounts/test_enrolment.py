@@ -1,4 +1,5 @@
 import io
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -32,6 +33,70 @@ def test_three_takes_enrol_a_phrase_and_bad_ones_are_refused_with_the_reason(sto
     assert refusal(add, say(2)) == "already_enrolled"
     assert add(say(2), extend=True).takes == 4
     assert accounts.login(store, model, "bob", say(2)).decision == "accept"
+
+
+def test_two_takes_that_agree_replace_an_odd_first_one(store, model):
+    enrolment.create(store, model, "bob", None, phrase=PHRASE)
+    add, right = partial(enrolment.add_take, store, model, "bob"), [say(2) for _ in range(3)]
+    add(say(3))
+    assert refusal(add, right[0]) == refusal(add, right[0]) == "different_voice"  # A copy is no second witness.
+    assert len(list(takes.kept(store, profiles.get(store, "bob")))) == 1
+    assert [(done.takes, done.speech_seconds, done.state) for done in map(add, right[1:])] == [
+        (2, 4, "enrolling"),
+        (3, 6, "enrolled"),
+    ]
+    assert voiceprints.get(store, model, profiles.get(store, "bob")) == model.enrol(right, [PHRASE])
+
+
+def test_a_refused_take_is_held_only_until_the_next_is_kept_and_never_outvotes_two(store, model):
+    enrolment.create(store, model, "bob", None, phrase=PHRASE)
+    add = partial(enrolment.add_take, store, model, "bob")
+    add(say(2))
+    assert refusal(add, say(3)) == refusal(add, say(4)) == "different_voice"
+    assert takes.doubted(store, profiles.get(store, "bob")) and not takes.doubted(store, add(say(2)))
+    assert refusal(add, say(4)) == refusal(add, say(4)) == "different_voice"
+    assert not takes.doubted(store, profiles.get(store, "bob"))
+
+
+def test_a_finished_enrolment_of_one_take_cannot_be_outvoted(store, model):
+    accounts.enrol(store, model, "bob", [say(2)], PHRASE)
+    add = partial(enrolment.add_take, store, model, "bob", extend=True)
+    assert refusal(add, say(3)) == refusal(add, say(3)) == "different_voice"
+    assert (
+        refusal(accounts.enrol, store, model, "bob", [say(2), say(2), say(3)], existing="extend") == "different_voice"
+    )
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_of_recordings_given_at_once_the_odd_one_is_left_out_wherever_it_is(store, model, place):
+    right, left_out = [say(2), say(2)], []
+    given = [*right[:place], say(3), *right[place:]]
+    profile = accounts.enrol(store, model, "bob", given, PHRASE, left_out=left_out)
+    assert voiceprints.get(store, model, profile) == model.enrol(right, [PHRASE])
+    assert len(left_out) == 1 and "different_voice" in left_out[0]
+
+
+def test_recordings_with_no_majority_enrol_nobody(store, model):
+    for speakers in ((2, 3), (2, 2, 3, 3), (2, 3, 4)):
+        assert refusal(accounts.enrol, store, model, "bob", list(map(say, speakers)), PHRASE) == "different_voice"
+    assert not profiles.find(store, "bob")
+
+
+@pytest.mark.parametrize(("fault", "text"), [("arabic", "4230918675"), ("first-take", "up left down right")])
+def test_real_takes_enrol_at_once_and_one_by_one(store, bundled, shared, fault, text):
+    files = sorted((shared / "faults" / fault).glob("a*.wav"))
+    assert accounts.enrol(store, bundled, "at once", files, text).takes >= 3
+    profile = enrolment.create(store, bundled, "one by one", None, phrase=text)
+    for file in files:
+        with suppress(enrolment.TakeRefused):
+            profile = profile if profile.complete else enrolment.add_take(store, bundled, profile.name, file)
+    assert profile.state == "enrolled"
+    renewed = bundled.with_renewed_phrase_check()
+    assert renewed.verify(renewed.enrol(files[-3:-1], text), files[-1]).systems["phrase"] > 0
+
+
+def test_a_prompt_cannot_be_enrolled_in_another_language(bundled, shared):
+    assert bundled.check_take(shared / "faults/arabic/a1.wav", bundled.enrolment_prompts()[0]).reason == "wrong_words"
 
 
 def test_free_speech_enrols_by_the_second(store, model):

@@ -25,8 +25,10 @@ def test_it_can_refuse_and_changes_nothing_else(passes, bundled, owner):
     guarded = bundled.with_check("synthetic", lambda recording: passes).with_check("other", lambda recording: True)
     refusal = {"decision": "reject", "reason": "synthetic", "advice": "this recording cannot be accepted"}
     for plain, checked in zip(calls(bundled, owner), calls(guarded, owner), strict=True):
-        assert (expected := plain()).decision == "accept"
-        assert checked() == (expected if passes else replace(expected, **refusal))
+        expected = plain()
+        assert expected.decision == "accept"
+        unsure = {"verdict": "unsure"} if isinstance(expected, sayso.Comparison) else {}
+        assert checked() == (expected if passes else replace(expected, **refusal, **unsure))
 
 
 @pytest.mark.parametrize("broken", [lambda _: 1 / 0, lambda _: None, lambda _: 0.9, lambda _: "no"])

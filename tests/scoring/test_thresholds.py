@@ -1,3 +1,5 @@
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -53,3 +55,15 @@ def test_a_rate_beyond_the_data_is_refused_with_the_speakers_it_would_take():
 def test_what_is_not_a_rate_is_refused(far):
     with pytest.raises(SaysoError, match="a fraction above 0"):
         measured(stats.norm(), 100, 20, np.random.default_rng(4))[0].threshold(far)
+
+
+@pytest.mark.parametrize("speakers", [6, 100])
+def test_the_forecast_covers_the_rates_that_so_few_speakers_really_give(speakers):
+    """Each draw standardises by the mean and deviation of one score a speaker, where strangers are standard normal."""
+    random = np.random.default_rng(0)
+    impostors = measure(random.normal(size=400_000), 10**6, speakers, None)
+    seen = random.normal(size=(4000, speakers))
+    limits = seen.mean(axis=1) + seen.std(axis=1, ddof=1) * impostors.threshold(0.005)
+    rates = np.array([NormalDist().cdf(-limit) for limit in limits])
+    mean, low, high = impostors.rates_elsewhere(0.005)
+    assert np.mean((low <= rates) & (rates <= high)) > 0.88 and mean == pytest.approx(rates.mean(), rel=0.4)

@@ -11,6 +11,7 @@ from sqlalchemy import Row, exc, func, select
 
 from sayso.accounts import access, enrolment, profiles, schema, takes, voiceprints
 from sayso.accounts.access import Token
+from sayso.accounts.agreement import check_takes
 from sayso.accounts.errors import Conflict, Invalid, NotFound
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
 from sayso.accounts.policy import DAY
@@ -119,7 +120,7 @@ def contribute(store: Store, model: Model, session: Token, audio: Source) -> int
         raise Conflict("too_many_takes", f"a speaker gives at most {store.policy.max_takes} takes")
     take = Take(takes.decode(store, audio, model.rate), profile.details.phrase, session.id)
     earlier = [other for other in takes.kept(store, profile) if other.session == session.id]
-    new = enrolment.check_takes(store, model, profile, [take], earlier)
+    new = check_takes(store, model, profile, [take], earlier)
     with profiles.holding(store, profile.id) as (connection, now):
         voiceprints.require_unchanged(profile, now)
         enrolment.write_takes(store, connection, now, new, None)

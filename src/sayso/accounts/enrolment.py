@@ -4,40 +4,24 @@ The slow work is done first, and one transaction then writes the takes, their fi
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from sqlalchemy import Connection
 
 from sayso.accounts import heard, profiles, schema, takes, voiceprints
-from sayso.accounts.errors import AccountError, Conflict, Invalid
+from sayso.accounts.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes
+from sayso.accounts.errors import Conflict, Invalid
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
 from sayso.accounts.profiles import Consent, Details, Profile
-from sayso.accounts.replay import reuse
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.audio import Source
-from sayso.errors import TextError, UnusableAudio
-from sayso.frontend.fingerprint import Fingerprint, fingerprint
+from sayso.errors import TextError
 from sayso.text import words
 from sayso.verifier import Condition, Model, Voiceprint
 
 _CLOCK_SLACK_SECONDS = 300
-_REFERENCE_TAKES = 3  # A new take is compared with the first few, so a chain of takes cannot drift to another voice.
-
-
-class TakeRefused(AccountError):
-    """A usable recording that cannot join an enrolment: `wrong_words`, `different_voice` or `replay`."""
-
-
-@dataclass(frozen=True)
-class Checked:
-    """A take that is ready to be written."""
-
-    session: str
-    packed: bytes
-    fingerprint: Fingerprint
-    speech_seconds: float
 
 
 def consent_to(store: Store, text: str, given_at: float | None = None) -> Consent:
@@ -76,23 +60,46 @@ def create(
 
 
 def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bool = False) -> Profile:
-    """Add a recording of the profile's `next_text`. A finished enrolment takes more only if `extend` asks for it."""
+    """Add a recording of the profile's `next_text`. A finished enrolment takes more only if `extend` asks for it.
+
+    Where the second take disagrees with the first, either may be the odd one. The second is refused but held, and if
+    the next agrees with it instead, those two replace the first.
+    """
     profile = profiles.get(store, name)
     profile.require_open()
     if profile.complete and not extend:
         raise Conflict("already_enrolled", f"{profile.name!r} is already enrolled")
     take = Take(takes.decode(store, audio, model.rate), profile.next_text)
-    earlier = list(takes.kept(store, profile))
-    new = check_takes(store, model, profile, [take], earlier)
-    if profile.remaining_seconds is None:
-        enough = (profile.remaining_takes or 0) <= 1
+    earlier, outvoted = list(takes.kept(store, profile)), False
+    try:
+        new = check_takes(store, model, profile, [take], earlier)
+    except TakeRefused as refusal:
+        if refusal.code not in ODD or profile.complete or len(earlier) > 1 or not earlier:
+            raise
+        held = takes.doubted(store, profile)
+        if not (new := agreeing_pair(model, held, take) if held else []):
+            _hold(store, profile, take)
+            raise
+        earlier, outvoted = [], True
+    every = [*earlier, *(checked.take for checked in new)]
+    if profile.details.texts:
+        enough = len(every) >= max(store.policy.takes, len(profile.details.texts))
     else:
-        enough = new[0].speech_seconds >= profile.remaining_seconds or len(earlier) + 1 >= store.policy.max_takes
-    voiceprint = voiceprints.build(model, [*earlier, take]) if enough else None
+        seconds = sum(checked.speech_seconds for checked in new) + (0 if outvoted else profile.speech_seconds)
+        enough = seconds >= store.policy.free_speech_seconds or len(every) >= store.policy.max_takes
+    voiceprint = voiceprints.build(model, every) if enough or profile.complete else None
     with profiles.holding(store, profile.id) as (connection, now):
         now.require_open()
         voiceprints.require_unchanged(profile, now)
-        return write_takes(store, connection, now, new, voiceprint)
+        if outvoted:
+            takes.drop(connection, now, 0)
+            store.record(connection, "take", now.id, "outvoted")
+            now = replace(now, takes=0, speech_seconds=0)
+        erased = takes.drop(connection, now, takes.DOUBTED)
+        profile = write_takes(store, connection, now, new, voiceprint)
+    if erased:
+        store.database.scrub()
+    return profile
 
 
 def enrol(
@@ -104,9 +111,12 @@ def enrol(
     *,
     consent: Consent | None = None,
     existing: Literal["refuse", "replace", "extend"] = "refuse",
+    left_out: list[str] | None = None,
 ) -> Profile:
-    """Enrol from these recordings, however few: all of them are stored, or nothing changes.
+    """Enrol from these recordings, however few. Unless it succeeds, nothing changes.
 
+    If most of them agree in voice and words, the others are left out, and a list given as `left_out` gets a line for
+    each. Recordings that extend an enrolment must all agree with it.
     `text` is the phrase that all of them say, or one text for each, which enrols for prompts.
     """
     name = checked_name(name)
@@ -124,14 +134,15 @@ def enrol(
         Take(takes.decode(store, audio, model.rate), said) for audio, said in zip(recordings, texts, strict=True)
     ]
     earlier = list(takes.kept(store, extended)) if extended else []
-    new = check_takes(store, model, profile, new_takes, earlier, named=True)
-    voiceprint = voiceprints.build(model, [*earlier, *new_takes])
+    new = check_takes(store, model, profile, new_takes, earlier, left_out=[] if left_out is None else left_out)
+    voiceprint = voiceprints.build(model, [*earlier, *(checked.take for checked in new)])
     details = replace(details, consent=consent or details.consent)
     with store.database.writing() as connection:
         if profile is None:
             return write_takes(store, connection, profiles.insert(store, connection, details), new, voiceprint)
         voiceprints.require_unchanged(profile, profiles.hold(store, connection, profile.id))
         profiles.update(connection, profile, sealed=details.sealed(profile.cipher))
+        takes.drop(connection, profile, takes.DOUBTED)
         if not extended:
             profiles.clear(connection, profile)
             store.record(connection, "reset", profile.id)
@@ -140,50 +151,12 @@ def enrol(
     return enrolled
 
 
-def check_takes(
-    store: Store,
-    model: Model,
-    profile: Profile | None,
-    new: Sequence[Take],
-    earlier: Sequence[Take],
-    *,
-    named: bool = False,
-) -> list[Checked]:
-    """Refuse the first take that may not join those before it. The message has its file's name if `named`."""
-    if len(earlier) + len(new) > store.policy.max_takes:
-        raise Conflict("too_many_takes", f"a profile holds at most {store.policy.max_takes} takes")
-    before = [(take.recording(model.band), take.text) for take in earlier]
-    marks, checked = [fingerprint(each.audio()).to_bytes() for each, _ in before], []
-    for take in new:
-        recording = take.recording(model.band)
-        result = model.check_take(recording, take.text, before[:_REFERENCE_TAKES])
-        if result.reason == "wrong_words" and not before and len(new) > 1:
-            # Digits said in another language sound wrong to the model, unless the other takes say them the same way.
-            others = [(other.recording(model.band), other.text) for other in new[1 : 1 + _REFERENCE_TAKES]]
-            result = model.check_take(recording, take.text, others)
-        mark = fingerprint(recording.audio())
-        reason, advice = result.reason, result.advice
-        # A copy is all sound that recurs, of which the model may say anything.
-        if (original := reuse(mark, marks).copy_of) is not None:
-            reason, advice = "replay", f"this recording has been used before, as take {original + 1}: speak again"
-        if reason is not None:
-            with store.database.writing() as connection:
-                store.record(connection, "take", profile.id if profile else None, reason)
-            message = f"{take.widest.name}: {advice}" if named else advice
-            unusable = result.decision == "retry" and original is None
-            raise UnusableAudio(reason, message) if unusable else TakeRefused(reason, message)
-        before.append((recording, take.text))
-        marks.append(mark.to_bytes())
-        checked.append(Checked(take.session, takes.pack(take), mark, result.speech_seconds))
-    return checked
-
-
 def write_takes(
     store: Store, connection: Connection, profile: Profile, new: Sequence[Checked], voiceprint: Voiceprint | None
 ) -> Profile:
     """Store takes in a held profile. A `voiceprint` finishes the enrolment, and replaces those of every model."""
     for number, checked in enumerate(new):
-        takes.insert(connection, profile, profile.takes + number, checked.session, checked.packed)
+        takes.insert(connection, profile, profile.takes + number, checked.take.session, checked.packed)
         heard.add(connection, profile, profile.heard + number, checked.fingerprint)
         store.record(connection, "take", profile.id, "accept")
     if voiceprint is not None:
@@ -201,6 +174,14 @@ def write_takes(
         active_at=store.clock(),
     )
     return profiles.hold(store, connection, profile.id)
+
+
+def _hold(store: Store, profile: Profile, take: Take) -> None:
+    packed = takes.pack(take)
+    with profiles.holding(store, profile.id) as (connection, now):
+        voiceprints.require_unchanged(profile, now)
+        takes.drop(connection, now, takes.DOUBTED)
+        takes.insert(connection, now, takes.DOUBTED, take.session, packed)
 
 
 def _texts(text: str | Sequence[str] | None, count: int, default: str | None) -> list[str | None]:

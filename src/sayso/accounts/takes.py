@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from sayso import storage
 from sayso.accounts import schema
@@ -15,6 +15,7 @@ from sayso.frontend.cepstra import BandName
 from sayso.recording import Recording
 
 WIDE_RATE = 16000
+DOUBTED = -1  # The number of a refused take that is held until the next one shows which was the odd one.
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,22 @@ def insert(connection: Connection, profile: Profile, number: int, session: str, 
     connection.execute(schema.takes.insert(), row)
 
 
+def drop(connection: Connection, profile: Profile, number: int) -> bool:
+    """Whether there was such a take."""
+    return bool(connection.execute(schema.takes.delete().filter_by(profile_id=profile.id, number=number)).rowcount)
+
+
 def kept(store: Store, profile: Profile) -> Iterator[Take]:
     """The profile's takes, in the order they were given."""
-    query = select(schema.takes).where(schema.takes.c.profile_id == profile.id).order_by(schema.takes.c.number)
+    return _read(store, profile, schema.takes.c.number != DOUBTED)
+
+
+def doubted(store: Store, profile: Profile) -> Take | None:
+    return next(_read(store, profile, schema.takes.c.number == DOUBTED), None)
+
+
+def _read(store: Store, profile: Profile, which: ColumnElement[bool]) -> Iterator[Take]:
+    query = select(schema.takes).where(schema.takes.c.profile_id == profile.id, which).order_by(schema.takes.c.number)
     with store.database.reading() as connection:
         rows = connection.execute(query).all()
     for row in rows:

@@ -42,6 +42,8 @@ class LearntWords:
     worst_window: float = -17.0  # For each frame. Sounds that no state of the text explains, such as an unknown word.
     unknown_accent: float = 3.0  # Multiplies `even_lead` at enrolment, before this speaker's sounds are known.
     other_language: float = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
+    other_sounds: float = 2.2  # The `misfit` of English digits is under 2, and that of Arabic ones about 4.
+    unenrolled: float = 1.0  # Multiplies `even_lead` at a login, for words whose sounds were not enrolled.
 
     def scores(self, lexicon: Lexicon, recording: Recording, shifts: Floats | None = None) -> Floats:
         """(states, frames), for anyone or for the speaker whose `shifts` are given."""
@@ -78,6 +80,10 @@ class LearntWords:
         """Measured against how badly even the other words fit, since in a cough or a second talker some word leads."""
         frames = float(_weights(features).sum())
         return (heard.free - max(heard.whole, heard.part)) / (self.least_misfit - heard.free / frames) / frames**0.5
+
+    def misfit(self, heard: Readings, features: Features) -> float:
+        """How far, for each frame, even the best sequence of learnt words is from a free choice of state."""
+        return -heard.free / float(_weights(features).sum())
 
     def shifts(self, hmm: Hmm, moments: Floats) -> Floats:
         """(Gaussians, dimensions): how far a speaker's sounds lie from everyone's, from the sum of their `moments_of`.

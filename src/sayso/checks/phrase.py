@@ -1,15 +1,16 @@
 """The phrase check: were these the words, in this order?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from sayso.arrays import Floats, distinct
 from sayso.checks.learnt_words import LearntWords, moments_of
 from sayso.checks.lexicon import Lexicon
-from sayso.checks.own_words import Example, OwnWords
+from sayso.checks.own_words import Example, OwnSounds, OwnWords
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
+from sayso.frontend.cepstra import BandName
 from sayso.models.hmm import Hmm
 from sayso.recording import Recording
 from sayso.storage import stored
@@ -17,6 +18,7 @@ from sayso.text import Words
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
 PHRASE = "phrase"
+UNENROLLED = 1.5
 
 # A take's frames in each of its sessions, and its moments under the lexicon if that has its words.
 Observation = tuple[tuple[Example, ...], Floats | None]
@@ -38,6 +40,11 @@ class PhraseCheck(Check):
     hopeful: float = 1.5
     plainly_other: float = -4.0
     share: float = 0.02  # Of the attempts that should fail, those made in the right voice with the wrong words.
+
+    def renewed(self, band: BandName) -> "PhraseCheck":
+        """With today's ways of checking words that are new to the model or to the speaker. Scores change."""
+        own = OwnSounds() if band == "telephone" and not isinstance(self.own, OwnSounds) else self.own
+        return replace(self, own=own, learnt=replace(self.learnt, unenrolled=UNENROLLED))
 
     def observe(self, take: Recording, words: Words) -> Observation | None:
         if not words:
@@ -64,7 +71,7 @@ class PhraseCheck(Check):
             odds[row] = self.odds(batch.claims[batch.claim_of[row]], batch.tests[batch.test_of[row]])
         for test in np.unique(batch.test_of[asked & ~personal]):
             rows = np.flatnonzero(asked & ~personal & (batch.test_of == test))
-            texts, text_of = distinct(batch.claims[n].words for n in batch.claim_of[rows])
+            texts, text_of = distinct(self._asked(batch.claims[n]) for n in batch.claim_of[rows])
             odds[rows] = np.array(self._learnt_odds(batch.tests[test], texts))[text_of]
         aside = own & ~hopeful
         share, plain = np.where(asked & ~aside, self.share, 0.0), np.where(aside, self.plainly_other, 0.0)
@@ -76,30 +83,46 @@ class PhraseCheck(Check):
     def odds(self, claim: Claim, test: Recording) -> float:
         """The log odds that the claim's words were said, going by how that person says them."""
         if hmm := _own_hmm(claim):
-            return self.own.odds(hmm, test.features, claim.words)
-        return self._learnt_odds(test, [claim.words], _shifts(claim.voiceprint))[0]
+            return self.own.odds(hmm, test.features, claim.words, len(claim.voiceprint.takes))
+        return self._learnt_odds(test, [self._asked(claim)], _shifts(claim.voiceprint))[0]
 
-    def odds_at_enrolment(self, take: Recording, words: Words, earlier: Voiceprint | None) -> float:
-        """The kindest odds that a take has these words, given the `earlier` takes. Infinite if nothing can tell."""
+    def odds_at_enrolment(self, take: Recording, words: Words, earlier: Voiceprint | None, any_language: bool) -> float:
+        """The kindest odds that a take has these words, given the `earlier` takes. Infinite if nothing can tell.
+
+        any_language: a first take that is plainly no learnt words defines how the text sounds, as for a new phrase.
+        """
         if earlier and words == earlier.phrase and _own_hmm(Claim(earlier, words)):
             return self.odds(Claim(earlier, words), take)
         if not (self.lexicon and self.lexicon.knows(words)):
             return np.inf
-        odds = self._learnt_odds(take, [words], slack=self.learnt.unknown_accent)
-        return max(odds + (self._learnt_odds(take, [words], _shifts(earlier)) if earlier else []))
+        if any_language and not earlier and self._lag_and_misfit(take, words)[1] >= self.learnt.other_sounds:
+            return np.inf
+        odds = self._learnt_odds(take, [(words, self.learnt.unknown_accent)])
+        return max(odds + (self._learnt_odds(take, [(words, 1.0)], _shifts(earlier)) if earlier else []))
 
     def is_another_language(self, take: Recording, words: Words) -> bool:
-        """Whether learnt words fall far behind the best ones, as they do not with a slip or an accent."""
+        """Whether learnt words fall far behind the best ones, as they do not with a slip or an accent.
+
+        Half as far is enough where even the best ones fit badly.
+        """
+        lag, misfit = self._lag_and_misfit(take, words)
+        return lag >= self.learnt.other_language / (2 if misfit >= self.learnt.other_sounds else 1)
+
+    def _lag_and_misfit(self, take: Recording, words: Words) -> tuple[float, float]:
         assert self.lexicon
         heard = self.learnt.readings(self.lexicon.hmm, self.learnt.scores(self.lexicon, take), take.features, words)
-        return (heard.free - heard.whole) / len(words) >= self.learnt.other_language
+        return (heard.free - heard.whole) / len(words), self.learnt.misfit(heard, take.features)
+
+    def _asked(self, claim: Claim) -> tuple[Words, float]:
+        """The claim's words, and the slack that they get."""
+        return claim.words, 1.0 if claim.voiceprint.words.issuperset(claim.words) else self.learnt.unenrolled
 
     def _learnt_odds(
-        self, test: Recording, texts: Sequence[Words], shifts: Floats | None = None, slack: float = 1.0
+        self, test: Recording, texts: Sequence[tuple[Words, float]], shifts: Floats | None = None
     ) -> list[float]:
         assert self.lexicon
         scores = self.learnt.scores(self.lexicon, test, shifts)
-        return [self.learnt.odds(self.lexicon.hmm, scores, test.features, words, slack) for words in texts]
+        return [self.learnt.odds(self.lexicon.hmm, scores, test.features, words, slack) for words, slack in texts]
 
 
 def _own_hmm(claim: Claim) -> Hmm | None:

@@ -65,6 +65,7 @@ def enrol(
     if audio.count("-") > 1:
         raise SaysoError("standard input holds one recording: give - only once")
     verifier = load_model(model)
+    left_out: list[str] = []
     with accounts.open_store(store) as opened:
         try:
             profile = accounts.enrol(
@@ -75,11 +76,14 @@ def enrol(
                 text,
                 consent=None if consent is None else consent_to(opened, consent),
                 existing="extend" if add else "replace" if replace else "refuse",
+                left_out=left_out,
             )
         except accounts.AccountError as error:
             if error.code == "profile_exists":
                 raise SaysoError(f"{error}: give --add to add to it, or --replace to start again") from error
             raise
+    for line in left_out:
+        typer.echo(f"Left out {line}. Record it again, and enrol it with --add.", err=True)
     takes = f"{profile.takes} take{'s' * (profile.takes != 1)}"
     typer.echo(f"Enrolled {profile.name} from {takes}, with {profile.speech_seconds:.1f} s of speech.")
     policy = opened.policy

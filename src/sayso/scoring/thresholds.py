@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from decimal import ROUND_DOWN, Context
+from statistics import NormalDist
 
 import numpy as np
 
@@ -33,8 +35,11 @@ class Impostors:
 
     @property
     def strictest(self) -> float:
-        """The lowest false-accept rate on offer. The default always is, through the strict tail if need be."""
-        return min(EVENTS / self.pairs, DEFAULT_FAR)
+        """The lowest false-accept rate on offer. The default always is, through the strict tail if need be.
+
+        It is rounded down to two figures, so that it is still on offer as it is printed.
+        """
+        return float(Context(2, ROUND_DOWN).create_decimal(repr(min(EVENTS / int(self.pairs), DEFAULT_FAR))))
 
     @property
     def extrapolated(self) -> bool:
@@ -58,7 +63,17 @@ class Impostors:
         rarity, known = -math.log(far / searched), -np.log(RATES)
         slope = (self.tail[-1] - self.tail[-2]) / (known[-1] - known[-2])
         score = float(np.interp(rarity, known, self.tail) + slope * max(0.0, rarity - known[-1]))
-        return score + MARGIN * math.sqrt((1 + score**2 / 2) / self.speakers)
+        return score + MARGIN * self._error(score)
+
+    def rates_elsewhere(self, far: float) -> tuple[float, float, float]:
+        """What the threshold for `far` lets in among other speakers like these: the mean rate, and a 95% interval."""
+        limit, draws = self.threshold(far), np.array([NormalDist().inv_cdf(each / 200) for each in range(1, 200)])
+        rates = np.exp(np.interp(limit - draws * self._error(limit), self.tail, np.log(RATES)))
+        return float(rates.mean()), float(np.quantile(rates, 0.025)), float(np.quantile(rates, 0.975))
+
+    def _error(self, score: float) -> float:
+        """The standard error of a score standardised by so few speakers' mean and deviation."""
+        return math.sqrt((1 + score**2 / 2) / self.speakers)
 
 
 def measure(scores: Floats, pairs: int, speakers: int, background: Impostors | None) -> Impostors:

@@ -151,10 +151,12 @@ def _forecast(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: f
     evidence = VoiceEvidence.of_panel(made, held.scores[rows], held.overlap[rows], held.conditions[rows])
     columns = decide(evidence, [], far).columns
     rejects, accepts = _over_speakers(held, rows).error_rates(columns["score"] - columns["threshold"], 0.0)
+    # These trials set the threshold, so they flatter it: the more so, the fewer their speakers.
+    seen, (mean, low, high) = accepts.interval or (0.0, 1.0), made.impostors.rates_elsewhere(far)
     forecast: Forecast = {
         "far": far,
         "extrapolated": made.impostors.extrapolated,
-        "false_accepts": (accepts.value, *(accepts.interval or (0.0, 1.0))),
+        "false_accepts": (max(accepts.value, mean), min(seen[0], low), max(seen[1], high)),
         "speakers": made.impostors.speakers,
         "speakers_with_two_sessions": proven,
         "strictest_far": made.impostors.strictest,

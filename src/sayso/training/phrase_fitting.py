@@ -31,7 +31,7 @@ def fit_phrase_check(work: Runner, check: PhraseCheck, items: Sequence[Item]) ->
     shards = [tuple(own[: TAKES + MOST_TESTS]) for own in groups.values() if len(own) > 1]
     own, learnt = zip(*work.map("Phrase check", _cues, shards, check), strict=True) if shards else ((), ())
     if (weights := _regression(own, shards)) is not None:
-        check = replace(check, own=replace(check.own, weights=tuple(weights.tolist())))
+        check = replace(check, own=replace(check.own, weights=tuple(weights.tolist()), per_take=0.0))
     if (line := _regression(learnt, shards)) is not None and line[0] < 0 < line[1]:
         check = replace(check, learnt=replace(check.learnt, even_lead=float(-line[1] / line[0])))
     return check

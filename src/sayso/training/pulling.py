@@ -76,7 +76,7 @@ def fit(network: Network, work: Runner) -> Model:
     pulled = {"file": network.name, "sha256": hashlib.sha256(network.onnx.data).hexdigest(), "reference_eer": eer}
     origin = bundled.origin | {"network": pulled, "outlook": {"free": forecast}}
     model = replace(bundled.with_panels(panels), origin=origin, background=bundled.background | {PULLED: scorer})
-    return from_bytes(model.to_bytes(), "the fitted model")
+    return from_bytes(model.with_renewed_phrase_check().to_bytes(), "the fitted model")
 
 
 def _embeddings(network: Network, reference: Reference, work: Runner) -> Floats:

@@ -24,12 +24,16 @@ def facts(model: Model) -> dict[str, Any]:
         "vocabulary": model.vocabulary,
         "phrase_check": model.phrase_check is not None,
         "far": model.default_far,
+        "strictest_far": _strictest(model),
         "systems": {
             mode: dict(zip(panel.scorers, shares(panel.calibration.weights), strict=True))
             for mode, panel in model.panels.items()
         },
         "recipe": model.recipe,
         **model.origin,
+        "outlook": {
+            mode: each | {"strictest_far": _strictest(model)} for mode, each in model.origin["outlook"].items()
+        },
     }
 
 
@@ -60,7 +64,7 @@ def expectations(model: Model) -> list[str]:
     for mode, forecast in forecasts.items():
         lines += [
             f"On {MODES[mode]}, with the threshold set for {forecast['far']:.2%} false accepts:",
-            f"  false accepts {_rate(forecast['false_accepts'])} among {forecast['speakers']} held-out speakers "
+            f"  false accepts {_rate(forecast['false_accepts'])} going by {forecast['speakers']} held-out speakers "
             "with similar voices",
         ]
         if forecast.get("extrapolated"):
@@ -74,14 +78,19 @@ def expectations(model: Model) -> list[str]:
             )
         else:
             lines.append("  false rejects unknown, since no speaker has a second session")
-    return lines + [_advice(forecast) for forecast in list(forecasts.values())[:1]]
+    return lines + [_advice(forecast, _strictest(model)) for forecast in list(forecasts.values())[:1]]
 
 
 def _rate(figures: tuple[float, float, float]) -> str:
     return "{:.2%} ({:.2%} to {:.2%})".format(*figures)
 
 
-def _advice(forecast: Forecast) -> str:
+def _strictest(model: Model) -> float:
+    """The lowest false-accept rate that every kind of trial takes."""
+    return max(panel.calibration.impostors.strictest for panel in model.panels.values())
+
+
+def _advice(forecast: Forecast, strictest: float) -> str:
     speakers, repeated = forecast["speakers"], forecast["speakers_with_two_sessions"]
     if speakers < MANY_SPEAKERS / 2:
         return (
@@ -92,5 +101,5 @@ def _advice(forecast: Forecast) -> str:
         return "What would help most: a second session from 25 of the speakers, on another day and another device."
     return (
         "What would help most: more speakers on the devices that your users have. "
-        f"The data support false-accept rates down to {forecast['strictest_far']:.2g}."
+        f"The data support false-accept rates down to {strictest:g}."
     )

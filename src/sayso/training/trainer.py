@@ -69,7 +69,8 @@ class Trainer:
         checks: dict[str, Check] = {VOICE: VoiceCheck(panels, lexicon, copies)}
         if self.data.recipe.phrase_check:
             fitted = self.prior.phrase_check if self.prior else None
-            checks[PHRASE] = replace(fitted, lexicon=lexicon, copies=copies) if fitted else PhraseCheck(lexicon, copies)
+            check = replace(fitted, lexicon=lexicon, copies=copies) if fitted else PhraseCheck(lexicon, copies)
+            checks[PHRASE] = check.renewed(self.data.recipe.band)
         return checks
 
     @property

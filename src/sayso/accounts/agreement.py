@@ -1,0 +1,103 @@
+"""Which takes may make up one enrolment: those that are usable, fresh, and agree in voice and words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sayso.accounts import takes
+from sayso.accounts.errors import AccountError, Conflict
+from sayso.accounts.profiles import Profile
+from sayso.accounts.replay import reuse
+from sayso.accounts.store import Store
+from sayso.accounts.takes import Take
+from sayso.errors import UnusableAudio
+from sayso.frontend.fingerprint import Fingerprint, fingerprint
+from sayso.verifier import Model, Result
+
+ODD = "wrong_words", "different_voice", "unsure"  # The reasons that may as well be the other takes' fault.
+_REFERENCE_TAKES = 3  # A new take is compared with the first few, so a chain of takes cannot drift to another voice.
+_LEADERS = 3  # The takes that are tried in turn as the one to agree with.
+
+
+class TakeRefused(AccountError):
+    """A usable recording that cannot join an enrolment: `wrong_words`, `different_voice`, `unsure` or `replay`."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A take that is ready to be written."""
+
+    take: Take
+    packed: bytes
+    fingerprint: Fingerprint
+    speech_seconds: float
+
+
+def check_takes(
+    store: Store,
+    model: Model,
+    profile: Profile | None,
+    new: Sequence[Take],
+    earlier: Sequence[Take],
+    *,
+    left_out: list[str] | None = None,
+) -> list[Checked]:
+    """The new takes that may join the earlier ones, or the first refusal, which the audit log records.
+
+    With no earlier takes, a majority that agrees is enough, and the others get a line in `left_out`. Messages name
+    files only if that list is given.
+    """
+    if len(earlier) + len(new) > store.policy.max_takes:
+        raise Conflict("too_many_takes", f"a profile holds at most {store.policy.max_takes} takes")
+    judged = _judged(model, new, earlier)
+    refused = [(checked.take, result) for checked, result in judged if result.reason]
+    fatal = [(take, result) for take, result in refused if result.reason not in ODD]
+    if fatal or (refused and (earlier or 2 * len(refused) >= len(new))):
+        take, result = (fatal or refused)[0]
+        with store.database.writing() as connection:
+            store.record(connection, "take", profile.id if profile else None, str(result.reason))
+        message = result.advice if left_out is None else f"{take.widest.name}: {result.advice}"
+        raise (UnusableAudio if result.decision == "retry" else TakeRefused)(str(result.reason), message)
+    if left_out is not None:
+        left_out += [f"{take.widest.name} ({result.reason}): {result.advice}" for take, result in refused]
+    return [checked for checked, result in judged if not result.reason]
+
+
+def agreeing_pair(model: Model, first: Take, second: Take) -> list[Checked]:
+    """Both takes if they could begin an enrolment, or else neither."""
+    judged = _judged(model, [first, second], [])
+    return [] if any(result.reason for _, result in judged) else [checked for checked, _ in judged]
+
+
+def _judged(model: Model, new: Sequence[Take], earlier: Sequence[Take]) -> list[tuple[Checked, Result]]:
+    said = [(take.recording(model.band), take.text) for take in (*earlier, *new)]
+    marks, fresh = [fingerprint(recording.audio()) for recording, _ in said], range(len(earlier), len(said))
+
+    def led_by(leader: int) -> dict[int, Result]:
+        """Each take against those that have joined so far. One that is refused meets the others once they have."""
+        joined, results = list(range(len(earlier))), {}
+        order = sorted(fresh, key=lambda n: n != leader)
+        met: dict[int, list[int]] = {}
+        for n in order + order:
+            if n not in joined and met.get(n) != joined[:_REFERENCE_TAKES]:
+                met[n] = joined[:_REFERENCE_TAKES]
+                results[n] = model.check_take(*said[n], [said[other] for other in met[n]])
+                joined += [] if results[n].reason else [n]
+        return results
+
+    attempts = (led_by(leader) for leader in fresh[: 1 if earlier else _LEADERS])
+    results = next(attempts)
+    if not _mostly_agree(results):
+        results = next(filter(_mostly_agree, attempts), results)
+    for n in fresh:
+        # A copy is all sound that recurs, of which the model may say anything.
+        if (original := reuse(marks[n], [mark.to_bytes() for mark in marks[:n]]).copy_of) is not None:
+            advice = f"this recording has been used before, as take {original + 1}: speak again"
+            results[n] = replace(results[n], decision="reject", reason="replay", advice=advice)
+    return [
+        (Checked(take, takes.pack(take), marks[n], results[n].speech_seconds), results[n])
+        for n, take in zip(fresh, new, strict=True)
+    ]
+
+
+def _mostly_agree(results: dict[int, Result]) -> bool:
+    return 2 * sum(not result.reason for result in results.values()) > len(results)
