@@ -76,6 +76,13 @@ def test_a_clean_recording_loses_nothing_and_a_network_hears_only_speech_at_any_
     assert beeped.audio().seconds - beeped.speech(RATE).seconds == pytest.approx(1, abs=0.1)
 
 
+def test_nothing_is_left_of_a_tone_that_runs_to_the_last_sample():
+    speech = samples_of(SAME) / 10
+    for spare in range(0, 320, 70):
+        left = Recording.of(heard(speech, wave(1000)[: RATE // 2 + spare])).speech(RATE).samples
+        assert np.abs(left).max() <= np.abs(speech).max()
+
+
 def test_a_greeting_is_left_out_of_the_takes_and_of_the_login(bundled):
     greeted, plain = bundled.enrol([heard(GREETING, samples_of(take)) for take in TAKES]), bundled.enrol(TAKES)
     assert greeted.speech_seconds == pytest.approx(plain.speech_seconds, rel=0.1)

@@ -15,7 +15,7 @@ FRAME_SECONDS = detector.HOP / detector.RATE
 NEAR = 10  # Frames on each side of speech in which a breath or a weak consonant may lie.
 FEWEST_SPEECH = 10  # Frames. Fewer are taken for the detector's own slips.
 FEWEST_FRAMES = 2  # Of another sound, before anything is left out.
-EDGE = 2  # Frames left out on each side of it.
+EDGE = 2  # Frames left out on each side of it, unless they are quiet.
 LOUD_DB = 20  # A sound of no known kind is left out if it comes this near the speech's level.
 UNDER = 0.3  # With another sound in this share of the speech, it lies under it and not just beside it.
 MASKING_DB = -26, -11
@@ -52,7 +52,9 @@ def screen(audio: Audio) -> Screening:
     heard["masking"] = masking(found, speech) if heard["intrusion"] > UNDER else 0.0
     heard["talkers"], turn = talker_change(found, speech)
     flaws = Flaws(**heard, shape=tuple(found.shape[speech].mean(axis=0).round(2).tolist()))
-    left_out = np.concatenate([FRAME_SECONDS * intrusions(found, speech), dropouts(audio.samples) / detector.RATE])
+    lost = dropouts(audio.samples)
+    lost = lost[speech.take(lost // detector.HOP + [-1, 1], mode="clip").all(axis=1)]  # Those within the speech.
+    left_out = np.concatenate([FRAME_SECONDS * intrusions(found, speech), lost / detector.RATE])
     return Screening(left_out, flaws, FRAME_SECONDS * turn)
 
 
@@ -90,10 +92,11 @@ def intrusions(found: Detection, speech: Bools) -> Ints:
         & (level > floor)
         & ((found.intrusion > 0.5) | stray)
     )
-    stretches = []
+    edges, stretches = widen(marked, EDGE) & (level > floor), []
     for start, end in runs_of(~speech):
-        if len(own := start + np.flatnonzero(marked[start:end])) >= FEWEST_FRAMES:
-            stretches.append((max(own[0] - EDGE, start), min(own[-1] + 1 + EDGE, end)))
+        if marked[start:end].sum() >= FEWEST_FRAMES:
+            first, last = start + np.flatnonzero(edges[start:end])[[0, -1]]
+            stretches.append((first, last + 1 + (last + 1 == len(speech))))  # The last samples may make no frame.
     return np.array(stretches, np.int64).reshape(-1, 2)
 
 
