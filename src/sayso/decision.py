@@ -18,9 +18,6 @@ DIFFERENT_VOICE: Outcome = "reject", "different_voice"
 UNSURE: Outcome = "reject", "unsure"  # Short of the threshold, with odds that favour the enrolled speaker.
 TWO_SPEAKERS = -math.log(20)  # The score under which a comparison says so.
 TAKE_FAR = 0.02  # How often another person's take may join an enrolment.
-# Scores that are enough for a take whatever its threshold: of the same words, so that a flaw which raises thresholds
-# cannot stop a person enrolling; and of other words, where one sentence tells a model with no network very little.
-SAME_WORDS_TAKE, OTHER_WORDS_TAKE = math.log(50), 0.0
 OTHER_WORDS = -1.0  # The odds under which a take has the wrong words.
 
 
@@ -111,6 +108,15 @@ def comparison(result: Result) -> Comparison:
     if result.score < TWO_SPEAKERS:
         return replace(judged, verdict="different", advice="these are two different voices")
     return replace(judged, reason=UNSURE[1], advice="these recordings do not settle it: try longer or cleaner ones")
+
+
+def enough_for_take(repeats: bool, false_rejects: float) -> float:
+    """The score that lets a take join whatever its threshold, so that nothing stops a person from ever enrolling.
+
+    Long odds do if it `repeats` the earlier takes' words, and even odds if not, since one sentence tells a model with
+    no network little. A model that expects nearly all `false_rejects` can refuse only what is plainly another voice.
+    """
+    return TWO_SPEAKERS if false_rejects > 0.9 else math.log(50) if repeats else 0.0
 
 
 def refusal_of_take(score: float | None, threshold: float, word_odds: float) -> str | None:

@@ -20,7 +20,7 @@ from sayso.checks.phrase import PHRASE, PhraseCheck
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
 from sayso.checks.veto import Veto
 from sayso.checks.voice import VOICE, VoiceCheck, VoiceEvidence, reference_of
-from sayso.decision import OTHER_WORDS_TAKE, SAME_WORDS_TAKE, TAKE_FAR, comparison, decide, refusal_of_take
+from sayso.decision import TAKE_FAR, comparison, decide, enough_for_take, refusal_of_take
 from sayso.errors import ModelError, SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.frontend.cepstra import BANDS, BandName
@@ -179,20 +179,22 @@ class Model:
         if problem := self.problem(take, bool(said)):
             return self._retry(problem, None, seconds)
         voice = Result("accept", None, self.threshold(TAKE_FAR), TAKE_FAR, self.id, seconds)
-        repeats = bool(voiceprint and said and said == voiceprint.phrase)
         if voiceprint:
+            repeats = bool(said) and said == voiceprint.phrase
             claim = Claim(voiceprint, said) if repeats else self._by_voice(voiceprint)
             evidence = self.voice_check.evidence(Batch.of_one_test([claim], take))
             (voice,) = decide(evidence, [], TAKE_FAR).results(TAKE_FAR, self.id, [seconds])
+            outlook = self.origin.get("outlook", {}).get(self.voice_check.panel_for(claim), {})
+            enough = enough_for_take(repeats, outlook.get("false_rejects", [0.0])[0])
+            voice = replace(voice, threshold=min(voice.threshold, enough))
         if judge.phrase_check:
             prompted = bool(self.vocabulary) and said in covering_texts(self.vocabulary)
             any_language = self._any_language(said) and not prompted
             odds = judge.phrase_check.odds_at_enrolment(take, said, voiceprint, any_language)
-        threshold = min(voice.threshold, SAME_WORDS_TAKE if repeats else OTHER_WORDS_TAKE)
-        refusal = refusal_of_take(voice.score, threshold, odds)
+        refusal = refusal_of_take(voice.score, voice.threshold, odds)
         reason = next((veto.reason for veto in self.vetoes if not veto.allows(take)), refusal)
         decision: Decision = "reject" if reason else "accept"
-        return replace(voice, decision=decision, threshold=threshold, reason=reason, advice=advice_for(reason))
+        return replace(voice, decision=decision, reason=reason, advice=advice_for(reason))
 
     def prompt(self, voiceprint: Voiceprint) -> str:
         """A random text to say, of words that the model can check and the voiceprint has."""
