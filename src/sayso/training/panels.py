@@ -1,7 +1,7 @@
 """A panel from its estimators: fusion and calibration come from speakers that each fit left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import numpy as np
@@ -18,7 +18,8 @@ from sayso.systems.protocol import System
 from sayso.systems.sounds import SoundsSystem
 from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
-from sayso.training.calibrating import Forecast, HeldOut, Prior, calibrate
+from sayso.systems.whitened import NETWORK
+from sayso.training.calibrating import NO_CAUTION, Caution, Forecast, HeldOut, Prior, calibrate
 from sayso.training.cohorts import fit_with_cohorts
 from sayso.training.corpus import Item
 from sayso.training.data import TrainingData
@@ -61,7 +62,12 @@ def train_panel(
         columns.append(np.concatenate(list(data.work.threads.map(_scores, pairs, statistics))))
     overlap = columns.pop() if scorers.pop(SOUNDS, None) else np.zeros(len(columns[0]))
     held_out = _held_out(np.column_stack(columns), overlap, folds, items)
-    calibration, forecast = calibrate(held_out, mode, shares, data.recipe.fusion, prior, far)
+    # What a pulled network's thresholds allow for a test's length and for a store holds for any panel with it.
+    known = prior.calibration if prior and NETWORK in members else None
+    caution = Caution(known.seconds_slope) if known else NO_CAUTION
+    calibration, forecast = calibrate(held_out, mode, shares, data.recipe.fusion, prior, far, caution)
+    if known:
+        calibration = replace(calibration, relief=known.relief, usual_scatter=known.usual_scatter)
     return Panel(scorers, calibration, sounds), forecast
 
 
