@@ -12,6 +12,7 @@ import re
 import time
 from pathlib import Path
 
+import decisions
 import numpy as np
 from accuracy_ablation import print_ablation
 from accuracy_runs import LISTS, UNTOUCHED, VOICE_LISTS, Scores, SpeechSet, shown, table
@@ -34,7 +35,7 @@ from sayso.training.recipe import Recipe, read_recipe
 THIRTEEN = ("calls-global", "calls-free", "free", "free-wide", "fsdd-prompted", "en-global", "ar-global")
 TEN = ("en-global", "en-prompted", "ar-global", "ar-speaker", "ar-prompted")
 TIMED = ("calls-free", "free-wide", "calls-global", "fsdd-prompted")
-PARTS = ("pulled", "alone", "trained", "time", "bundled", "bundled-trained", "ablation")
+PARTS = ("pulled", "alone", "trained", "time", "bundled", "decisions", "bundled-trained", "ablation")
 
 Run = dict[SpeechSet, Scores]
 Peers = dict[tuple[str, str], list[float | None]]
@@ -149,7 +150,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0, help="the seed to render missing sets with")
     parser.add_argument("--network", type=Path, help="an ONNX network to fit, such as export_campplus.py writes")
     parser.add_argument("--model", type=Path, help="a model that `sayso pull` fitted")
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:5], help="default: the first five")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:6], help="default: the first six")
     parser.add_argument("--only", nargs="+", metavar="SET", help="print these sets' lists, and no summary")
     arguments = parser.parse_args()
     (out := arguments.bench / "accuracy").mkdir(parents=True, exist_ok=True)
@@ -165,7 +166,7 @@ def main() -> None:
             if not arguments.only:
                 (print_trained if recipe else print_without_training)(scored, peers)
 
-        if set(parts) & set(PARTS[:4]):
+        if set(parts) & {*PARTS[:4], "decisions"}:
             pulled = model_with_network(arguments, out, work)
         if "pulled" in parts:
             run("After `pull`, with no development list", pulled)
@@ -182,6 +183,8 @@ def main() -> None:
             run("No network, trained on `dev-small`", bundled, read_recipe().without_pulled())
         if "ablation" in parts:
             print_ablation(sets, work)
+    if "decisions" in parts:
+        decisions.report(arguments.bench, {"Bundled": "bundled", "After `pull`": arguments.model})
 
 
 if __name__ == "__main__":

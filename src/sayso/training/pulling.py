@@ -34,7 +34,7 @@ OTHERS_SHARE = 0.17
 # The other systems take a shared language, phrase or microphone for a likeness, and their scores then soar. So each
 # counts only up to here: they can always speak against a trial, but cannot carry one that the network doubts.
 CEILING = 8.0
-SECONDS_SLOPE = 0.3  # In deviations. A longer test shows an impostor's likeness more clearly.
+SECONDS_SLOPE = 0.5  # In deviations. A longer test shows an impostor's likeness more clearly.
 MARGIN = 0.6  # In deviations: how much higher impostors score among real callers than in a corpus that is held out.
 # A store's own people may take back the margin and a little more. Someone unlike them all gets the whole of this
 # against strangers who are like that person, so it is no larger.
