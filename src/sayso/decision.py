@@ -18,7 +18,7 @@ DIFFERENT_VOICE: Outcome = "reject", "different_voice"
 UNSURE: Outcome = "reject", "unsure"  # Short of the threshold, with odds that favour the enrolled speaker.
 TWO_SPEAKERS = -math.log(20)  # The score under which a comparison says so.
 TAKE_FAR = 0.02  # How often another person's take may join an enrolment.
-OTHER_WORDS = -1.0  # The odds under which a take has the wrong words.
+OTHER_WORDS = -2.0  # The odds under which a take has the wrong words.
 
 
 @dataclass
