@@ -114,18 +114,25 @@ def print_time(model: sayso.Model, sets: list[SpeechSet]) -> None:
     network, rows = model.panels["free"].scorers["network"].aligner.network, []
     for speech in sets:
         enrolments, spent = lists.read_enrolment(speech.folder / "enrol.csv"), []
-        for row in spread([row for row, genuine in zip(speech.rows, speech.is_target, strict=True) if genuine], 16):
+        for row in spread([row for row, genuine in zip(speech.rows, speech.is_target, strict=True) if genuine], 8):
             takes, path = enrolments[row["model"]], speech.folder / row["path"]
-            voiceprint = model.enrol([take.clip for take in takes], [take.text or "" for take in takes])
+            try:
+                voiceprint = model.enrol([take.clip for take in takes], [take.text or "" for take in takes])
+            except sayso.UnusableAudio:
+                continue
+            if (
+                model.verify(voiceprint, path, row["text"] or None).decision == "retry"
+            ):  # It would never reach the network.
+                continue
             sound = audio.load(path, network.rate)
             banks = filter_banks(sound.samples, network.toolkit, network.rate)
-            for _ in range(3):
+            for _ in range(2):
                 start = time.process_time()
                 model.verify(voiceprint, path, row["text"] or None)
                 middle = time.process_time()
                 network.embed_banks([banks])
                 spent.append((middle - start, time.process_time() - middle, sound.seconds))
-        whole, bare, seconds = np.reshape(spent, (-1, 3, 3)).min(axis=1).mean(axis=0)
+        whole, bare, seconds = np.reshape(spent, (-1, 2, 3)).min(axis=1).mean(axis=0)
         rows.append(
             [f"`{speech.name}`", f"{seconds:.1f}", f"{1e3 * whole:.0f}", f"{1e3 * bare:.0f}", f"{whole / bare:.2f}"]
         )
