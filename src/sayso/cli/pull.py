@@ -12,7 +12,7 @@ from sayso.errors import SaysoError
 DEFAULT_NETWORK = "csukuangfj/speaker-embedding-models/3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
 GAIN = (
     "Without a network, Sayso turns away most genuine speakers of free speech. `sayso pull` downloads one (28 MB), "
-    "which makes about a third of the errors on real calls. This is said only once."
+    "which makes half the errors or fewer on real calls. This is said only once."
 )
 
 
