@@ -12,7 +12,7 @@ from sayso.audio import MAX_SECONDS, Audio, Source, is_narrow, load, rereadable
 from sayso.frontend import detector
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.features import Features, extract
-from sayso.frontend.fingerprint import Fingerprint, fingerprint
+from sayso.frontend.fingerprint import Codes, Fingerprint, fingerprint
 from sayso.frontend.quality import Quality
 from sayso.frontend.screening import ALL_SPEECH, Screening, cut, screen
 from sayso.frontend.simulation import Variant, simulate
@@ -63,8 +63,13 @@ class Recording:
         return self.derived(Fingerprint, lambda: fingerprint(self.speech()))
 
     @property
+    def codes(self) -> Codes:
+        """What a voiceprint keeps of the fingerprint."""
+        return self.remembered("codes", lambda: self.fingerprint.codes)
+
+    @property
     def features(self) -> Features:
-        return self.derived(Features, self._analyse)
+        return self.derived(Features, lambda: self.remembered("features", self._analyse))
 
     @property
     def quality(self) -> Quality:
@@ -75,6 +80,10 @@ class Recording:
         if id(owner) not in self._derived:
             self._derived[id(owner)] = owner, make()  # While the owner is held, nothing else can get its id.
         return self._derived[id(owner)][1]
+
+    def remembered(self, key: object, make: Callable[[], T]) -> T:
+        """What `make` gives, which depends on this recording and the key alone. One that has a cache keeps it there."""
+        return make()
 
     def without(self, stretches: Floats) -> "Recording":
         """As if these (start, end) seconds of its `speech` had never been recorded."""

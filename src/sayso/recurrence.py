@@ -5,9 +5,10 @@ A recording that is wholly another one is a different matter. It is kept, and `a
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
+from xxhash import xxh3_128_hexdigest
 
 from sayso.arrays import distinct
 from sayso.checks.protocol import Batch, Claim
@@ -23,7 +24,7 @@ Stretches = tuple[tuple[float, float], ...]
 
 def own_parts(takes: Sequence[Recording]) -> dict[int, Recording]:
     """Each take less what recurs in another, by its place. A copy of an earlier take is dropped."""
-    kept = [take.fingerprint.to_bytes() for take in takes]
+    kept = [take.codes.tobytes() for take in takes]
     parts = {}
     for place, take in enumerate(takes):
         found, copies = _shared(take, [b"" if other == place else each for other, each in enumerate(kept)])
@@ -63,11 +64,13 @@ def without_recurring(batch: Batch) -> Batch:
 def _shared(new: Recording, kept: Sequence[bytes]) -> tuple[dict[int, Stretches], list[int]]:
     """The stretches of `new` that recur in each place of `kept`, but for the places that are all of it; and those."""
     found: dict[int, list[Recurrence]] = defaultdict(list)
-    for each in recurring(new.fingerprint, kept) if any(kept) else ():
-        found[each.recording].append(each)
+    if any(kept):
+        key = xxh3_128_hexdigest(b"".join(kept)), [len(each) for each in kept]
+        for fields in new.remembered(key, lambda: [astuple(each) for each in recurring(new.fingerprint, kept)]):
+            found[fields[0]].append(Recurrence(*fields))
     ours = {n: tuple((each.start - MARGIN, each.end + MARGIN) for each in own) for n, own in found.items()}
     theirs = {n: tuple((each.kept_start - MARGIN, each.kept_end + MARGIN) for each in own) for n, own in found.items()}
-    copies = [n for n in found if _covers(ours[n], new.fingerprint.to_bytes()) and _covers(theirs[n], kept[n])]
+    copies = [n for n in found if _covers(ours[n], new.codes.tobytes()) and _covers(theirs[n], kept[n])]
     return {n: stretches for n, stretches in ours.items() if n not in copies}, copies
 
 

@@ -252,7 +252,7 @@ class Model:
         if recognised and self._any_language(said) and self.phrase_check:
             recognised = not self.phrase_check.is_another_language(take, said)
         observations = {key: check.observe(take, said) for key, check in self.checks.items()}
-        kept = (take.whole or take).fingerprint.codes, take.quality.flaws
+        kept = (take.whole or take).codes, take.quality.flaws
         return EnrolledTake(said, take.quality.speech_seconds, recognised, observations, *kept)
 
     def voiceprint(self, takes: Sequence[EnrolledTake]) -> Voiceprint:

@@ -94,9 +94,8 @@ class VoiceCheck(Check):
         panels: Observation = {
             m: {name: observed[id(s.aligner)] for name, s in each.items()} for m, each in members.items()
         }
-        return panels | (
-            {remade.NAME: remade.observe(self.panels["free"], take)} if "free" in members and not words else {}
-        )
+        wanted = "free" in members and not words and self.unfamiliar.remade[2]
+        return panels | ({remade.NAME: remade.observe(self.panels["free"], take)} if wanted else {})
 
     def enrol(self, takes: Sequence[EnrolledTake]) -> Reference:
         observed: list[Observation] = [take.observations[VOICE] for take in takes]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sayso.arrays import Floats
+from sayso.checks.voice import VOICE
 from sayso.experiments.sets import TrialSet
 from sayso.frontend.cepstra import BandName
 from sayso.jobs.scoring import judge_list
@@ -15,6 +16,7 @@ from sayso.runtime.cache import code_version
 from sayso.runtime.runner import Runner
 from sayso.scoring.normalisation import Normaliser
 from sayso.scoring.thresholds import DEFAULT_FAR
+from sayso.scoring.unfamiliar import Unfamiliar
 from sayso.systems.panel import Panel
 from sayso.text import words
 from sayso.training.background import Background
@@ -92,8 +94,10 @@ class Laboratory:
         if variants:
             (scorer,) = panel.scorers.values()
             scorers = {name: replace(scorer, normaliser=each) for name, each in variants(scorer.normaliser).items()}
-            panel = Panel(scorers, replace(panel.calibration, weights=np.zeros(len(scorers))))
+            panel = Panel(scorers, replace(panel.calibration, weights=np.ones(len(scorers))))
             model = model.with_panels({mode: panel})
+        scores_only = replace(model.voice_check, unfamiliar=Unfamiliar(remade=(0, 1, 0)))  # No table needs a threshold.
+        model = replace(model, checks=model.checks | {VOICE: scores_only})
         judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True, as_store=False).columns
         scores = {name: judged.get(name, judged["score"]) for name in panel.scorers}  # All NaN, if nothing was usable.
         if len(scores) > 1 and not variants:

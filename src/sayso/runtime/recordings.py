@@ -1,17 +1,20 @@
 """Listed files as recordings whose features are kept in the cache, under a hash of the file's content."""
 
 import hashlib
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 from sayso import storage
 from sayso.audio import Clip
 from sayso.frontend.cepstra import BandName
-from sayso.frontend.features import Features
 from sayso.frontend.simulation import Variant
 from sayso.recording import Recording
 from sayso.runtime.cache import FRONT_END, Cache, code_version
 from sayso.runtime.runner import cores
+
+T = TypeVar("T")
 
 
 class CachedRecording(Recording):
@@ -24,8 +27,8 @@ class CachedRecording(Recording):
     def simulated(self, variant: Variant) -> Recording:
         return CachedRecording(super().simulated(variant), self._cache, (self._key, variant))
 
-    def _analyse(self) -> Features:
-        return self._cache.remember((code_version(*FRONT_END), self._key, self.band), super()._analyse)
+    def remembered(self, key: object, make: Callable[[], T]) -> T:
+        return self._cache.remember((code_version(*FRONT_END), self._key, self.band, key), make)
 
 
 def cached_recording(cache: Cache, clip: Clip, content: str, band: BandName) -> Recording:

@@ -75,7 +75,9 @@ class Panel:
     def tests(self, said: Sequence[tuple[Recording, Words]]) -> Side:
         aligners = {id(scorer.aligner): scorer.aligner for scorer in self.members.values()}
         observed = {key: stack([statistics_of(each, *test) for test in said]) for key, each in aligners.items()}
-        return {name: scorer.tests(observed[id(scorer.aligner)]) for name, scorer in self.members.items()}
+        systems = {id(scorer.system): scorer for scorer in self.members.values()}  # Scorers may differ only in cohort.
+        made = {key: each.system.test_vectors(observed[id(each.aligner)]) for key, each in systems.items()}
+        return {n: (made[id(s.system)], s.normaliser.of_tests(made[id(s.system)])) for n, s in self.members.items()}
 
     def scores(self, voices: Side, tests: Side, voice_of: Ints, test_of: Ints) -> tuple[Floats, Floats]:
         """(trials, scorers) normalised scores, and each trial's overlap of sounds.
