@@ -176,7 +176,7 @@ class Model:
             voiceprint = judge.enrol([each for each, _ in earlier], [spoken or "" for _, spoken in earlier])
             take = less_known(take, voiceprint)
         seconds = take.quality.speech_seconds
-        if problem := self.problem(take, bool(said)):
+        if problem := self.problem(take, bool(said), enrolling=True):
             return self._retry(problem, None, seconds)
         voice = Result("accept", None, self.threshold(TAKE_FAR), TAKE_FAR, self.id, seconds)
         if voiceprint:
@@ -232,7 +232,7 @@ class Model:
             raise TextError(f"a text may have {MOST_WORDS} words, not {len(said)}. Give no text for free speech")
         return (self.lexicon.unnamed if self.lexicon else ()) or said
 
-    def problem(self, recording: Recording, has_text: bool) -> UnusableAudio | None:
+    def problem(self, recording: Recording, has_text: bool, enrolling: bool = False) -> UnusableAudio | None:
         """Why a recording cannot be judged, if it cannot."""
         if has_text and (self.lexicon or self.phrase_check) and recording.quality.speech_seconds > LONGEST_PHRASE:
             return UnusableAudio("too_long", f"over {LONGEST_PHRASE} seconds of speech: say only the phrase")
@@ -242,11 +242,11 @@ class Model:
             return UnusableAudio(
                 "recurring", "this is a greeting or other sound heard before, with too little speech besides"
             )
-        return recording.quality.problem
+        return recording.quality.problem if enrolling else recording.quality.problem_as_test
 
     def observe(self, take: Recording, said: Words, name: str) -> EnrolledTake:
         """What every check needs of an enrolment take. An error calls the take by this `name`."""
-        if problem := self.problem(take, bool(said)):
+        if problem := self.problem(take, bool(said), enrolling=True):
             raise UnusableAudio(problem.reason, f"{name}: {problem}")
         recognised = bool(self.lexicon and self.lexicon.knows(said))
         if recognised and self._any_language(said) and self.phrase_check:

@@ -1,12 +1,16 @@
 """What is not speech is sent back with a fitting reason, and speech is not, through the real `verify`."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import soxr
 
 import sayso
 from sayso.frontend.augment import new_session, through_codec
+from sayso.frontend.flaws import Flaws
 from sayso.lists import read_development
+from sayso.recording import Recording
 from tests.frontend.noises import NOISES, RATE, SILENCES, TONES, coloured, wave
 from tests.samples import OTHER, PHRASE, SAME, TAKES, samples_of
 
@@ -90,3 +94,17 @@ def test_an_unusable_take_is_named_and_never_enrolled(bundled):
     assert refusal.value.reason == "tone"
     for pair in ([SAME, (wave(440), RATE)], [(wave(440), RATE), SAME]):
         assert (bundled.compare(*pair).decision, bundled.compare(*pair).reason) == ("retry", "tone")
+
+
+@pytest.mark.parametrize(
+    ("flaws", "reason", "judged"),
+    [
+        (Flaws(intrusion=0.5, masking=1.0), "background", True),
+        (Flaws(intrusion=0.9, masking=1.0), "background", False),
+        (Flaws(whisper=0.7), "whisper", True),
+        (Flaws(whisper=0.95), "whisper", False),
+    ],
+)
+def test_clatter_or_a_faint_voice_cannot_enrol_but_can_be_judged(flaws, reason, judged):
+    quality = replace(Recording.of(SAME).quality, flaws=flaws)
+    assert quality.problem.reason == reason and (quality.problem_as_test is None) == judged

@@ -3,7 +3,7 @@
 Each limit lies between the values of real speech, clean and noisy, and those of the sounds that it is there to stop.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -68,6 +68,13 @@ class Quality:
         if self.narrow:
             return UnusableAudio("narrow_band", "this is telephone-band audio, and the model needs the wide band")
         return self.flaws.problem
+
+    @property
+    def problem_as_test(self) -> UnusableAudio | None:
+        """Clatter and a faint voice are common, and lift strangers only if a take has them too. No such take enrols."""
+        flaws = self.flaws
+        masking, whisper = flaws.masking * (flaws.intrusion > 0.75), flaws.whisper * (flaws.whisper > 0.85)
+        return replace(self, flaws=replace(flaws, masking=masking, whisper=whisper)).problem
 
 
 def assess(
