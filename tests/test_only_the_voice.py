@@ -147,3 +147,8 @@ def test_a_flaw_raises_the_threshold_only_if_both_sides_have_it(bundled):
     humming = bundled.enrol([hummed(take) for take in TAKES])
     assert rise(humming, hummed(OTHER)) > 4
     assert rise(humming, OTHER) == rise(bundled.enrol(TAKES), hummed(OTHER)) == 0
+
+
+def test_a_deep_slow_voice_is_not_taken_for_a_wrong_rate(bundled, shared):
+    *takes, login = (shared / f"faults/first-take/a{take}.wav" for take in (2, 3, 4))
+    assert bundled.verify(bundled.enrol(takes, "up left down right"), login).decision == "accept"

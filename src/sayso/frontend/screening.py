@@ -53,7 +53,8 @@ def screen(audio: Audio) -> Screening:
     heard["talkers"], turn = talker_change(found, speech)
     flaws = Flaws(**heard, shape=tuple(found.shape[speech].mean(axis=0).round(2).tolist()))
     lost = dropouts(audio.samples)
-    lost = lost[speech.take(lost // detector.HOP + [-1, 1], mode="clip").all(axis=1)]  # Those within the speech.
+    beside = (lost // detector.HOP + [-1, 1]).astype(np.intp)
+    lost = lost[speech.take(beside, mode="clip").all(axis=1)]  # Those within the speech.
     left_out = np.concatenate([FRAME_SECONDS * intrusions(found, speech), lost / detector.RATE])
     return Screening(left_out, flaws, FRAME_SECONDS * turn)
 

@@ -27,6 +27,7 @@ class Unfamiliar:
 
     resonances, lines: by the product of the two sides' shapes. Lines count only as far as another sound is heard.
     remade: by the voiceprint's own score for its takes remade as other voices, which keep the device and the language.
+    slowed_call: for `slowed` where the sound is thin too. A deep, slow voice sounds slowed, but fills the band.
     with_text: the share of `intrusion` that applies to a text, whose systems are less moved by it.
     """
 
@@ -35,11 +36,12 @@ class Unfamiliar:
     thin: Ramp = (0.25, 0.85, 1.5)
     gaps: Ramp = (0.3, 0.8, 2.0)
     whisper: Ramp = (0.15, 0.5, 3.0)
-    slowed: Ramp = (0.05, 0.25, 6.5)
+    slowed: Ramp = (0.3, 0.75, 4.0)
     hurried: Ramp = (0.15, 0.5, 3.0)
     resonances: Ramp = (35.0, 110.0, 4.0)
     lines: Ramp = (15.0, 45.0, 5.0)
     remade: Ramp = (0.62, 2.2, 3.0)
+    slowed_call: Ramp = (0.05, 0.25, 6.5)
     with_text: float = 0.4
 
     def of_flaws(
@@ -57,6 +59,8 @@ class Unfamiliar:
             return np.where(np.isnan(ours[:, :1]), np.vecdot(theirs, theirs), ours @ theirs.T)[voice_of, test_of]
 
         lines = rise(shared[0], (*self.intrusion[:2], 1)) * rise(product(slice(BROAD, None)), self.lines)
+        slowed, thin = (shared[GRADED.index(name)] for name in ("slowed", "thin"))
+        others.append(rise(slowed, self.slowed_call) * rise(thin, (0.08, 0.2, 1)))
         under = np.maximum(intrusion * np.where(has_text, self.with_text, 1), masking)
         return under + lines + rise(product(slice(BROAD)), self.resonances) + sum(others)
 
