@@ -20,7 +20,7 @@ def test_the_expected_score_is_the_naive_one(people):
     assert expected(voices, tests, voice_of, test_of, own) == pytest.approx(list(map(naive, voice_of, test_of)))
 
 
-@pytest.mark.parametrize("twins", [0, 0.03], ids=["strangers only", "some enrolled twice"])
+@pytest.mark.parametrize("twins", [0, 0.03, 0.2], ids=["strangers only", "some enrolled twice", "all enrolled twice"])
 def test_a_planted_scatter_gives_its_rate(twins):
     random = np.random.default_rng(0)
     centres, errors = random.normal(2, 1, 200_000), random.normal(0.3, 1.5, 200_000)

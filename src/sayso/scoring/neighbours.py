@@ -12,7 +12,8 @@ from sayso.arrays import Floats, Ints
 
 NEAREST_SHARE, FEWEST_NEAREST = 0.3, 4
 HALF_TRUST = 100  # The people at which a store's own scatter would count as much as the usual one.
-SPREAD_QUANTILE = 0.85  # No higher, so that a person enrolled under several names does not pass for alike strangers.
+SPREAD_QUANTILE = 0.85
+ONE_PERSON = 3.5  # In deviations of the lower side. A pair this far above the rest is one person under two names.
 
 
 def expected(voices: Floats, tests: Floats, voice_of: Ints, test_of: Ints, own: tuple[Ints, Ints]) -> Floats:
@@ -44,6 +45,8 @@ class Scatter:
     def of(scores: Floats, expectations: Floats, people: int) -> "Scatter":
         """From the half of the pairs that were expected to be most alike, since the stated rate is for those."""
         errors = (scores - expectations)[expectations >= np.median(expectations)]
+        low, middle = np.quantile(errors, [1 - SPREAD_QUANTILE, 0.5]).tolist()
+        errors = errors[errors <= middle + ONE_PERSON * (middle - low)]
         middle, high = np.quantile(errors, [0.5, SPREAD_QUANTILE]).tolist()
         return Scatter(middle, (high - middle) / NormalDist().inv_cdf(SPREAD_QUANTILE), people)
 
