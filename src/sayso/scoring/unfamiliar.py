@@ -32,16 +32,16 @@ class Unfamiliar:
     """
 
     intrusion: Ramp = (0.35, 0.85, 3.0)
-    masking: Ramp = (0.2, 0.85, 5.5)
+    masking: Ramp = (0.2, 0.95, 8.5)
     thin: Ramp = (0.25, 0.85, 1.5)
     gaps: Ramp = (0.3, 0.8, 2.0)
     whisper: Ramp = (0.15, 0.5, 3.0)
     slowed: Ramp = (0.3, 0.75, 4.0)
     hurried: Ramp = (0.15, 0.5, 3.0)
     resonances: Ramp = (35.0, 110.0, 4.0)
-    lines: Ramp = (15.0, 45.0, 5.0)
+    lines: Ramp = (15.0, 45.0, 6.0)
     remade: Ramp = (0.62, 2.2, 3.0)
-    slowed_call: Ramp = (0.05, 0.25, 6.5)
+    slowed_call: Ramp = (0.05, 0.22, 9.0)
     with_text: float = 0.4
 
     def of_flaws(

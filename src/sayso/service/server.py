@@ -46,6 +46,7 @@ def serve(chosen: Settings, say: Callable[[str], None]) -> None:
             http=Connection,
             ws="none",
             timeout_graceful_shutdown=chosen.shutdown_seconds,
+            timeout_worker_healthcheck=60,  # On a busy machine, the usual 5 s kills workers that are still starting.
         )
         if chosen.workers > 1:
             with tempfile.TemporaryDirectory(prefix="sayso-metrics-") as folder:
