@@ -12,7 +12,7 @@ from xxhash import xxh3_128_hexdigest
 
 from sayso.arrays import distinct
 from sayso.checks.protocol import Batch, Claim
-from sayso.frontend.fingerprint import FRAME_SECONDS, Recurrence, frames_of, recurring
+from sayso.frontend.fingerprint import FRAME_SECONDS, Recurrence, recurring, unmatched
 from sayso.recording import Recording
 from sayso.voiceprint import Voiceprint
 
@@ -75,10 +75,7 @@ def _shared(new: Recording, kept: Sequence[bytes]) -> tuple[dict[int, Stretches]
 
 
 def _covers(stretches: Stretches, fingerprint: bytes) -> bool:
-    sounding = np.frombuffer(fingerprint, np.uint32) != 0
-    for stretch in stretches:
-        sounding[frames_of(*stretch)] = False
-    return bool(FRAME_SECONDS * sounding.sum() < LEFT_OVER)
+    return FRAME_SECONDS * unmatched(fingerprint, stretches) < LEFT_OVER
 
 
 def _less(recording: Recording, stretches: Stretches) -> Recording:

@@ -15,7 +15,8 @@ import numpy as np
 
 from sayso.arrays import Bools
 from sayso.audio import Audio
-from sayso.frontend.fingerprint import UNCHANGED, Fingerprint, Recurrence, Search, frames_of, recurring, times_heard
+from sayso.frontend.fingerprint import UNCHANGED, Fingerprint, Recurrence, Search, recurring, times_heard, unmatched
+from sayso.frontend.screening import cut
 from sayso.recording import Recording
 from sayso.results import Result
 
@@ -80,10 +81,9 @@ class Reuse:
         """The recording without the stretches, or silence if that leaves nothing fresh."""
         if self.nothing_fresh:
             return replace(audio, samples=np.zeros_like(audio.samples))
-        keep, margin = np.ones(len(audio.samples), bool), round(_MARGIN_SECONDS * audio.rate)
-        for each in self.stretches:
-            keep[max(0, round(each.start * audio.rate) - margin) : round(each.end * audio.rate) + margin] = False
-        return replace(audio, samples=audio.samples[keep])
+        return cut(
+            audio, np.array([(each.start - _MARGIN_SECONDS, each.end + _MARGIN_SECONDS) for each in self.stretches])
+        )
 
 
 def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
@@ -93,7 +93,8 @@ def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
     used = _recordings(stretches)
     if used:
         stretches = _closely(new, heard, used, stretches)
-    whole = (n for n in used if _left(heard[n], [each for each in stretches if each.recording == n]) < _WORD)
+    theirs = {n: [(each.kept_start, each.kept_end) for each in stretches if each.recording == n] for n in used}
+    whole = (n for n in used if unmatched(heard[n], theirs[n]) < _WORD)
     times = times_heard(new, stretches)[_fresh(new, [])]
     borrows = np.sum(times == 1) >= max(_WORD, np.sum(times > 1) / 4)  # A greeting's edges are found unevenly.
     return Reuse(stretches, _fresh(new, stretches), next(whole, None), bool(borrows))
@@ -169,10 +170,3 @@ def judged(verify: Callable[[Recording], Result], recording: Recording, used: Re
 
 def replayed(result: Result) -> Result:
     return replace(result, decision="reject", reason="replay", advice=ADVICE)
-
-
-def _left(kept: bytes, stretches: Sequence[Recurrence]) -> int:
-    sounding = np.frombuffer(kept, "<u4") != 0
-    for each in stretches:
-        sounding[frames_of(each.kept_start, each.kept_end)] = False
-    return int(sounding.sum())

@@ -114,6 +114,14 @@ def frames_of(start: float, end: float) -> slice:
     return slice(*(max(0, round((time - _FIRST_SECONDS) / FRAME_SECONDS)) for time in (start, end)))
 
 
+def unmatched(kept: bytes, stretches: Sequence[tuple[float, float]]) -> int:
+    """How many sounding frames of a kept fingerprint lie outside these (start, end) seconds."""
+    sounding = np.frombuffer(kept, "<u4") != 0
+    for stretch in stretches:
+        sounding[frames_of(*stretch)] = False
+    return int(sounding.sum())
+
+
 def recurring(
     new: Fingerprint, kept: Sequence[bytes], search: Search = UNCHANGED, enough: int | None = None
 ) -> list[Recurrence]:
