@@ -6,7 +6,7 @@ Both are 256 random bits, so a plain SHA-256 is enough: there is no password to 
 import hashlib
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal, get_args
 
 from sqlalchemy import Connection, bindparam, or_, select
@@ -173,7 +173,7 @@ def _insert_key(store: Store, connection: Connection, label: str, scopes: tuple[
 
 
 def _token(row: dict[str, Any]) -> Token:
-    return Token(**{name: value for name, value in row.items() if name != "digest"})
+    return Token(**{field.name: row[field.name] for field in fields(Token)})
 
 
 def _digest(secret: str) -> bytes:
