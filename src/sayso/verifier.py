@@ -153,18 +153,25 @@ class Model:
             voiceprint = self.voiceprint([self.observe(first, self.words(None) or self.phrase, "the first recording")])
         except UnusableAudio as problem:
             return comparison(self._retry(problem, far, 0.0))
-        return comparison(self._results([self._by_voice(voiceprint)], second, far)[0])
+        return comparison(self._results([self.by_voice(voiceprint)], second, far)[0])
 
     def identify(
-        self, voiceprints: Iterable[Voiceprint], audio: Sound, text: str | None = None, far: float | None = None
+        self,
+        voiceprints: Iterable[Voiceprint],
+        audio: Sound,
+        text: str | None = None,
+        far: float | None = None,
+        *,
+        searched: int | None = None,
     ) -> list[Result]:
         """A result for each voiceprint, by voice alone unless `text` is given.
 
         `far` is the chance that a stranger matches anybody, so the threshold rises with the size of the search.
+        searched: that size, if these voiceprints are a shortlist.
         """
         said = self.words(text)
-        claims = (self.claim(each, said) if text else self._by_voice(each) for each in voiceprints)
-        return self._results(claims, self._decoded(audio), far)
+        claims = (self.claim(each, said) if text else self.by_voice(each) for each in voiceprints)
+        return self._results(claims, self._decoded(audio), far, searched)
 
     def check_take(
         self, audio: Sound, text: str | None = None, earlier: Sequence[tuple[Sound, str | None]] = ()
@@ -181,7 +188,7 @@ class Model:
         voice = Result("accept", None, self.threshold(TAKE_FAR), TAKE_FAR, self.id, seconds)
         if voiceprint:
             repeats = bool(said) and said == voiceprint.phrase
-            claim = Claim(voiceprint, said) if repeats else self._by_voice(voiceprint)
+            claim = Claim(voiceprint, said) if repeats else self.by_voice(voiceprint)
             evidence = self.voice_check.evidence(Batch.of_one_test([claim], take))
             (voice,) = decide(evidence, [], TAKE_FAR).results(TAKE_FAR, self.id, [seconds])
             outlook = self.origin.get("outlook", {}).get(self.voice_check.panel_for(claim), {})
@@ -263,7 +270,7 @@ class Model:
 
     def claim(self, voiceprint: Voiceprint, said: Words) -> Claim:
         """What a trial is to test. A text that was asked for is checked or refused, never passed over."""
-        claim, by_voice = Claim(voiceprint, said or voiceprint.phrase), self._by_voice(voiceprint)
+        claim, by_voice = Claim(voiceprint, said or voiceprint.phrase), self.by_voice(voiceprint)
         if not claim.words:
             if self.condition == "prompted" and self.vocabulary:
                 raise TextError("this model verifies a prompted text: give the text that was to be said")
@@ -287,7 +294,9 @@ class Model:
         ]
         return voice, [check.evidence(replace(batch, likeness=voice.standardised)) for check in others]
 
-    def _results(self, claims: Iterable[Claim], test: Recording, far: float | None) -> list[Result]:
+    def _results(
+        self, claims: Iterable[Claim], test: Recording, far: float | None, searched: int | None = None
+    ) -> list[Result]:
         """One recording against any number of claims, of which only a block is held at a time."""
         remaining, heard = iter(claims), []
         while block := list(islice(remaining, SEARCH_BLOCK)):
@@ -296,7 +305,7 @@ class Model:
             usable = batch.select(np.flatnonzero([not problems[n] for n in batch.test_of]))
             trials = [(problems[n], batch.tests[n].quality.speech_seconds) for n in batch.test_of]
             heard.append((trials, self.evidence(usable) if len(usable) else None))
-        results, searched = [], sum(len(trials) for trials, _ in heard)
+        results, searched = [], searched or sum(len(trials) for trials, _ in heard)
         for trials, evidence in heard:
             lengths = [seconds for problem, seconds in trials if not problem]
             judged = (
@@ -316,8 +325,8 @@ class Model:
         """Whether learnt words may stand for a phrase of the speaker's own, as digits in another language do."""
         return self.condition != "prompted" and said != self.phrase and set(self.panels) != {"words"}
 
-    def _by_voice(self, voiceprint: Voiceprint) -> Claim:
-        """Everyone says a global model's phrase, so voices are still compared word by word."""
+    def by_voice(self, voiceprint: Voiceprint) -> Claim:
+        """A claim with no check of the words. All say a global model's phrase, so it still compares word by word."""
         enrolled = reference_of(self._own(voiceprint))
         follows = "words" in enrolled and (self.condition == "global" or len(enrolled) == 1)
         return Claim(voiceprint, voiceprint.phrase if follows else (), by_voice=True)
