@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, MetaData, String, Table
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "sayso_version"
 
 metadata = MetaData()
@@ -79,6 +79,49 @@ voiceprints = Table(
     metadata,
     _owner("profile_id", "profiles.id", primary_key=True),
     Column("model", String, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+# The small part of a voiceprint that a search ranks people by, so that it need not open them all.
+sketches = Table(
+    "sketches",
+    metadata,
+    _owner("profile_id", "profiles.id", primary_key=True),
+    Column("model", String, primary_key=True),
+    Column("sealed", LargeBinary, nullable=False),
+)
+
+# The last change to each profile's voiceprints, numbered in the order of commits. A row outlives its profile, so that
+# every process learns of the erasure.
+changes = Table(
+    "changes",
+    metadata,
+    Column("profile_id", String, primary_key=True),
+    Column("serial", Integer, nullable=False, index=True),
+)
+
+# Rejected attempts, for some minutes. `sealed` is for the login's next try, and `voice` is what vouching would add.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("id", String, primary_key=True),
+    _owner("profile_id", "profiles.id", nullable=False, index=True),
+    Column("actor", String, nullable=False),
+    Column("model", String, nullable=False),
+    Column("at", Double, nullable=False, index=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("voice", LargeBinary),
+)
+
+# What voiceprints have learnt from attempts that were vouched for. Each has its attempt's id.
+additions = Table(
+    "additions",
+    metadata,
+    Column("id", String, primary_key=True),
+    _owner("profile_id", "profiles.id", nullable=False, index=True),
+    Column("actor", String, nullable=False),
+    Column("model", String, nullable=False),
+    Column("at", Double, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
 )
 
