@@ -19,7 +19,12 @@ metadata = MetaData()
 
 def new_id() -> str:
     """A unique id that sorts by the time it was made."""
-    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+    return id_prefix(time.time()) + secrets.token_hex(5)
+
+
+def id_prefix(seconds: float) -> str:
+    """What sorts before every id made from that time on."""
+    return f"{int(seconds * 1e6):014x}"
 
 
 def _owner(name: str, target: str, **options: Any) -> Column[str]:
@@ -140,6 +145,7 @@ prompts = Table(
     _owner("profile_id", "profiles.id", nullable=False, index=True),
     Column("sealed", LargeBinary, nullable=False),
     Column("expires_at", Double, nullable=False),
+    Column("shared", Boolean, nullable=False, server_default="0"),  # Drawn by a token: the profile's others get it too.
 )
 
 watchlists = Table(
@@ -171,6 +177,11 @@ tokens = Table(
     Column("action", String, nullable=False),
     Column("outcome", String),
     Column("expires_at", Double, nullable=False),
+    Column("reason", String),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    Column("upload", Boolean, nullable=False, server_default="0"),
+    Column("sealed", LargeBinary),  # The address to return to.
+    Column("redeemed_at", Double),
 )
 
 # Events outlive their profile, and then name nobody.
