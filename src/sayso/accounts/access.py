@@ -17,7 +17,7 @@ from sayso.accounts.names import checked_name
 from sayso.accounts.statements import Statement
 from sayso.accounts.store import ROOT, Store
 
-Scope = Literal["verify", "enrol", "identify", "scores", "metrics", "admin"]
+Scope = Literal["verify", "enrol", "identify", "scores", "vouch", "metrics", "admin"]
 Action = Literal["verify", "enrol", "invite", "contribute"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 

@@ -134,7 +134,7 @@ def watch(
 def create_key(
     label: Annotated[str, typer.Argument(help="What the key is for.")],
     scope: Annotated[
-        list[str], typer.Option(help="verify, enrol, identify, scores, metrics or admin. Repeat for more.")
+        list[str], typer.Option(help="verify, enrol, identify, scores, vouch, metrics or admin. Repeat for more.")
     ],
     store: StoreUrl = None,
 ) -> None:

@@ -56,6 +56,7 @@ class Consent(BaseModel):
 class Progress(BaseModel):
     name: str
     state: State
+    usable: bool = Field(False, description="Can log in, which a short enrolment can before it is complete")
     condition: Condition
     next_text: str | None = Field(description="What the next take should say. Null for free speech")
     takes: int
@@ -91,6 +92,8 @@ class Verification(BaseModel):
     far: float
     model: str
     speech_seconds: float
+    attempt: str | None = Field(None, description="The id to vouch for, if the person proves themselves another way")
+    tries: int = Field(1, description="How many tries of this login were judged together")
 
 
 class Match(BaseModel):
