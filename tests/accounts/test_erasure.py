@@ -14,7 +14,7 @@ from alembic import command
 from sqlalchemy import select
 
 from sayso import accounts
-from sayso.accounts import access, migrations, profiles, schema, scrubbing, upkeep
+from sayso.accounts import access, profiles, schema, scrubbing, upkeep
 from sayso.accounts.database import resolve
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import refusal
@@ -25,12 +25,25 @@ on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
 
 @pytest.fixture
-def first_schema(reopen, monkeypatch):
-    """A store that has only had the first migration."""
+def unmigrated(reopen, monkeypatch):
+    """A store with today's tables, which has its second migration only when it is next opened."""
+
+    def all_but_the_second(config, _, upgrade=command.upgrade):
+        upgrade(config, "0001")
+        command.stamp(config, "0002")
+        upgrade(config, "head")
+        command.stamp(config, "0001")
+
+    def the_second(config, _, upgrade=command.upgrade):
+        upgrade(config, "0002")
+        command.stamp(config, "head")
+
     with monkeypatch.context() as patch:
         patch.setattr(schema, "REVISION", "0001")
-        patch.setattr(migrations.command, "upgrade", lambda config, _, up=command.upgrade: up(config, "0001"))
-        return reopen()
+        patch.setattr(command, "upgrade", all_but_the_second)
+        store = reopen()
+    monkeypatch.setattr(command, "upgrade", the_second)
+    return store
 
 
 def analyse(store):
@@ -77,13 +90,13 @@ def test_the_planner_copies_no_secret(store, model, alice):
 
 
 @on_postgresql
-def test_an_upgrade_drops_the_keys_that_the_planner_has_copied(first_schema, reopen, model):
+def test_an_upgrade_drops_the_keys_that_the_planner_has_copied(unmigrated, reopen, model):
     for name, speaker in [("alice", 1), ("bob", 2)]:
-        accounts.enrol(first_schema, model, name, [say(speaker)], PHRASE)
-    key = data_key_of(first_schema, "alice")
-    assert ("data_keys", "wrapped") in analyse(first_schema)
-    profiles.delete(first_schema, "alice")
-    assert key in files_of(first_schema)
+        accounts.enrol(unmigrated, model, name, [say(speaker)], PHRASE)
+    key = data_key_of(unmigrated, "alice")
+    assert ("data_keys", "wrapped") in analyse(unmigrated)
+    profiles.delete(unmigrated, "alice")
+    assert key in files_of(unmigrated)
     store = reopen()
     assert key not in files_of(store) and analyse(store) == []
     assert accounts.login(store, model, "bob", say(2)).decision == "accept"
@@ -91,30 +104,30 @@ def test_an_upgrade_drops_the_keys_that_the_planner_has_copied(first_schema, reo
 
 @on_sqlite
 @pytest.mark.parametrize("by", ["sweep", "upgrade"])
-def test_no_key_is_left_in_the_unused_middle_of_a_page(first_schema, reopen, model, by):
-    accounts.enrol(first_schema, model, "bob", [say(2)], PHRASE)
-    deleted = churn(first_schema, 12)
+def test_no_key_is_left_in_the_unused_middle_of_a_page(unmigrated, reopen, model, by):
+    accounts.enrol(unmigrated, model, "bob", [say(2)], PHRASE)
+    deleted = churn(unmigrated, 12)
 
     def left():
-        files = files_of(first_schema)
+        files = files_of(unmigrated)
         return sum(key in files for key in deleted)
 
-    with first_schema.database.reading() as connection:
+    with unmigrated.database.reading() as connection:
         connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
     assert left(), "secure_delete alone left nothing, so this test shows nothing"
-    upkeep.sweep(first_schema) if by == "sweep" else reopen()
+    upkeep.sweep(unmigrated) if by == "sweep" else reopen()
     assert not left()
     assert accounts.login(reopen(), model, "bob", say(2)).decision == "accept"
-    profiles.delete(first_schema, "bob")
-    with first_schema.database.reading() as connection:
+    profiles.delete(unmigrated, "bob")
+    with unmigrated.database.reading() as connection:
         assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
         assert connection.execute(select(schema.takes)).all() == []
 
 
 @on_sqlite
-def test_a_backup_of_the_first_schema_restores(first_schema, reopen, new_location, model, tmp_path):
-    accounts.enrol(first_schema, model, "bob", [say(2)], PHRASE)
-    upkeep.backup(first_schema, tmp_path / "old.db")
+def test_a_backup_of_the_unmigrated_restores(unmigrated, reopen, new_location, model, tmp_path):
+    accounts.enrol(unmigrated, model, "bob", [say(2)], PHRASE)
+    upkeep.backup(unmigrated, tmp_path / "old.db")
     with closing(sqlite3.connect(tmp_path / "old.db")) as old, old:  # On SQLite the two schemas have the same tables.
         old.execute(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0001'")
     upkeep.restore(tmp_path / "old.db", target := new_location("postgresql"))

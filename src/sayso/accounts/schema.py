@@ -184,6 +184,22 @@ tokens = Table(
     Column("redeemed_at", Double),
 )
 
+# A live call, and for a day its outcome. It never holds audio. `digest` is of its secret, until that is used.
+# `due_at` is when it lapses unless a worker connects or reports. `sealed` is encrypted with the store's own key.
+calls = Table(
+    "calls",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("digest", LargeBinary, unique=True),
+    _owner("key_id", "api_keys.id", nullable=False),
+    _owner("profile_id", "profiles.id", index=True),
+    Column("action", String, nullable=False),
+    Column("state", String, nullable=False, index=True),
+    Column("ending", String),
+    Column("sealed", LargeBinary, nullable=False),
+    Column("due_at", Double, nullable=False),
+)
+
 # Events outlive their profile, and then name nobody.
 events = Table(
     "events",

@@ -1,4 +1,4 @@
-"""Tables for search, rejected attempts and what is learnt from them, and what a page needs of tokens and prompts."""
+"""Tables for live calls, search, rejected attempts and their lessons, and what a page needs of tokens and prompts."""
 
 from typing import Any
 
@@ -8,7 +8,13 @@ from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, LargeBinary
 revision = "0003"
 down_revision = "0002"
 
-_SECRETS = {"sketches": ("sealed",), "attempts": ("sealed", "voice"), "additions": ("sealed",), "tokens": ("sealed",)}
+_SECRETS = {
+    "sketches": ("sealed",),
+    "attempts": ("sealed", "voice"),
+    "additions": ("sealed",),
+    "tokens": ("sealed",),
+    "calls": ("digest", "sealed"),
+}
 
 
 def _required(kind: Any, *names: str) -> list[Column[Any]]:
@@ -42,6 +48,18 @@ def upgrade() -> None:
         "attempts", *_of_attempt(), Column("at", Double, nullable=False, index=True), Column("voice", LargeBinary)
     )
     op.create_table("additions", *_of_attempt(), *_required(Double, "at"))
+    op.create_table(
+        "calls",
+        Column("id", String, primary_key=True),
+        Column("digest", LargeBinary, unique=True),
+        Column("key_id", String, ForeignKey("api_keys.id", ondelete="CASCADE"), nullable=False),
+        _profile(index=True),
+        *_required(String, "action"),
+        Column("state", String, nullable=False, index=True),
+        Column("ending", String),
+        *_required(LargeBinary, "sealed"),
+        *_required(Double, "due_at"),
+    )
     op.add_column("prompts", Column("shared", Boolean, nullable=False, server_default="0"))
     for column in (
         Column("reason", String),
