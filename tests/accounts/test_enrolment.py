@@ -1,6 +1,7 @@
 import io
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 import pytest
@@ -105,6 +106,38 @@ def test_free_speech_enrols_by_the_second(store, model):
     assert (profile.state, profile.remaining_takes, profile.remaining_seconds) == ("enrolling", None, 6)
     assert enrolment.add_take(store, model, "bob", say(2, "something else", seconds=6)).state == "enrolled"
     assert accounts.login(store, model, "bob", say(2, "whatever")).decision == "accept"
+
+
+@pytest.mark.parametrize(("text", "seconds"), [(PHRASE, [2]), (PHRASE, [2] * 3), (None, [7, 7]), (None, [7, 8])])
+def test_an_enrolment_is_complete_by_one_rule_however_it_is_made(store, model, text, seconds):
+    recordings = [say(2, seconds=each) for each in seconds]
+    enrolment.create(store, model, "one by one", None, phrase=text)
+    *_, gradual = (enrolment.add_take(store, model, "one by one", each) for each in recordings)
+    together = accounts.enrol(store, model, "at once", recordings, text)
+    progress = attrgetter("state", "complete", "remaining_takes", "remaining_seconds")
+    assert progress(together) == progress(gradual) == progress(enrolment.finish(store, model, "one by one"))
+    assert together.complete == (len(seconds) == 3 or sum(seconds) == 15)
+    assert {accounts.login(store, model, name, say(2)).decision for name in ("at once", "one by one")} == {"accept"}
+
+
+def test_a_short_enrolment_is_completed_by_more_takes_and_cannot_be_taken_back(store, model):
+    assert refusal(accounts.enrol, store, model, "bob", [say(2)], PHRASE, only_complete=True) == "incomplete"
+    accounts.enrol(store, model, "bob", [say(2)], PHRASE)
+    assert refusal(enrolment.start_again, store, "bob") == "already_enrolled"
+    assert refusal(enrolment.drop_last_take, store, model, "bob") == "already_enrolled"
+    done = [enrolment.add_take(store, model, "bob", say(2)) for _ in range(2)]
+    assert [(each.state, each.usable) for each in done] == [("enrolling", True), ("enrolled", True)]
+
+
+def test_takes_can_be_taken_back_until_the_person_can_log_in(store, model):
+    enrolment.create(store, model, "bob", None)
+    assert refusal(enrolment.finish, store, model, "bob") == "no_takes"
+    for seconds in (3, 4):
+        enrolment.add_take(store, model, "bob", say(2, seconds=seconds))
+    profile = enrolment.drop_last_take(store, model, "bob")
+    assert (profile.takes, profile.remaining_seconds) == (1, 12)
+    assert not list(takes.kept(store, enrolment.start_again(store, "bob")))
+    assert enrolment.add_take(store, model, "bob", say(3, seconds=15)).state == "enrolled"
 
 
 def test_the_condition_follows_the_model_and_the_phrase(store, model):

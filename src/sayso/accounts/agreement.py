@@ -68,6 +68,11 @@ def agreeing_pair(model: Model, first: Take, second: Take) -> list[Checked]:
     return [] if any(result.reason for _, result in judged) else [checked for checked, _ in judged]
 
 
+def speech_seconds(model: Model, take: Take, earlier: Sequence[Take]) -> float:
+    """What a take counted for when it joined these."""
+    return _judged(model, [take], earlier)[0][0].speech_seconds
+
+
 def _judged(model: Model, new: Sequence[Take], earlier: Sequence[Take]) -> list[tuple[Checked, Result]]:
     said = [(take.recording(model.band), take.text) for take in (*earlier, *new)]
     marks, fresh = [fingerprint(recording.audio()) for recording, _ in said], range(len(earlier), len(said))

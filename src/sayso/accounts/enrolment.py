@@ -1,5 +1,8 @@
 """Enrolling: take by take, as the service does, or from a set of recordings at once.
 
+Either way it is complete once `Policy.lacking` says so. One that is short gets a voiceprint only when asked: by
+`finish`, or by being given all its recordings at once.
+
 The slow work is done first, and one transaction then writes the takes, their fingerprints and the voiceprint.
 """
 
@@ -10,7 +13,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from sayso.accounts import heard, profiles, schema, takes, voiceprints
-from sayso.accounts.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes
+from sayso.accounts.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes, speech_seconds
 from sayso.accounts.errors import Conflict, Invalid
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
 from sayso.accounts.profiles import Consent, Details, Profile
@@ -74,7 +77,7 @@ def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bo
     try:
         new = check_takes(store, model, profile, [take], earlier)
     except TakeRefused as refusal:
-        if refusal.code not in ODD or profile.complete or len(earlier) > 1 or not earlier:
+        if refusal.code not in ODD or profile.usable or len(earlier) > 1 or not earlier:
             raise
         held = takes.doubted(store, profile)
         if not (new := agreeing_pair(model, held, take) if held else []):
@@ -82,12 +85,9 @@ def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bo
             raise
         earlier, outvoted = [], True
     every = [*earlier, *(checked.take for checked in new)]
-    if profile.details.texts:
-        enough = len(every) >= max(store.policy.takes, len(profile.details.texts))
-    else:
-        seconds = sum(checked.speech_seconds for checked in new) + (0 if outvoted else profile.speech_seconds)
-        enough = seconds >= store.policy.free_speech_seconds or len(every) >= store.policy.max_takes
-    voiceprint = voiceprints.build(model, every) if enough or profile.complete else None
+    seconds = sum(checked.speech_seconds for checked in new) + (0 if outvoted else profile.speech_seconds)
+    lacking = store.policy.lacking(len(profile.details.texts), len(every), seconds)
+    voiceprint = voiceprints.build(model, every) if profile.usable or not lacking else None
     with profiles.holding(store, profile.id) as (connection, now):
         now.require_open()
         voiceprints.require_unchanged(profile, now)
@@ -102,6 +102,37 @@ def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bo
     return profile
 
 
+def finish(store: Store, model: Model, name: str) -> Profile:
+    """Let a short enrolment log in with the takes that it has. It stays `enrolling` until it has the rest."""
+    profile = profiles.get(store, name)
+    profile.require_open()
+    if profile.usable:
+        return profile
+    voiceprint = voiceprints.serving(model, profile, _kept(store, profile))
+    with profiles.holding(store, profile.id) as (connection, now):
+        now.require_open()
+        voiceprints.require_unchanged(profile, now)
+        erased = takes.drop(connection, now, takes.DOUBTED)
+        profile = write_takes(store, connection, now, [], voiceprint)
+    if erased:
+        store.database.scrub()
+    return profile
+
+
+def drop_last_take(store: Store, model: Model, name: str) -> Profile:
+    """Take back the latest take of an enrolment that cannot log in yet."""
+    profile = profiles.get(store, name)
+    profile.require_unfinished()
+    *earlier, last = _kept(store, profile)
+    seconds = speech_seconds(model, last, earlier)
+    return _cut_back(store, profile, len(earlier), max(0, profile.speech_seconds - seconds) if earlier else 0)
+
+
+def start_again(store: Store, name: str) -> Profile:
+    """Take back every take of an enrolment that cannot log in yet. Unlike a reset, it leaves tokens alive."""
+    return _cut_back(store, profiles.get(store, name), 0, 0)
+
+
 def enrol(
     store: Store,
     model: Model,
@@ -112,8 +143,9 @@ def enrol(
     consent: Consent | None = None,
     existing: Literal["refuse", "replace", "extend"] = "refuse",
     left_out: list[str] | None = None,
+    only_complete: bool = False,
 ) -> Profile:
-    """Enrol from these recordings, however few. Unless it succeeds, nothing changes.
+    """Enrol from these recordings: however few, unless `only_complete`. Unless it succeeds, nothing changes.
 
     If most of them agree in voice and words, the others are left out, and a list given as `left_out` gets a line for
     each. Recordings that extend an enrolment must all agree with it.
@@ -121,6 +153,8 @@ def enrol(
     """
     name = checked_name(name)
     profile = profiles.get(store, name) if existing == "extend" else profiles.find(store, name)
+    if profile and profile.state in ("opted_out", "fraudster"):
+        profile.require_open()
     if profile and existing == "refuse":
         raise Conflict("profile_exists", f"there is already a profile named {name!r}")
     extended = profile if existing == "extend" else None
@@ -135,8 +169,13 @@ def enrol(
     ]
     earlier = list(takes.kept(store, extended)) if extended else []
     new = check_takes(store, model, profile, new_takes, earlier, left_out=[] if left_out is None else left_out)
-    voiceprint = voiceprints.build(model, [*earlier, *(checked.take for checked in new)])
     details = replace(details, consent=consent or details.consent)
+    if details.condition == "prompted" and not extended:  # Or the texts that were left out would be asked for.
+        details = replace(details, texts=tuple(checked.take.text or "" for checked in new))
+    seconds = sum(checked.speech_seconds for checked in new) + (extended.speech_seconds if extended else 0)
+    if only_complete and store.policy.lacking(len(details.texts), len(earlier) + len(new), seconds):
+        raise Conflict("incomplete", f"these recordings are too little to complete the enrolment of {name!r}")
+    voiceprint = voiceprints.build(model, [*earlier, *(checked.take for checked in new)])
     with store.database.writing() as connection:
         if profile is None:
             return write_takes(store, connection, profiles.insert(store, connection, details), new, voiceprint)
@@ -154,7 +193,9 @@ def enrol(
 def write_takes(
     store: Store, connection: Connection, profile: Profile, new: Sequence[Checked], voiceprint: Voiceprint | None
 ) -> Profile:
-    """Store takes in a held profile. A `voiceprint` finishes the enrolment, and replaces those of every model."""
+    """Store takes in a held profile. A `voiceprint` lets it log in, and replaces those of every model."""
+    count, seconds = profile.takes + len(new), profile.speech_seconds + sum(each.speech_seconds for each in new)
+    complete = profile.complete or not store.policy.lacking(len(profile.details.texts), count, seconds)
     for number, checked in enumerate(new):
         takes.insert(connection, profile, profile.takes + number, checked.take.session, checked.packed)
         heard.add(connection, profile, profile.heard + number, checked.fingerprint)
@@ -166,14 +207,32 @@ def write_takes(
     profiles.update(
         connection,
         profile,
-        stage="enrolling" if voiceprint is None else "enrolled",
-        takes=profile.takes + len(new),
+        stage="enrolling" if voiceprint is None else "enrolled" if complete else "provisional",
+        takes=count,
         heard=profile.heard + len(new),
-        speech_seconds=profile.speech_seconds + sum(checked.speech_seconds for checked in new),
+        speech_seconds=seconds,
         revision=profile.revision + 1,
         active_at=store.clock(),
     )
     return profiles.hold(store, connection, profile.id)
+
+
+def _kept(store: Store, profile: Profile) -> list[Take]:
+    if not (kept := list(takes.kept(store, profile))):
+        raise Conflict("no_takes", f"{profile.name!r} has no takes yet")
+    return kept
+
+
+def _cut_back(store: Store, profile: Profile, count: int, seconds: float) -> Profile:
+    with profiles.holding(store, profile.id) as (connection, now):
+        now.require_unfinished()
+        voiceprints.require_unchanged(profile, now)
+        for number in (takes.DOUBTED, *range(count, now.takes)):
+            takes.drop(connection, now, number)
+        profiles.update(connection, now, takes=count, speech_seconds=seconds, revision=now.revision + 1)
+        store.record(connection, "take", now.id, "taken_back")
+    store.database.scrub()
+    return profiles.by_id(store, profile.id)
 
 
 def _hold(store: Store, profile: Profile, take: Take) -> None:

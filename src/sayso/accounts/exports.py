@@ -28,6 +28,7 @@ def summary(profile: Profile) -> dict[str, Any]:
         "id": profile.id,
         "name": profile.name,
         "state": profile.state,
+        "usable": profile.usable,
         "condition": details.condition,
         "next_text": profile.next_text,
         "takes": profile.takes,

@@ -1,5 +1,9 @@
 """Verifying a claim: the model's decision, guarded against replays and guessing."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+
 from sqlalchemy import Connection
 
 from sayso.accounts import cohort, heard, profiles, prompts, takes, voiceprints
@@ -13,6 +17,19 @@ from sayso.recording import Recording
 from sayso.verifier import Model, Result
 
 
+@dataclass(frozen=True)
+class Login(Result):
+    """attempt: the id by which a rejection can be vouched for, if it can. tries: how many were judged together."""
+
+    attempt: str | None = None
+    tries: int = 1
+
+    @staticmethod
+    def of(result: Result, attempt: str | None = None, tries: int = 1) -> "Login":
+        shared = {field.name: getattr(result, field.name) for field in fields(Result)}
+        return Login(**shared, attempt=attempt, tries=tries)
+
+
 def login(
     store: Store,
     model: Model,
@@ -22,7 +39,7 @@ def login(
     *,
     prompt: str | None = None,
     far: float | None = None,
-) -> Result:
+) -> Login:
     """Judge one attempt to log in. The recording is used up, and a rejection counts towards the wait and the lock.
 
     A prompted profile needs the id of a `prompt`, or a `text` that the caller chose and answers for.
@@ -31,29 +48,47 @@ def login(
     the limits raises, and its result is told to nobody: so parallel guesses gain nothing over serial ones.
     """
     profile = profiles.get(store, name)
-    try:
+    with _refusals_recorded(store, profile, "login"):
         profile.require_attempt(store)
         if prompt is None:
             _require_text(profile, text)
         sound = takes.open_recording(store, audio, model.band)
         text = text if prompt is None else prompts.use(store, profile, prompt)
         result, mark, used = _judge(store, model, profile, sound, text, far)
-        with profiles.holding(store, profile.id) as (connection, now):
-            voiceprints.require_unchanged(profile, now)
-            now.require_attempt(store)
-            if mark and heard.before(connection, now, mark, first=profile.heard).takes_from(used):
+    return settle(store, model, profile, result, mark=mark, used=used, recording=sound)
+
+
+def settle(
+    store: Store,
+    model: Model,
+    profile: Profile,
+    result: Result,
+    *,
+    mark: Fingerprint | None = None,
+    used: Reuse | None = None,
+    recording: Recording | None = None,
+    action: str = "login",
+) -> Login:
+    """Make a result one attempt, for lockout, replay and the audit log. `profile` is as it was when judging began.
+
+    mark: the sound to use up. used: what in it had been heard by then, unless that is yet to be searched.
+    recording: the speech that the voiceprint may learn from, if a rejection is vouched for.
+    """
+    with _refusals_recorded(store, profile, action), profiles.holding(store, profile.id) as (connection, now):
+        voiceprints.require_unchanged(profile, now)
+        now.require_attempt(store)
+        if mark and result.decision != "retry":
+            since = heard.before(connection, now, mark, first=profile.heard if used else 0)
+            if since.takes_from(used) if used else since.replays:
                 result, mark = replayed(result), None
-            _settle(store, connection, now, result, mark)
-    except (TooSoon, Locked, Conflict) as refusal:
-        with store.database.writing() as connection:
-            store.record(connection, "login", profile.id, refusal.code)
-        raise
-    return result
+        store.record(connection, action, profile.id, result.reason or result.decision)
+        _count(store, connection, now, result, mark)
+    return Login.of(result)
 
 
 def check(
     store: Store, model: Model, name: str, audio: Source, text: str | None = None, *, far: float | None = None
-) -> Result:
+) -> Login:
     """What `login` would decide, for the store's owner: it uses nothing up, counts nothing and never waits.
 
     It still refuses a locked profile, and rejects a recording that has enrolled or logged in.
@@ -67,7 +102,17 @@ def check(
         if result.decision == "accept":
             profiles.update(connection, now, active_at=store.clock())
         store.record(connection, "check", profile.id, result.reason or result.decision)
-    return result
+    return Login.of(result)
+
+
+@contextmanager
+def _refusals_recorded(store: Store, profile: Profile, action: str) -> Iterator[None]:
+    try:
+        yield
+    except (TooSoon, Locked, Conflict) as refusal:
+        with store.database.writing() as connection:
+            store.record(connection, action, profile.id, refusal.code)
+        raise
 
 
 def _require_text(profile: Profile, text: str | None) -> None:
@@ -91,9 +136,8 @@ def _judge(
     return result, None if result.decision == "retry" or used.nothing_fresh else mark, used
 
 
-def _settle(store: Store, connection: Connection, profile: Profile, result: Result, mark: Fingerprint | None) -> None:
+def _count(store: Store, connection: Connection, profile: Profile, result: Result, mark: Fingerprint | None) -> None:
     """Rejected recordings are remembered too, or one that nearly passed could be retouched until it did."""
-    store.record(connection, "login", profile.id, result.reason or result.decision)
     if result.decision == "retry":
         return
     if mark:

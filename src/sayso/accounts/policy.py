@@ -27,6 +27,12 @@ class Policy:
     token_seconds: float = 600
     idle_days: float = 1096  # Three years.
 
+    def lacking(self, texts: int, takes: int, speech_seconds: float) -> float:
+        """What an enrolment still needs, however it is made: takes if it has `texts` to say, or else seconds."""
+        if texts:
+            return max(0, max(self.takes, texts) - takes)
+        return 0 if takes >= self.max_takes else max(0, self.free_speech_seconds - speech_seconds)
+
     def with_environment(self) -> Self:
         """This policy, with any number replaced by its variable: `idle_days` by SAYSO_IDLE_DAYS, and so on."""
         changes: dict[str, Any] = {}

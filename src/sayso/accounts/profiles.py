@@ -1,6 +1,7 @@
 """A person's record: finding it, and the steps of its life that need no model."""
 
 import json
+import math
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +21,9 @@ from sayso.accounts.store import Store
 from sayso.runtime.erasure import empty_caches
 from sayso.verifier import Condition
 
-State = Literal["enrolling", "enrolled", "locked", "expired"]
+State = Literal["enrolling", "enrolled", "locked", "expired", "opted_out", "fraudster"]
+USABLE = "provisional", "enrolled"  # The stages that have a voiceprint. The first still lacks takes.
+VOICELESS = "expired", "opted_out"
 
 _keys, _profiles = schema.data_keys, schema.profiles
 _ROWS = select(_profiles, _keys.c.master, _keys.c.wrapped).join_from(_profiles, _keys)
@@ -40,12 +43,16 @@ class Consent:
 
 @dataclass(frozen=True)
 class Details:
-    """The encrypted part of a profile. `texts` are what its takes say, in turn: none for free speech."""
+    """The encrypted part of a profile. `texts` are what its takes say, in turn: none for free speech.
+
+    A `fraudster` is held with no consent, to be searched for, and can never log in.
+    """
 
     name: str
     condition: Condition
     texts: tuple[str, ...]
     consent: Consent | None
+    fraudster: bool = False
 
     @property
     def phrase(self) -> str | None:
@@ -57,12 +64,16 @@ class Details:
 
 @dataclass(frozen=True)
 class Profile:
-    """A profile as it was when read. `revision` counts changes to its takes, and `heard` its fingerprints."""
+    """A profile as it was when read. `revision` counts changes to its takes, and `heard` its fingerprints.
+
+    complete: it has all the takes that the policy asks for. usable: it has a voiceprint, complete or not.
+    """
 
     id: str
     details: Details
     state: State
     complete: bool
+    usable: bool
     takes: int
     speech_seconds: float
     remaining_takes: int | None
@@ -86,7 +97,18 @@ class Profile:
         texts = self.details.texts
         return texts[self.takes % len(texts)] if texts else None
 
+    @property
+    def shortfall(self) -> str:
+        """What an incomplete enrolment lacks, in words."""
+        if self.remaining_takes is None:
+            return f"needs {math.ceil(self.remaining_seconds or 0)} s more of speech"
+        return f"needs {self.remaining_takes} more take{'s' * (self.remaining_takes != 1)}"
+
     def require_open(self) -> None:
+        if self.state == "opted_out":
+            raise Conflict("opted_out", f"{self.name!r} has opted out: record their consent before enrolling them")
+        if self.state == "fraudster":
+            raise Conflict("fraudster", f"{self.name!r} is held only to be searched for")
         if self.state == "locked":
             raise Locked("locked", f"{self.name!r} is locked until an administrator unlocks it")
         if self.state == "expired":
@@ -94,14 +116,24 @@ class Profile:
 
     def require_enrolled(self) -> None:
         self.require_open()
-        if not self.complete:
+        if not self.usable:
             raise Conflict("not_enrolled", f"{self.name!r} has not finished enrolling")
+
+    def require_unfinished(self) -> None:
+        """Refuse to undo takes that someone already logs in with."""
+        self.require_open()
+        if self.usable:
+            raise Conflict("already_enrolled", f"{self.name!r} is already enrolled")
+
+    def wait_seconds(self, store: Store) -> float:
+        """How long failures keep the profile from trying again."""
+        waits = self.failures >= store.policy.failures_before_wait
+        return max(0.0, self.failed_at + store.policy.wait_seconds - store.clock()) if waits else 0.0
 
     def require_attempt(self, store: Store) -> None:
         """Refuse unless the profile may try to log in now."""
         self.require_enrolled()
-        wait = self.failed_at + store.policy.wait_seconds - store.clock()
-        if self.failures >= store.policy.failures_before_wait and wait > 0:
+        if wait := self.wait_seconds(store):
             raise TooSoon("too_many_failures", f"{self.name!r} has failed {self.failures} times in a row", wait)
 
 
@@ -182,11 +214,12 @@ def clear(connection: Connection, profile: Profile, **columns: object) -> None:
 
 
 def reset(store: Store, name: str) -> Profile:
-    """Start the enrolment again. A lock stays, and so do the fingerprints: an old recording is still a replay."""
+    """Start the enrolment again. A lock or an opt-out stays, and so do the fingerprints of old recordings."""
     found = get(store, name)
     empty_caches()
     with holding(store, found.id) as (connection, profile):
-        clear(connection, profile, stage="enrolling", active_at=store.clock())
+        stage = "opted_out" if profile.state == "opted_out" else "enrolling"
+        clear(connection, profile, stage=stage, active_at=store.clock())
         _change_key(store, connection, profile)
         store.record(connection, "reset", profile.id)
     store.database.scrub()
@@ -227,19 +260,24 @@ def expire_idle(store: Store) -> int:
     """Erase the voice of everyone idle for too long, keeping their name and consent. Returns how many."""
     idle = _profiles.c.active_at <= store.clock() - store.policy.idle_days * DAY
     count = 0
-    for found in every(store, idle & (_profiles.c.stage != "expired")):
+    for found in every(store, idle & _profiles.c.stage.not_in(VOICELESS)):
         if not count:
             empty_caches()
         with store.database.writing() as connection:
             row = _HELD.first(connection, id=found.id)
             if row is None or row.stage == "expired" or (profile := _profile(store, row)).state != "expired":
                 continue
-            connection.execute(schema.fingerprints.delete().where(schema.fingerprints.c.profile_id == profile.id))
-            clear(connection, profile, stage="expired")
-            _change_key(store, connection, profile)
+            forget_voice(store, connection, profile, "expired")
             store.record(connection, "expire", profile.id)
             count += 1
     return count
+
+
+def forget_voice(store: Store, connection: Connection, profile: Profile, stage: str) -> None:
+    """Erase all of a held profile but its `details`."""
+    connection.execute(schema.fingerprints.delete().where(schema.fingerprints.c.profile_id == profile.id))
+    clear(connection, profile, stage=stage)
+    _change_key(store, connection, profile)
 
 
 def _change_key(store: Store, connection: Connection, profile: Profile) -> None:
@@ -267,21 +305,20 @@ def _profile(store: Store, row: Any) -> Profile:
     cipher = Cipher(store.keyring.unwrap(row.id, row.master, row.wrapped))
     plain = json.loads(cipher.open("profile", row.sealed))
     consent = Consent(**plain["consent"]) if plain["consent"] else None
-    details = Details(plain["name"], plain["condition"], tuple(plain["texts"]), consent)
+    details = Details(plain["name"], plain["condition"], tuple(plain["texts"]), consent, plain.get("fraudster", False))
     policy, complete = store.policy, row.stage == "enrolled"
     expires_at = row.active_at + policy.idle_days * DAY
-    expired = row.stage == "expired" or store.clock() >= expires_at
-    takes_left = 0 if complete else max(policy.takes, len(details.texts), row.takes + 1) - row.takes
-    seconds_left = 0.0 if complete else max(0.0, policy.free_speech_seconds - row.speech_seconds)
+    lacking = 0 if complete else policy.lacking(len(details.texts), row.takes, row.speech_seconds)
     return Profile(
         id=row.id,
         details=details,
-        state="expired" if expired else "locked" if row.locked else row.stage,
+        state=_state(row, details, idle=store.clock() >= expires_at),
         complete=complete,
+        usable=row.stage in USABLE,
         takes=row.takes,
         speech_seconds=row.speech_seconds,
-        remaining_takes=takes_left if details.texts else None,
-        remaining_seconds=None if details.texts else seconds_left,
+        remaining_takes=max(int(lacking), int(not complete)) if details.texts else None,
+        remaining_seconds=None if details.texts else float(lacking),
         failures=row.failures,
         failed_at=row.failed_at,
         created_at=row.created_at,
@@ -291,3 +328,13 @@ def _profile(store: Store, row: Any) -> Profile:
         collection_id=row.collection_id,
         cipher=cipher,
     )
+
+
+def _state(row: Any, details: Details, idle: bool) -> State:
+    if row.stage in VOICELESS:
+        return row.stage
+    if idle:
+        return "expired"
+    if details.fraudster:
+        return "fraudster"
+    return "locked" if row.locked else "enrolled" if row.stage == "enrolled" else "enrolling"

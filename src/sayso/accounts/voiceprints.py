@@ -18,12 +18,19 @@ _table = schema.voiceprints
 _THIS = (_table.c.profile_id == bindparam("profile")) & (_table.c.model == bindparam("model"))
 _SEALED = Statement(select(_table.c.sealed).where(_THIS))
 _UNUSABLE = (UnusableAudio, TextError, AudioError)
-ENROLLED = profiles.IS_ACCOUNT & (schema.profiles.c.stage == "enrolled")
+ENROLLED = profiles.IS_ACCOUNT & schema.profiles.c.stage.in_(profiles.USABLE)
 
 
 def build(model: Model, kept: Sequence[Take]) -> Voiceprint:
     texts = [take.text or "" for take in kept]
     return model.enrol([take.recording(model.band) for take in kept], texts if any(texts) else None)
+
+
+def serving(model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
+    """As `build`, but only if the person can then log in."""
+    voiceprint = build(model, kept)
+    _require_serving(model, profile, voiceprint, kept)
+    return voiceprint
 
 
 def put(connection: Connection, profile: Profile, voiceprint: Voiceprint) -> None:
@@ -126,8 +133,7 @@ def _rebuild(store: Store, model: Model, profile: Profile) -> Voiceprint:
     kept = list(takes.kept(store, profile))
     require_unchanged(profile, profiles.by_id(store, profile.id))
     try:
-        voiceprint = build(model, kept)
-        _require_serving(model, profile, voiceprint, kept)
+        voiceprint = serving(model, profile, kept)
     except _UNUSABLE as error:
         message = f"{profile.name!r} was enrolled with another model, and model {model.id} cannot use the takes"
         raise Conflict("other_model", f"{message}: {error}") from error

@@ -86,11 +86,9 @@ def enrol(
         typer.echo(f"Left out {line}. Record it again, and enrol it with --add.", err=True)
     takes = f"{profile.takes} take{'s' * (profile.takes != 1)}"
     typer.echo(f"Enrolled {profile.name} from {takes}, with {profile.speech_seconds:.1f} s of speech.")
-    policy = opened.policy
-    if profile.details.texts and profile.takes < policy.takes:
-        typer.echo(f"{policy.takes} takes give fewer false rejections: enrol more with --add.", err=True)
-    elif not profile.details.texts and profile.speech_seconds < policy.free_speech_seconds:
-        typer.echo(f"{policy.free_speech_seconds:g} s give fewer false rejections: enrol more with --add.", err=True)
+    if not profile.complete:
+        advice = "It can log in, with more false rejections: enrol more with --add."
+        typer.echo(f"The enrolment is incomplete, and {profile.shortfall}. {advice}", err=True)
     if not profile.details.texts:
         mention_pull(model)
 
