@@ -3,14 +3,17 @@
 The statistics are centred and whitened, so m and Σ drop out of every formula. JFA's V and U are such models too.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sayso.arrays import Floats
+from sayso.errors import TrainingError
 from sayso.models import packed
-from sayso.models.statistics import Statistics
+from sayso.models.em import Batches, InMemory
+from sayso.models.statistics import Statistics, for_training
 from sayso.models.supervectors import flatten
 from sayso.storage import stored
 
@@ -93,8 +96,22 @@ class FactorSums:
         return self.gain / max(self.recordings, 1)
 
 
+def train_extractor(
+    statistics: Statistics | Sequence[Statistics] | Batches, rank: int, passes: int = 5, seed: int = 0
+) -> TotalVariability:
+    """An i-vector extractor. Its rank is capped at the number of recordings, and at the size of a supervector."""
+    if not isinstance(statistics, Batches):
+        joined = for_training(statistics)
+        statistics = InMemory((joined,), joined.first.shape)
+    recordings, components, dimensions = statistics.shape
+    start = initial(components, dimensions, min(rank, recordings), seed)
+    return statistics.repeat("Total variability", passes, start, accumulate, maximise)
+
+
 def initial(components: int, dimensions: int, rank: int, seed: int = 0) -> TotalVariability:
     """Small random loadings. The rank is capped at the size of a supervector."""
+    if rank < 1:
+        raise TrainingError(f"a factor model needs a rank of at least 1, not {rank}")
     rank = min(rank, components * dimensions)
     loadings = np.random.default_rng(seed).standard_normal((components, dimensions, rank), np.float32)
     return TotalVariability(loadings * (INITIAL_VARIANCE / rank) ** 0.5)

@@ -3,13 +3,15 @@
 A log-likelihood is linear in [1, x, x²], so a block of frames takes one matrix product, and its sums a second.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from sayso.arrays import Floats
+from sayso.errors import TrainingError
+from sayso.models.em import Batches, InMemory
 from sayso.models.statistics import Statistics
 from sayso.storage import stored
 
@@ -19,6 +21,7 @@ LOWEST_EXPONENT = -40.0  # Far below float32's precision and far above its denor
 LEAST_OCCUPANCY = 1e-3  # In frames. A Gaussian with less is empty.
 LEAST_VARIANCE = 1e-6
 SPLIT_DISTANCE = 0.2  # In standard deviations.
+FLOOR = 0.01  # The least variance of a UBM's Gaussian, as a share of all the frames'.
 
 
 @stored("gmm")
@@ -121,6 +124,27 @@ class GmmSums:
         return self.log_likelihood / max(self.frames, 1)
 
 
+def train_ubm(frames: Floats | Sequence[Floats] | Batches, size: int, passes: int = 3) -> Gmm:
+    """A mixture of `size` Gaussians, grown from one by splitting. The result repeats.
+
+    frames: (frames, dimensions), or such an array for each recording. Shards must be of mean 0 and variance 1, roughly.
+    passes: of EM after each doubling. The last gets twice as many.
+    """
+    if isinstance(frames, Batches):
+        mean, variance = np.zeros(frames.shape[1]), np.ones(frames.shape[1])
+    else:
+        joined = _joined(frames, size)
+        mean, variance = joined.mean(axis=0, dtype=np.float64), joined.var(axis=0, dtype=np.float64)
+        frames = InMemory((joined,), joined.shape)
+    mixture = _rounded(np.ones(1), mean[None], np.maximum(variance, LEAST_VARIANCE)[None])
+    floored = partial(maximise, floor=FLOOR * variance)
+    while len(mixture.weights) < size:
+        mixture = split(mixture, min(size, 2 * len(mixture.weights)))
+        count = 2 * passes if len(mixture.weights) == size else passes
+        mixture = frames.repeat(f"UBM of {len(mixture.weights)} Gaussians", count, mixture, accumulate, floored)
+    return mixture
+
+
 def split(gmm: Gmm, size: int) -> Gmm:
     """Grow to `size` Gaussians by halving the heaviest, the halves moved a little apart. The result repeats."""
     while (count := min(size - len(gmm.weights), len(gmm.weights))) > 0:
@@ -172,6 +196,19 @@ def adapt(gmm: Gmm, sums: GmmSums, relevance: float, floor: float | Floats = 0.0
     means, variances = _blend(gmm, sums, trust)
     weights = trust * occupancy / occupancy.sum() + (1 - trust) * gmm.weights
     return _rounded(weights, means, np.maximum(variances, floor))
+
+
+def _joined(frames: Floats | Sequence[Floats], size: int) -> Floats:
+    parts = [frames] if isinstance(frames, np.ndarray) and frames.ndim < 3 else list(frames)
+    shapes = sorted({np.shape(part)[1:] for part in parts})
+    if len(shapes) != 1 or len(shapes[0]) != 1:
+        raise TrainingError(f"expected arrays of (frames, dimensions), all as wide, got rows of shape {shapes[:5]}")
+    joined = np.asarray(parts[0], np.float32) if len(parts) == 1 else np.concatenate(parts, dtype=np.float32)
+    if not 1 <= size <= len(joined):
+        raise TrainingError(f"{len(joined):,} frames cannot train {size:,} Gaussians")
+    if not np.isfinite(joined).all():
+        raise TrainingError("the frames hold NaN or infinity")
+    return joined
 
 
 def _sum_moments(gmm: Gmm, frames: Floats, columns: int) -> GmmSums:

@@ -4,21 +4,24 @@ y and z belong to the speaker and x to the session. As in Kenny et al. (2008), t
 in the order of `PARTS`, each by EM on what the earlier ones leave unexplained.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
 from sayso.arrays import Floats, Ints
 from sayso.models import factors
+from sayso.models.em import Batches, InMemory
 from sayso.models.factors import FactorSums, TotalVariability
-from sayso.models.speakers import Speakers, number, speaker_sums
-from sayso.models.statistics import Statistics
+from sayso.models.speakers import Speakers, check_labels, number, speaker_sums
+from sayso.models.statistics import Statistics, for_training
 from sayso.storage import stored
 
 Part = Literal["speaker", "channel", "residual"]
 PARTS: tuple[Part, ...] = ("speaker", "channel", "residual")
+PASSES: dict[Part, int] = {"speaker": 4, "channel": 4, "residual": 1}
 INITIAL_RELEVANCE = 16  # With D = relevance^-½, Dz is the usual MAP adaptation.
 RESIDUAL_FLOOR = 0.2  # A relevance of 25.
 
@@ -46,6 +49,26 @@ class Jfa:
     def without_channel(self, statistics: Statistics) -> Statistics:
         """F - NUx, with x estimated under the UBM, so that one estimate serves every claimed speaker."""
         return _without(statistics, self.channel.offsets(self.channel.ivectors(statistics)))
+
+
+def train_jfa(
+    statistics: Statistics | Sequence[Statistics] | Batches,
+    speakers: Speakers,
+    speaker_rank: int,
+    channel_rank: int,
+    seed: int = 0,
+) -> Jfa:
+    """V, then U, then D. A shard must bring all the sessions of its speakers, with their labels."""
+    if not isinstance(statistics, Batches):
+        joined = for_training(statistics)
+        statistics = InMemory((joined, speakers), joined.first.shape)
+    recordings, components, dimensions = statistics.shape
+    check_labels(speakers, recordings)
+    model = initial(components, dimensions, speaker_rank, channel_rank, seed)
+    for part in PARTS:
+        steps = partial(_accumulate_part, part), partial(_maximise_part, part)
+        model = statistics.repeat(f"JFA {part} factors", PASSES[part], model, *steps)
+    return model
 
 
 def initial(components: int, dimensions: int, speaker_rank: int, channel_rank: int, seed: int = 0) -> Jfa:
@@ -83,6 +106,14 @@ def maximise(model: Jfa, part: Part, sums: FactorSums, floor: float = RESIDUAL_F
         return replace(model, channel=factors.maximise(model.channel, sums))
     residual = (sums.cross + factors.LEAST_DAMPING * model.residual) / (sums.weighted + factors.LEAST_DAMPING)
     return replace(model, residual=np.maximum(residual, floor).astype(np.float32))
+
+
+def _accumulate_part(part: Part, model: Jfa, statistics: Statistics, speakers: Speakers) -> FactorSums:
+    return accumulate(model, part, statistics, speakers)
+
+
+def _maximise_part(part: Part, model: Jfa, sums: FactorSums) -> Jfa:
+    return maximise(model, part, sums)
 
 
 def _without(statistics: Statistics, offsets: Floats) -> Statistics:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sayso.arrays import Floats
 from sayso.models.discriminant import diagonalise, shrink, within_covariance
-from sayso.models.speakers import Speakers, means_and_deviations, number
+from sayso.models.speakers import Speakers, labelled, means_and_deviations, number
 from sayso.storage import stored
 
 
@@ -38,6 +38,12 @@ class Plda:
         scaled, own = self._terms(vectors)
         return np.column_stack([scaled, np.ones_like(own), own]).astype(np.float32)
 
+    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
+        """(voices, tests) log-likelihood ratios. A side is plain vectors, or what its own method made of them."""
+        size = len(self.mean)
+        enrolled = self.enrolment_vectors(enrolled) if enrolled.shape[1] == size else enrolled
+        return enrolled @ (self.test_vectors(tests) if tests.shape[1] == size else tests).T
+
     def _terms(self, vectors: Floats) -> tuple[Floats, Floats]:
         """One side's factor of the cross term, and its own term with half the constant."""
         projection, ratios = self._diagonal_form
@@ -48,6 +54,7 @@ class Plda:
 
 def train_plda(vectors: Floats, speakers: Speakers, shrinkage: float | None = None) -> Plda:
     """Estimate by the method of moments, and shrink both covariances as `discriminant.shrink` does."""
+    vectors = labelled(vectors, speakers)
     within, freedom = within_covariance(vectors, speakers)
     within = shrink(within, freedom, shrinkage)
     mean, between, count = _speaker_moments(vectors, speakers, within)
@@ -64,6 +71,7 @@ def adapt(plda: Plda, vectors: Floats, speakers: Speakers, weight: float = 0.5) 
     def towards(old: Floats, new: Floats, freedom: int) -> Floats:
         return old + min(weight, freedom / (freedom + len(old))) * (new - old)
 
+    vectors = labelled(vectors, speakers)
     within = towards(plda.within, *within_covariance(vectors, speakers))
     mean, between, count = _speaker_moments(vectors, speakers, within)
     return Plda((plda.mean + count * mean) / (count + 1), towards(plda.between, between, count - 1), within)

@@ -3,11 +3,28 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sayso.arrays import Floats, Ints
+from sayso.errors import TrainingError
 
 Speakers = Sequence[str] | Sequence[int] | Ints | NDArray[np.str_]  # One label for each row.
+
+
+def check_labels(speakers: Speakers, rows: int) -> None:
+    if len(speakers) != rows:
+        raise TrainingError(f"expected a speaker for each of {rows:,} recordings, got {len(speakers):,} labels")
+
+
+def labelled(vectors: ArrayLike, speakers: Speakers) -> Floats:
+    """The vectors as an array that a trainer can learn from."""
+    rows = np.asarray(vectors)
+    if rows.ndim != 2 or not rows.size:
+        raise TrainingError(f"expected vectors of shape (recordings, size), got {rows.shape}")
+    check_labels(speakers, len(rows))
+    if not np.isfinite(rows).all():
+        raise TrainingError("the vectors hold NaN or infinity")
+    return rows if rows.dtype == np.float64 else np.asarray(rows, np.float32)
 
 
 def number(speakers: Speakers) -> tuple[Ints, Ints]:

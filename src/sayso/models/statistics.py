@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.arrays import Floats, Ints
+from sayso.errors import TrainingError
 from sayso.storage import stored
 
 
@@ -37,6 +38,16 @@ class Statistics:
             for part in (self.occupancy, self.first, self.log_likelihood)
         )
         return Statistics(occupancy, first, log_likelihood)
+
+
+def for_training(statistics: Statistics | Sequence[Statistics]) -> Statistics:
+    """One batch, from one or from a list of them, with something in it to learn from."""
+    if not len(statistics):
+        raise TrainingError("there are no recordings to train on")
+    joined = statistics if isinstance(statistics, Statistics) else stack(statistics)
+    if not np.isfinite(joined.first).all():
+        raise TrainingError("the statistics hold NaN or infinity")
+    return joined
 
 
 def stack(batches: Sequence[Statistics]) -> Statistics:

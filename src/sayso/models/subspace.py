@@ -4,14 +4,35 @@ Vectors are (recordings, size). A basis is (rank, size) with orthonormal rows. I
 much as the data hold, which may be 0. No size by size covariance is ever formed.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.models.speakers import Speakers, means_and_deviations
+from sayso.models.speakers import Speakers, labelled, means_and_deviations
 
 LEAST_ENERGY = 1e-6  # Of the strongest direction's. A weaker one is float32 rounding.
 EXACT_ROWS = 400  # Up to here the Gram matrix is as quick as a randomised SVD.
 POWER_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Nap:
+    """Nuisance attribute projection of any vectors, which are then compared by their dot product."""
+
+    basis: Floats
+
+    def apply(self, vectors: Floats) -> Floats:
+        return remove_subspace(vectors, self.basis)
+
+    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
+        """(voices, tests). A projection does nothing the second time, so it may already have been applied."""
+        return self.apply(enrolled) @ tests.T
+
+
+def train_nap(vectors: Floats, speakers: Speakers, rank: int, speaker_rank: int = 0, seed: int = 0) -> Nap:
+    """With a `speaker_rank`, it is two-wire NAP."""
+    return Nap(two_wire_subspace(labelled(vectors, speakers), speakers, rank, speaker_rank, seed))
 
 
 def remove_subspace(vectors: Floats, basis: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.models.speakers import Speakers, means_and_deviations
+from sayso.models.speakers import Speakers, labelled, means_and_deviations
 from sayso.storage import stored
 
 FLOOR = 2.0  # In mean within-speaker variances: what every direction is given besides its own.
@@ -30,8 +30,9 @@ def train_whitening(vectors: Floats, speakers: Speakers) -> Whitening:
     It only turns directions down. Plain whitening would magnify those in which these speakers happen not to vary, and
     that is where an unfamiliar language or microphone puts everybody on the same side.
     """
+    vectors = labelled(vectors, speakers)
     means, deviations = means_and_deviations(vectors.astype(np.float64), speakers)
-    within = deviations.T @ deviations / (len(vectors) - len(means))
+    within = deviations.T @ deviations / max(len(vectors) - len(means), 1)
     variances, directions = np.linalg.eigh(within + COMMON * np.cov(means, rowvar=False))
     floor = FLOOR * max(np.trace(within) / len(within), 1e-12)
     matrix = directions / np.sqrt(1 + np.maximum(variances, 0) / floor) @ directions.T

@@ -14,6 +14,8 @@ import numpy as np
 
 from sayso.arrays import Bools, Floats, Ints
 from sayso.errors import TrainingError
+from sayso.models.speakers import Speakers, labelled
+from sayso.models.supervectors import length_normalise
 from sayso.storage import stored
 
 Kind = Literal["none", "z", "t", "zt", "tz", "s", "adaptive_s", "ratio", "shifted_ratio"]
@@ -32,6 +34,13 @@ class Comparer(Protocol):
     def compare(self, enrolled: Floats, tests: Floats) -> Floats: ...
 
 
+@stored("cosine")
+@dataclass(frozen=True)
+class Cosine:
+    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
+        return length_normalise(enrolled) @ length_normalise(tests).T
+
+
 @stored("cohort")
 @dataclass(frozen=True)
 class Cohort:
@@ -47,6 +56,12 @@ class Cohort:
     test_speakers: tuple[str, ...]
     background: Floats | None = None
     scales: tuple[Floats, Floats] | None = None
+
+    @staticmethod
+    def of(vectors: Floats, speakers: Speakers) -> "Cohort":
+        """For a system that takes the same vectors on both sides. Their mean is the background."""
+        vectors, names = labelled(vectors, speakers), tuple(map(str, speakers))
+        return Cohort(vectors, vectors, names, names, vectors.mean(axis=0, keepdims=True))
 
     def compact(self) -> "Cohort":
         """The same cohort in a byte for each number. Rounding averages out in a mean over the cohort."""
@@ -102,6 +117,11 @@ class Normaliser:
             return shifted_ratio_moments(self._against_background(vectors), self._shift)
         earlier = self._cohort_enrolment_moments if self.kind == "zt" else None
         return self._moments(self._against_voices, vectors, None, self.cohort.enrolment_speakers, earlier)
+
+    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
+        """(voices, tests) normalised scores."""
+        moments = self.of_enrolments(enrolled)[:, None], self.of_tests(tests)
+        return self.apply(self.system.compare(enrolled, tests), *moments)
 
     def scores(self, voices: Floats, moments: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
         """Normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]` and its moments."""

@@ -10,7 +10,7 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 from sayso.errors import TrainingError
 from sayso.frontend.pitch import HIGH_VOICE_HZ
-from sayso.models import factors, frame_lda, jfa, subspace
+from sayso.models import frame_lda, jfa, subspace
 from sayso.models.dvector import FrameNetwork
 from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
@@ -25,7 +25,6 @@ from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
 from sayso.training import dvectors, passes, sampling, steps
 from sayso.training.corpus import Corpus, Item, by_speaker, key_of
-from sayso.training.passes import DIMENSIONS
 from sayso.training.recipe import Recipe, Sizes
 from sayso.training.sizes import TIMBRE_RANK, require_speech, suited
 
@@ -128,8 +127,7 @@ class Background:
     def jfa(self) -> jfa.Jfa:
         def train() -> jfa.Jfa:
             ranks = self.sizes.speaker_factors or 0, self.sizes.channel_factors or 0
-            start = jfa.initial(len(self.ubms()[0].weights), DIMENSIONS, *ranks, self.seed)
-            model = passes.train_jfa(self.work, self._items(), self.aligner("cepstra"), start)
+            model = passes.train_jfa(self.work, self._items(), UbmAligner(self.ubms()[0]), ranks, self.seed)
             return replace(model, speaker=_halved(model.speaker), channel=_halved(model.channel))
 
         return self._part("jfa", train)
@@ -231,10 +229,8 @@ class Background:
     def _train_extractor(
         self, items: list[Item], aligner: UbmAligner | TimbreAligner, rank: int
     ) -> tuple[TotalVariability, Floats, Ints]:
-        size = DIMENSIONS if isinstance(aligner, UbmAligner) else TIMBRE_RANK
-        start = factors.initial(len(aligner.gmm.weights), size, min(rank, len(items)), self.seed)
-        extractor = _halved(passes.train_extractor(self.work, items, aligner, start, self.sizes.passes))
-        shards = passes.factor_shards(items, len(start.loadings))[:: 1 + len(items) // (3 * MOST_IVECTORS)]
+        extractor = _halved(passes.train_extractor(self.work, items, aligner, rank, self.sizes.passes, self.seed))
+        shards = passes.factor_shards(items, len(extractor.loadings))[:: 1 + len(items) // (3 * MOST_IVECTORS)]
         vectors = np.concatenate(
             list(self.work.map("I-vectors", steps.ivectors, shards, steps.keyed(aligner), extractor))
         )

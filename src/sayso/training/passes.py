@@ -1,14 +1,13 @@
 """EM, pass by pass. Each pass is kept in the cache, so a run that was killed carries on from the last one finished."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
-import numpy as np
-
 from sayso.frontend.cepstra import CEPSTRA, FRAMES_PER_SECOND
 from sayso.models import factors, gmm, hmm, jfa
+from sayso.models.em import Batches
 from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
@@ -17,16 +16,16 @@ from sayso.runtime.memory import factor_shard, threads_that_fit
 from sayso.runtime.processes import Processes
 from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks
-from sayso.systems.protocol import Aligner
+from sayso.systems.timbre import TimbreAligner
+from sayso.systems.ubm import UbmAligner
 from sayso.training import steps
 from sayso.training.corpus import Item, Shard, by_speaker, key_of
 
 T = TypeVar("T")
+Load = Callable[..., tuple[Any, ...]]
 
 DIMENSIONS = 3 * CEPSTRA
-GROWING_PASSES, FINAL_PASSES = 3, 6
 FRAMES_PER_GAUSSIAN = 3000  # More frames than this change a Gaussian very little, so passes use a sample.
-JFA_PASSES = {"speaker": 4, "channel": 4, "residual": 1}
 HMM_PASSES, HMM_SPLIT_PASSES, HMM_TIGHT_PASSES = 5, 2, 3
 ADAPTING_PASSES, ADAPTING_RELEVANCE = 3, 16.0
 
@@ -52,24 +51,37 @@ def repeat(
     return model
 
 
+@dataclass(frozen=True)
+class Sharded(Batches):
+    """A corpus as the trainers in `models` take it. A shard's batch is `load(shard, cache, *arguments)`."""
+
+    work: Runner
+    shards: Sequence[Shard]
+    load: Load
+    arguments: tuple[Any, ...]
+    shape: tuple[int, ...]
+
+    def repeat(
+        self, title: str, passes: int, model: T, accumulate: Callable[..., Any], maximise: Callable[[T, Any], T]
+    ) -> T:
+        step = partial(steps.sums, self.load, accumulate)
+        return repeat(self.work, title, passes, model, self.shards, step, lambda m: (m, *self.arguments), maximise)
+
+
 def train_ubm(work: Runner, items: Sequence[Item], size: int) -> Gmm:
-    """Grown from one Gaussian by splitting."""
     stride = max(1, speech_frames(items) // (FRAMES_PER_GAUSSIAN * size))
-    shards = chunks(items, 128 * stride)
-    mixture = Gmm(np.ones(1, np.float32), np.zeros((1, DIMENSIONS), np.float32), np.ones((1, DIMENSIONS), np.float32))
-    while len(mixture.weights) < size:
-        mixture = gmm.split(mixture, min(size, 2 * len(mixture.weights)))
-        passes = FINAL_PASSES if len(mixture.weights) == size else GROWING_PASSES
-        title = f"UBM of {len(mixture.weights)} Gaussians"
-        mixture = repeat(work, title, passes, mixture, shards, steps.gmm_sums, lambda m: (m, stride), gmm.maximise)
-    return mixture
+    return gmm.train_ubm(frames_of(work, items, stride), size)
 
 
 def adapt_ubm(work: Runner, items: Sequence[Item], prior: Gmm) -> Gmm:
     """A UBM for these recordings whose Gaussians still answer to the prior's, so that its subspaces apply."""
     maximise = partial(gmm.adapt, relevance=ADAPTING_RELEVANCE)
-    shards = chunks(items, 128)
-    return repeat(work, "Adapting the UBM", ADAPTING_PASSES, prior, shards, steps.gmm_sums, lambda m: (m, 1), maximise)
+    return frames_of(work, items).repeat("Adapting the UBM", ADAPTING_PASSES, prior, gmm.accumulate, maximise)
+
+
+def frames_of(work: Runner, items: Sequence[Item], stride: int = 1) -> Sharded:
+    shape = speech_frames(items) // stride, DIMENSIONS
+    return Sharded(work, chunks(items, 128 * stride), steps.frame_batch, (stride,), shape)
 
 
 def train_hmm(
@@ -96,28 +108,15 @@ def tighten_hmm(work: Runner, items: Sequence[Item], model: Hmm) -> Hmm:
 
 
 def train_extractor(
-    work: Runner, items: Sequence[Item], aligner: Aligner, start: TotalVariability, passes: int
+    work: Runner, items: Sequence[Item], aligner: UbmAligner | TimbreAligner, rank: int, passes: int, seed: int = 0
 ) -> TotalVariability:
-    aligning, shards = steps.keyed(aligner), factor_shards(items, len(start.loadings))
-    title, work = "Total variability", _within_memory(work, start)
-    return repeat(work, title, passes, start, shards, steps.factor_sums, lambda m: (aligning, m), factors.maximise)
+    statistics = _statistics_of(work, items, aligner, min(rank, len(items)), steps.statistics_batch)
+    return factors.train_extractor(statistics, rank, passes, seed)
 
 
-def train_jfa(work: Runner, items: Sequence[Item], aligner: Aligner, model: jfa.Jfa) -> jfa.Jfa:
-    """V, then U, then D."""
-    aligning, shards = steps.keyed(aligner), factor_shards(items, len(model.speaker.loadings))
-    work = _within_memory(_within_memory(work, model.speaker), model.channel)
-
-    def train(start: jfa.Jfa, part: jfa.Part) -> jfa.Jfa:
-        def maximise(old: jfa.Jfa, sums: factors.FactorSums) -> jfa.Jfa:
-            return jfa.maximise(old, part, sums)
-
-        title, passes = f"JFA {part} factors", JFA_PASSES[part]
-        return repeat(work, title, passes, start, shards, steps.jfa_sums, lambda m: (aligning, m, part), maximise)
-
-    for part in jfa.PARTS:
-        model = train(model, part)
-    return model
+def train_jfa(work: Runner, items: Sequence[Item], aligner: UbmAligner, ranks: tuple[int, int], seed: int) -> jfa.Jfa:
+    statistics = _statistics_of(work, items, aligner, max(ranks), steps.labelled_batch)
+    return jfa.train_jfa(statistics, [item.voice for item in items], *ranks, seed)
 
 
 def factor_shards(items: Sequence[Item], gaussians: int) -> list[Shard]:
@@ -129,11 +128,17 @@ def speech_frames(items: Sequence[Item]) -> int:
     return round(FRAMES_PER_SECOND * sum(item.quality.speech_seconds / item.speed for item in items))
 
 
-def _within_memory(work: Runner, model: TotalVariability) -> Runner:
-    """These passes run on threads, since they seldom hold the interpreter's lock and their sums are large to send.
+def _statistics_of(
+    work: Runner, items: Sequence[Item], aligner: UbmAligner | TimbreAligner, rank: int, load: Load
+) -> Sharded:
+    """Passes over these run on threads, since they seldom hold the interpreter's lock and their sums are large to send.
 
-    Each thread holds sums the size of the model, so a large one may have to leave some cores idle.
+    Each thread holds sums the size of a model of this `rank`, so a large one may have to leave some cores idle.
     """
-    if not isinstance(work.workers, Threads | Processes):
-        return work
-    return replace(work, workers=Threads(threads_that_fit(work.workers.count, *model.loadings.shape)))
+    components, size = aligner.gmm.means.shape
+    if isinstance(aligner, TimbreAligner) and aligner.projection is not None:
+        size = aligner.projection.shape[1]
+    if isinstance(work.workers, Threads | Processes):
+        work = replace(work, workers=Threads(threads_that_fit(work.workers.count, components, size, rank)))
+    shape = len(items), components, size
+    return Sharded(work, factor_shards(items, components), load, (steps.keyed(aligner),), shape)

@@ -1,17 +1,17 @@
 """The map steps. Each takes a shard and the cache, and returns something small or something that adds."""
 
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from sayso import storage
 from sayso.arrays import Floats
 from sayso.frontend.measurements import clarity
-from sayso.models import factors, frame_lda, gmm, hmm, jfa
-from sayso.models.factors import FactorSums, TotalVariability
+from sayso.models import frame_lda, hmm
+from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
-from sayso.models.gmm import Gmm, GmmSums
+from sayso.models.gmm import GmmSums
 from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics, stack
 from sayso.runtime.cache import FRONT_END, Cache, code_version
@@ -74,8 +74,28 @@ def frames(shard: Shard, cache: Cache, stride: int) -> Floats:
     return cache.remember((code_version(*FRONT_END, "training"), stride, key_of(shard)), make)
 
 
-def gmm_sums(shard: Shard, cache: Cache, mixture: Gmm, stride: int) -> GmmSums:
-    return gmm.accumulate(mixture, frames(shard, cache, stride))
+def sums(
+    load: Callable[..., tuple[Any, ...]],
+    accumulate: Callable[..., Any],
+    shard: Shard,
+    cache: Cache,
+    model: Any,
+    *rest: Any,
+) -> Any:
+    """An E-step on the batch that `load` makes of the shard."""
+    return accumulate(model, *load(shard, cache, *rest))
+
+
+def frame_batch(shard: Shard, cache: Cache, stride: int) -> tuple[Floats]:
+    return (frames(shard, cache, stride),)
+
+
+def statistics_batch(shard: Shard, cache: Cache, aligning: Keyed) -> tuple[Statistics]:
+    return (statistics(shard, cache, aligning),)
+
+
+def labelled_batch(shard: Shard, cache: Cache, aligning: Keyed) -> tuple[Statistics, list[str]]:
+    return statistics(shard, cache, aligning), [item.voice for item in shard]
 
 
 def hmm_sums(
@@ -98,13 +118,5 @@ def timbre_sums(shard: Shard, cache: Cache, aligning: Keyed, means: Floats) -> f
     return frame_lda.accumulate(sums.occupancy, first, [item.voice for item in shard], [item.sitting for item in shard])
 
 
-def factor_sums(shard: Shard, cache: Cache, aligning: Keyed, model: TotalVariability) -> FactorSums:
-    return factors.accumulate(model, statistics(shard, cache, aligning))
-
-
 def ivectors(shard: Shard, cache: Cache, aligning: Keyed, model: TotalVariability) -> Floats:
     return model.ivectors(statistics(shard, cache, aligning))
-
-
-def jfa_sums(shard: Shard, cache: Cache, aligning: Keyed, model: jfa.Jfa, part: jfa.Part) -> FactorSums:
-    return jfa.accumulate(model, part, statistics(shard, cache, aligning), [item.voice for item in shard])

@@ -138,7 +138,7 @@ def _subspace(
         if nuisance.method == "common":
             return subspace.common_speaker_subspace(vectors[kept], min(nuisance.rank, people // 3), data.seed)
         between = min(nuisance.speaker_rank, people // 4)
-        return subspace.two_wire_subspace(vectors[kept], voices[kept], nuisance.rank, between, data.seed)
+        return subspace.train_nap(vectors[kept], voices[kept], nuisance.rank, between, data.seed).basis
 
     if speakers.isdisjoint(data.lists[DEVELOPMENT].speakers):
         whole = learn(frozenset())
