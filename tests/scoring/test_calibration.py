@@ -20,7 +20,7 @@ def trials(separation):
 
 def calibrated(scores, terms):
     impostors = thresholds.measure(scores[~IS_TARGET], 10**6, 10**6, None)
-    coefficients = calibration.fit(scores, terms, IS_TARGET, 10**5, calibration.VAGUE, 0.0)
+    coefficients = calibration.fit_coefficients(scores, terms, IS_TARGET, 10**5, calibration.VAGUE, 0.0)
     return Calibration(np.ones(1), 0.0, coefficients, impostors)
 
 
@@ -38,7 +38,7 @@ def test_gaussian_scores_get_their_true_likelihood_ratio():
 
 def test_a_rise_of_all_scores_with_the_takes_is_taken_back_out():
     scores, terms = trials(3)
-    slope, offset, *weights = calibration.fit(
+    slope, offset, *weights = calibration.fit_coefficients(
         scores + 0.5 * terms[:, 2], terms, IS_TARGET, 10**5, calibration.VAGUE, 0.5
     )
     assert [slope, offset, *weights] == pytest.approx([3, -4.5, 0, 0, -1.5], abs=0.15)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.arrays import Bools, Floats
-from sayso.scoring import logistic
+from sayso.scoring import linear, logistic
 from sayso.scoring.thresholds import Impostors
 from sayso.storage import stored
 
@@ -13,6 +13,8 @@ from sayso.storage import stored
 VAGUE = np.array([2.0, -5.0, 0.0, 0.0, -0.4])
 SHORTEST = -0.5  # In log seconds from two. Impostors in a shorter test score no lower.
 SPREAD = np.array([0.7, 2.0, 0.5, 0.3])
+
+fit = linear.fit  # For scores and labels alone.
 
 
 @stored("calibration")
@@ -74,7 +76,7 @@ def conditions(test_seconds: Floats, snr_db: Floats, takes: Floats) -> Floats:
     return np.column_stack([seconds, noise, np.log(np.clip(takes, 1, 4) / 2)])
 
 
-def fit(
+def fit_coefficients(
     standardised: Floats, terms: Floats, is_target: Bools, speakers: int, prior: Floats, takes_slope: float
 ) -> Floats:
     """The coefficients, from trials whose targets come from so many `speakers`.

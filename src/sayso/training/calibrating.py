@@ -110,7 +110,9 @@ def _coefficients(held: HeldOut, standardised: Floats, impostors: Bools, prior: 
         rows, speakers = strangers | targets, len(np.unique(held.enrolled[targets]))
         if speakers < FEWEST_TARGET_SPEAKERS:
             return None
-        return calibration.fit(scores[rows], held.conditions[rows], targets[rows], speakers, prior, takes_slope)
+        return calibration.fit_coefficients(
+            scores[rows], held.conditions[rows], targets[rows], speakers, prior, takes_slope
+        )
 
     if (measured := fit(standardised, held.other_day & held.as_recorded)) is not None:
         return measured
