@@ -2,12 +2,13 @@ import csv
 import unicodedata
 
 import pytest
+import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sayso.audio import Clip
 from sayso.errors import ListError
-from sayso.lists import Take, Utterance, cells, read_development, read_enrolment
+from sayso.lists import NAMES_ONLY, Take, Utterance, cells, lines, read_development, read_enrolment
 
 CLEAN = "path,speaker,text,gender,channel,start,end\na.wav,007,up down,f,1,0.5,2.25\ncalls/Zoë 李.wav,7,,m,2,,\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -56,7 +57,9 @@ def test_every_spelling_gives_the_same_recordings(spelling, lay, tmp_path):
         ("", "empty"),
         ("path,speaker\n\n", "no rows"),
         ("path,name\na.wav,Anna\n", "no column for speaker: its columns are 'path', 'name'"),
-        ("a.wav,Anna\n", "needs a header"),
+        ("a.wav,Anna,monday\n", "needs a header"),
+        ("a.wav b.wav\n", "needs a header"),
+        ("who,what\nAnna,a.wav\nBo,b.wav\n", "needs a header"),
         ("path,speaker,Speaker\na.wav,x,y\n", "two columns for speaker"),
         ("path,speaker\na.wav,x\n\nb.wav,\n", "row 4: the speaker is empty"),
         ("path,speaker\n,x\n", "row 2: the path is empty"),
@@ -90,6 +93,48 @@ def test_enrolment_groups_takes_by_model(lay, tmp_path):
         "007": [Take(Clip(tmp_path / "a.wav"), "up"), Take(Clip(tmp_path / "calls/c.wav"), "down")],
         "7": [Take(Clip(tmp_path / "b.wav"))],
     }
+
+
+@pytest.mark.parametrize("content", ["007 a.wav\n7\tb.wav\n", "a.wav,007\r\nb.wav,7", "# team\n007;a.wav\n\n7;b.wav\n"])
+def test_speakers_and_paths_need_no_header(content, lay, tmp_path):
+    expected = [Utterance(Clip(tmp_path / "a.wav"), "007"), Utterance(Clip(tmp_path / "b.wav"), "7")]
+    assert read_development(lay(content)) == expected
+    assert list(read_enrolment(lay(content))) == ["007", "7"]
+
+
+def test_a_workbook_reads_as_its_first_sheet(lay, tmp_path):
+    def workbook(last):
+        with xlsxwriter.Workbook(path := tmp_path / "list.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row("B2", ["Recordings"])
+            sheet.write_row("B4", HEADER.split(","))
+            sheet.write_row("B5", ["a.wav", "007", "up down", "f", 1, 0.5])
+            sheet.write("H5", 2.25 / 86400, book.add_format({"num_format": "mm:ss.00"}))
+            sheet.write_row("B7", ["calls/Zoë 李.wav", 7, None, "m", last])
+            book.add_worksheet().write_row("A1", ["path", "speaker"])
+        return path
+
+    assert read_development(workbook(2)) == read_development(lay(CLEAN))
+    with pytest.raises(ListError, match="row 7: the channel 'top'"):
+        read_development(workbook("top"))
+    with pytest.raises(ListError, match="workbook cannot be read"):
+        read_development(lay(CLEAN, "list.xlsx"))
+
+
+@pytest.mark.parametrize("size", range(70, 130, 7))
+def test_a_list_reads_the_same_wherever_its_pieces_end(size, lay, monkeypatch):
+    rows = ['a.wav,"x\r\n""y""",é', 'b.wav, "x,y",5" disk', "", "# 'a' or \"b", "a.wav,x,,,", "path,speaker,text"]
+    path = lay("\r\n".join(["path,speaker,text", *rows * 9, "b.wav,last"]))
+    monkeypatch.setattr(lines, "_PIECE", size)
+    read = [(each.speaker, each.text) for each in read_development(path)]
+    assert read == [('x\n"y"', "é"), ("x,y", '5" disk'), ("x", "")] * 9 + [("last", "")]
+
+
+def test_names_alone_need_no_audio(lay):
+    listed = read_development(lay("path,speaker,channel,start\nlost.wav,x,,\nlost.wav,x,2,1.5\n"), NAMES_ONLY)
+    assert [each.clip for each in listed] == [Clip("lost.wav"), Clip("lost.wav#2@1.5-")]
+    folder = data_directory(lay, **{"wav.scp": None})
+    assert read_development(folder, NAMES_ONLY)[0] == Utterance(Clip("u1"), "007", "call1", "up down", gender="f")
 
 
 def test_a_folder_of_speakers(lay, tmp_path):

@@ -1,6 +1,5 @@
 import csv
 import subprocess
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -74,6 +73,31 @@ def test_trials_that_differ_only_in_text_or_side_are_matched_apart(lay):
     assert cells_of(scores.columns["decision"]) == ["accept", "reject", "retry", ""]
 
 
+@pytest.mark.parametrize("endings", [("", ".sph"), (".flac", "")])
+def test_a_segment_is_matched_with_or_without_its_ending(endings, lay):
+    path = lay("m b.1{0} 2.5\nm a{0} 1.5\n".format(endings[0]))
+    key = lay("modelid\tsegmentid\ttargettype\nm\ta{0}\ttarget\nm\tb.1{0}\tnontarget\n".format(endings[1]), "key.tsv")
+    assert read_scores(path, key=key).scores.tolist() == [1.5, 2.5]
+
+
+def test_two_files_that_differ_in_their_endings_share_no_score(lay):
+    key = lay("m a.sph target\nm a.flac nontarget\nm b.sph target\nm c.sph target\n", "key")
+    scores = read_scores(lay("m a 1.5\nm b 2.5\nm c.wav 3.5\n"), key=key)
+    assert_array_equal(scores.scores, [np.nan, np.nan, 2.5, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (["1,234.5", "1.234", "12,345,678", " 1e3 ", "NA", "'-2"], [1234.5, 1.234, 12345678, 1000, np.nan, -2]),
+        (["1.234,5", "1,234", "1 234,5", "−1’234", '="7"'], [1234.5, 1.234, 1234.5, -1234, 7]),
+    ],
+)
+def test_numbers_as_spreadsheets_show_them(column, values, lay):
+    path = lay("score;label\n" + "".join(f"{cell};target\n" for cell in column))
+    assert_array_equal(read_scores(path).scores, values)
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
@@ -118,11 +142,7 @@ def test_many_blocks_of_scores_read_back_in_any_order(name, format, lay, tmp_pat
 
 def test_a_trial_list_is_kept_in_a_few_bytes_a_row(lay):
     path = lay("model,path,label\n" + "a long name for a speaker,calls/c.wav,nontarget\n" * 20_000)
-    tracemalloc.start()
-    trials = read_trials(path)
-    kept = tracemalloc.get_traced_memory()[0]
-    tracemalloc.stop()
-    assert kept < 30 * len(trials)
+    assert read_trials(path).rows.frame.estimated_size() < 20 * 20_000
 
 
 def test_kaldis_compute_eer_sees_the_scores_that_sayso_reads(kaldi, lay, tmp_path):

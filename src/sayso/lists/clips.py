@@ -1,8 +1,9 @@
 """From a list's path, start, end, channel and format columns to clips of files that exist."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum
 from pathlib import Path
 
 from sayso.audio import Clip
@@ -16,44 +17,51 @@ from sayso.lists.table import Table
 COLUMNS = ("path", "start", "end", "channel", "format")
 
 
-def read_clips(
-    table: Table, columns: Mapping[str, Sequence[str]], rows: Sequence[int], audio: Where | None
-) -> list[Clip]:
-    """One clip for each entry of the columns. `rows` has the index of the row that each entry came from."""
+class NoAudio(Enum):
+    """In place of a folder: look for no file, and make each clip's source the name that `embed` would give it."""
 
-    def complain(entry: int, problem: str) -> ListError:
-        return table.error(rows[entry], problem)
+    NAMES_ONLY = "names only"
 
-    blank = [""] * len(rows)
-    names = [cells.clean(cell) for cell in columns["path"]]
+
+NAMES_ONLY = NoAudio.NAMES_ONLY
+AudioPlace = Where | NoAudio | None
+
+
+def read_clips(table: Table, audio: AudioPlace, models: Table | None = None) -> list[Clip]:
+    """One clip for each row, and then one for each of `models`, so that one message names every missing file."""
+    names = table.read("path", cells.clean)
     if "" in names:
-        raise complain(names.index(""), "the path is empty")
-    starts, ends = (_seconds(name, columns.get(name, blank), table, complain) for name in ("start", "end"))
-    channels = []
-    for entry, (start, end, channel) in enumerate(zip(starts, ends, columns.get("channel", blank), strict=True)):
+        raise table.error(names.index(""), "the path is empty")
+    starts, ends = (_seconds(table, name) for name in ("start", "end"))
+    for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
         if not 0 <= (start or 0) < (math.inf if end is None else end) or end == math.inf:
-            raise complain(entry, f"expected 0 <= start < end in seconds, got {start} and {end}")
-        try:
-            channels.append(cells.channel(cells.clean(channel)))
-        except ValueError as error:
-            raise complain(entry, str(error)) from error
+            raise table.error(row, f"expected 0 <= start < end in seconds, got {start} and {end}")
+    formats = table.read("format", lambda cell: cells.clean(cell) or None)
+    parts = list(zip(starts, ends, table.read("channel", cells.channel), formats, strict=True))
+    rows = table.frame["row"].to_list()
+    if models is not None:
+        names, rows = names + models.read("model", cells.clean), rows + models.frame["row"].to_list()
+        parts += [(None, None, None, None)] * len(models)
+    if audio is NAMES_ONLY:
+        return [Clip(name + part_name(Clip(name, *part))) for name, part in zip(names, parts, strict=True)]
 
     found, base = find(list(dict.fromkeys(names)), table.path, audio)
     missing = {name: row for name, row in zip(names[::-1], rows[::-1], strict=True) if name not in found}
     if missing:
-        places = [
-            f"{quoted(name)} (row {table.row_number(missing[name])})"
-            for name in sorted(missing, key=missing.__getitem__)
-        ]
+        places = [f"{quoted(name)} (row {missing[name]})" for name in sorted(missing, key=missing.__getitem__)]
         raise missing_error(table.path, places, len(found) + len(missing), base)
-    formats = [cells.clean(cell) or None for cell in columns.get("format", blank)]
-    return list(map(_part, map(found.__getitem__, names), starts, ends, channels, formats))
+    return [_part(found[name], *part) for name, part in zip(names, parts, strict=True)]
 
 
-def _seconds(name: str, column: Sequence[str], table: Table, complain: cells.Complaint) -> list[float | None]:
-    numbers = cells.Numbers(name, table.delimiter, clock=True)
-    values = numbers.read(column, complain).tolist()
-    numbers.finish()
+def part_name(clip: Clip) -> str:
+    """What tells two parts of one file apart: `#2` for a channel, and `@1.5-4` for a span in seconds."""
+    channel = f"#{clip.channel}" if clip.channel else ""
+    end = "" if clip.end is None else f"{clip.end:.10g}"
+    return channel + (f"@{clip.start or 0:.10g}-{end}" if clip.start or end else "")
+
+
+def _seconds(table: Table, name: str) -> list[float | None]:
+    values = table.numbers(name, clock=True).tolist()
     return [None if math.isnan(value) or (name, value) == ("end", -1) else value for value in values]
 
 

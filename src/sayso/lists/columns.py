@@ -3,8 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from typing import Literal
 
 from sayso.lists import cells
+from sayso.lists.folders import is_audio
+
+Shape = Literal["recordings", "trials", "scores"]
 
 # Sayso's name for each column, then the names that others use, in order of preference.
 _SYNONYMS = {
@@ -42,16 +46,20 @@ def from_header(header: Sequence[str]) -> list[str]:
     return names
 
 
-def from_cells(rows: Sequence[Sequence[str]], scored: bool) -> list[str] | None:
-    """Names for a trial or score list with no header, or None if it has no known shape.
+def from_cells(rows: Sequence[Sequence[str]], shape: Shape) -> list[str] | None:
+    """Names for a list with no header, or None if it has no known shape.
 
-    Such a list has a model and then a test, with a label and (if `scored`) a score before or after them.
+    A list of recordings has audio files' names, perhaps with a speaker before or after each.
+    The others have a model and then a test, with a label and a score before or after them.
     A list of scores may also have a label alone, and NIST's older keys put a side after the test.
     """
-    width = len(rows[0])
+    width, scored = len(rows[0]), shape == "scores"
     regular = [row for row in rows if len(row) == width]
-    if not 2 <= width <= 5 or 2 * len(regular) <= len(rows):
+    if width > 5 or 2 * len(regular) <= len(rows):
         return None
+    if shape == "recordings":
+        names = ["path" if _are_files(column) else "speaker" for column in zip(*regular, strict=True)]
+        return names if len(set(names)) == width else None
     names = [""] * width
 
     def claim(name: str, *tests: Callable[[str], bool]) -> bool:
@@ -63,7 +71,7 @@ def from_cells(rows: Sequence[Sequence[str]], scored: bool) -> list[str] | None:
                     return True
         return False
 
-    if scored and not claim("score", _is_fraction, _is_not_label_but_number, cells.is_number):
+    if width < 2 or (scored and not claim("score", _is_fraction, _is_not_label_but_number, cells.is_number)):
         return None
     if width - scored != 2:
         claim("label", lambda cell: _is_label(cell) and not cells.is_number(cell), _is_label)
@@ -74,6 +82,11 @@ def from_cells(rows: Sequence[Sequence[str]], scored: bool) -> list[str] | None:
     for column, name in zip(free, ("model", "path", "channel"), strict=False):
         names[column] = name
     return names
+
+
+def _are_files(column: Sequence[str]) -> bool:
+    """The first cell is no file's name where it is a title that Sayso does not know."""
+    return is_audio(column[0]) and 2 * sum(map(is_audio, column)) > len(column)
 
 
 def _is_label(cell: str) -> bool:

@@ -12,7 +12,11 @@ _SUFFIXES = (
     "wav wave rf64 w64 flac mp3 mp2 ogg oga opus spx m4a m4b aac amr awb 3gp 3gpp 3ga aif aiff aifc caf au snd sph "
     "nist wv wv1 wv2 wma webm weba mka mkv mp4 m4v mov avi wmv mpg mpeg mts flv gsm g722 ul ulaw mulaw al alaw raw pcm"
 )
-AUDIO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+_AUDIO = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
+
+
+def is_audio(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in _AUDIO  # noqa: PTH122  A Path for each name is slow.
 
 
 def audio_files(folder: Path) -> list[Path]:
@@ -26,7 +30,7 @@ def audio_files(folder: Path) -> list[Path]:
         here = Path(parent)
         real = here.resolve()
         folders[:] = [name for name in folders if _is_shown(name) and not real.is_relative_to((here / name).resolve())]
-        found += [here / name for name in files if _is_shown(name) and Path(name).suffix.lower() in AUDIO_SUFFIXES]
+        found += [here / name for name in files if _is_shown(name) and is_audio(name)]
     return sorted(found)
 
 
@@ -34,14 +38,15 @@ def _is_shown(name: str) -> bool:
     return not name.startswith((".", "__MACOSX"))
 
 
-def read_folder(folder: Path) -> list[Utterance]:
+def read_folder(folder: Path, names_only: bool) -> list[Utterance]:
     """Each subfolder is a speaker, and each folder inside that is a session."""
     recordings = []
     for file in audio_files(folder):
         *parents, _ = map(cells.name, file.relative_to(folder).parts)
         if not parents:
             raise ListError(f"{folder}: {file.name!r} belongs to no speaker: put each speaker's files in a subfolder")
-        recordings.append(Utterance(Clip(file), parents[0], "/".join(parents) if parents[1:] else ""))
+        clip = Clip(file.relative_to(folder).as_posix() if names_only else file)
+        recordings.append(Utterance(clip, parents[0], "/".join(parents) if parents[1:] else ""))
     if not recordings:
         raise ListError(f"{folder}: there are no audio files in its subfolders, and no wav.scp")
     return recordings

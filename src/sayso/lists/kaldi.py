@@ -7,35 +7,40 @@ from pathlib import Path
 from sayso.audio import Clip
 from sayso.errors import ListError
 from sayso.lists import cells
-from sayso.lists.lines import open_lines
+from sayso.lists.lines import lines_of
 from sayso.lists.paths import locate, missing_error, sample
 from sayso.lists.records import Utterance
 
 
-def data_directory(path: Path) -> Path | None:
-    """The data directory that `path` is, or whose wav.scp it is."""
-    folder = path.parent if path.name == "wav.scp" else path
-    return folder if (folder / "wav.scp").is_file() else None
+def data_directory(path: Path, names_only: bool = False) -> Path | None:
+    """The data directory that `path` is, or whose wav.scp it is. Where no audio is wanted, utt2spk will do."""
+    marks = ("wav.scp", "utt2spk", "spk2utt") if names_only else ("wav.scp",)
+    folder = path.parent if path.name in marks else path
+    return folder if any((folder / mark).is_file() for mark in marks) else None
 
 
-def read_directory(folder: Path) -> list[Utterance]:
+def read_directory(folder: Path, names_only: bool) -> list[Utterance]:
     """One recording for each utterance. The segments of one file are one session."""
-    utterances = Utterances(folder)
     speakers = _speakers(folder)
-    if unlabelled := [name for name in utterances.parts if name not in speakers]:
-        raise ListError(f"{folder}: utt2spk gives no speaker for {sample(unlabelled)}")
-    if unheard := [name for name in speakers if name not in utterances.parts]:
-        raise ListError(f"{folder}: utt2spk names utterances that have no audio: {sample(unheard)}")
-    texts, genders = _read_optional(folder / "text"), _read_optional(folder / "spk2gender")
+    if names_only:
+        clips = {name: Clip(name) for name in speakers}
+    else:
+        utterances = Utterances(folder)
+        if unlabelled := [name for name in utterances.parts if name not in speakers]:
+            raise ListError(f"{folder}: utt2spk gives no speaker for {sample(unlabelled)}")
+        if unheard := [name for name in speakers if name not in utterances.parts]:
+            raise ListError(f"{folder}: utt2spk names utterances that have no audio: {sample(unheard)}")
+        clips = utterances.clips(utterances.parts)
+    segments, texts, genders = (_read_optional(folder / name) for name in ("segments", "text", "spk2gender"))
     return [
         Utterance(
             clip,
             speakers[name],
-            session=utterances.parts[name][0] if clip.start is not None else "",
+            session="".join(segments.get(name, "").split()[:1]),
             text=texts.get(name, ""),
             gender=cells.gender(genders.get(speakers[name], "")),
         )
-        for name, clip in utterances.clips(utterances.parts).items()
+        for name, clip in clips.items()
     ]
 
 
@@ -106,10 +111,9 @@ def _read_optional(path: Path) -> dict[str, str]:
 def _read_map(path: Path) -> dict[str, str]:
     """Each line's first word, to the rest of the line."""
     entries: dict[str, str] = {}
-    with open_lines(path) as lines:
-        for number, line in enumerate(lines, 1):
-            if (fields := cells.clean(line).split(maxsplit=1)) and fields[0] != "#":
-                key, value = cells.name(fields[0]), "".join(fields[1:])
-                if entries.setdefault(key, value) != value:
-                    raise ListError(f"{path}, line {number}: {key!r} is listed twice, with different values")
+    for number, line in enumerate(lines_of(path), 1):
+        if (fields := cells.clean(line).split(maxsplit=1)) and fields[0] != "#":
+            key, value = cells.name(fields[0]), "".join(fields[1:])
+            if entries.setdefault(key, value) != value:
+                raise ListError(f"{path}, line {number}: {key!r} is listed twice, with different values")
     return entries

@@ -1,47 +1,60 @@
-"""The lines of a text file, a piece at a time."""
+"""The text of a list, a piece at a time."""
 
 import io
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 
+import polars as pl
 import webencodings
+from fastexcel import FastExcelError
 
 from sayso.errors import ListError
 
 Where = str | PathLike[str]
 
-_PIECE = 1 << 20
+_PIECE = 1 << 23
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+_ADVICE = "save it as CSV UTF-8"
 
 
-@contextmanager
-def open_lines(path: Where) -> Iterator[Iterator[str]]:
-    """Lines with their endings. The text is UTF-8, or UTF-16 if a byte-order mark says so."""
-    with closing(_pieces(path)) as pieces:
-        yield chain.from_iterable(io.StringIO(piece, newline="") for piece in pieces)
+def lines_of(path: Where) -> Iterator[str]:
+    return (line for piece in pieces_of(path) for line in io.StringIO(piece))
 
 
-def _pieces(path: Where) -> Generator[str]:
-    advice = "save it as CSV UTF-8"
+def pieces_of(path: Where) -> Generator[str]:
+    """Whole lines, each ending in a line feed. Text is UTF-8, or UTF-16 if a byte-order mark says so."""
     rest, line = "", 1
     try:
         with Path(path).open("rb") as file:
+            if Path(path).suffix.lower() in _WORKBOOKS:
+                sheet = pl.read_excel(
+                    file.read(),
+                    has_header=False,
+                    infer_schema_length=0,
+                    read_options={"skip_rows": 0},
+                    drop_empty_rows=False,
+                    raise_if_empty=False,
+                )
+                yield sheet.write_csv(include_header=False, separator="\t")
+                return
             texts, _ = webencodings.iter_decode(iter(lambda: file.read(_PIECE), b""), "utf-8", errors="strict")
-            for text in texts:
-                rest += text
+            newlines = io.IncrementalNewlineDecoder(None, translate=True)
+            for text in map(newlines.decode, texts):
                 if "\0" in text:
-                    raise ListError(f"{path}: this is not a text file in UTF-8: {advice}")
-                end = rest.rfind("\n") + 1 or rest.rfind("\r") + 1
-                if len(rest) - end > _PIECE:
+                    raise ListError(f"{path}: this is not a text file in UTF-8: {_ADVICE}")
+                lines, end, rest = (rest + text).rpartition("\n")
+                if len(rest) > 1_000_000:
                     raise ListError(f"{path}: a line has over a million characters, so this is not a list")
-                yield rest[:end]
-                rest, line = rest[end:], line + text.count("\n")
-            yield rest
+                last = rest + "\n" if rest and not file.peek(1) else ""
+                yield f"{lines}{end}{last}"
+                rest = "" if last else rest
+                line += text.count("\n")
     except UnicodeDecodeError as error:
         line += error.object.count(b"\n", 0, error.start)
-        raise ListError(f"{path}: line {line} is not text in UTF-8: {advice}") from error
+        raise ListError(f"{path}: line {line} is not text in UTF-8: {_ADVICE}") from error
+    except FastExcelError as error:
+        raise ListError(f"{path}: this workbook cannot be read: {_ADVICE}") from error
     except FileNotFoundError as error:
         raise ListError(f"{path}: no such file") from error
     except OSError as error:

@@ -1,21 +1,22 @@
 """Development and enrolment lists: a table, a Kaldi data directory, or a folder of speakers."""
 
+from functools import partial
 from pathlib import Path
 
 from sayso.lists import cells, kaldi
-from sayso.lists.clips import read_clips
+from sayso.lists.clips import NAMES_ONLY, AudioPlace, read_clips
 from sayso.lists.folders import read_folder
 from sayso.lists.lines import Where
 from sayso.lists.records import Take, Utterance
-from sayso.lists.table import open_table
+from sayso.lists.table import read_table
 
 
-def read_development(path: Where, audio: Where | None = None) -> list[Utterance]:
+def read_development(path: Where, audio: AudioPlace = None) -> list[Utterance]:
     """The recordings, in the list's order. Raises ListError naming every missing file."""
     return _read(path, "speaker", audio)
 
 
-def read_enrolment(path: Where, audio: Where | None = None) -> dict[str, list[Take]]:
+def read_enrolment(path: Where, audio: AudioPlace = None) -> dict[str, list[Take]]:
     """Each model's takes. A list with speakers and no models enrols each speaker."""
     takes: dict[str, list[Take]] = {}
     for recording in _read(path, "model|speaker", audio):
@@ -23,21 +24,16 @@ def read_enrolment(path: Where, audio: Where | None = None) -> dict[str, list[Ta
     return takes
 
 
-def _read(path: Where, owner: str, audio: Where | None) -> list[Utterance]:
-    place = Path(path).absolute()
-    if directory := kaldi.data_directory(place):
-        return kaldi.read_directory(directory)
+def _read(path: Where, owner: str, audio: AudioPlace) -> list[Utterance]:
+    place, names_only = Path(path).absolute(), audio is NAMES_ONLY
+    if directory := kaldi.data_directory(place, names_only):
+        return kaldi.read_directory(directory, names_only)
     if place.is_dir():
-        return read_folder(place)
+        return read_folder(place, names_only)
 
-    with open_table(path, ("path", owner)) as table:
-        columns = table.whole()
-    owner = next(name for name in owner.split("|") if name in columns)
-    speakers, sessions, texts, lines, genders = (
-        [cells.name(cell) for cell in columns.get(name, [""] * len(table))]
-        for name in (owner, "session", "text", "line", "gender")
-    )
-    if "" in speakers:
-        raise table.error(speakers.index(""), f"the {owner} is empty")
-    clips = read_clips(table, columns, range(len(table)), audio)
+    table = read_table(path, ("path", owner), "recordings")
+    owner = next(name for name in owner.split("|") if table.find(name))
+    speakers = table.read(owner, partial(cells.filled, owner))
+    sessions, texts, lines, genders = (table.read(name, cells.name) for name in ("session", "text", "line", "gender"))
+    clips = read_clips(table, audio)
     return list(map(Utterance, clips, speakers, sessions, texts, map(str.lower, lines), map(cells.gender, genders)))

@@ -1,14 +1,17 @@
 """What lists are read into."""
 
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sayso.arrays import Ints
 from sayso.audio import Clip
+
+if TYPE_CHECKING:
+    from sayso.lists.table import Table
 
 
 @dataclass(frozen=True)
@@ -46,30 +49,11 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """A list's own cells, compressed a block at a time, to be written out again beside the scores.
-
-    `header` is as the list spells it, and `names` has Sayso's name for each column.
-    """
-
-    header: Sequence[str]
-    names: Sequence[str]
-    packed: list[list[bytes]] = field(default_factory=list)
-
-    def add(self, columns: Sequence[Sequence[str]]) -> None:
-        self.packed.append([zlib.compress("\0".join(cells).encode(), 1) for cells in columns])
-
-    def blocks(self, columns: Sequence[int]) -> Iterator[list[list[str]]]:
-        for block in self.packed:
-            yield [zlib.decompress(block[column]).decode().split("\0") for column in columns]
-
-
-@dataclass(frozen=True, eq=False)
 class Trials:
     """A trial list by columns: row n tries `tests[test_index[n]]` against `models[model_index[n]]`.
 
     `labels` is 1 for a target, 0 for a non-target and -1 where unknown. A list of pairs of recordings brings its own
-    `enrolments`.
+    `enrolments`. `rows` are the list's own, to be written out again beside the scores.
     """
 
     models: list[str]
@@ -78,7 +62,7 @@ class Trials:
     test_index: NDArray[np.int32]
     labels: NDArray[np.int8]
     enrolments: dict[str, list[Take]] | None
-    rows: Rows = field(repr=False)
+    rows: "Table | None" = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -96,3 +80,7 @@ class ScoreList:
     missing: int = 0
     columns: dict[str, Coded] = field(default_factory=dict)
     unkeyed: int = 0
+
+
+def Rows(*_: object) -> "Table | None":
+    return None

@@ -1,12 +1,13 @@
 """Score lists: written beside the trial list's own rows, and read alone or against a key."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from sayso.arrays import Floats, Ints
@@ -14,9 +15,10 @@ from sayso.errors import ListError
 from sayso.files import whole
 from sayso.lists import cells
 from sayso.lists.columns import plain
+from sayso.lists.folders import is_audio
 from sayso.lists.lines import Where
 from sayso.lists.records import Coded, ScoreList, Trials
-from sayso.lists.table import Coder, Table, labels_of, open_table
+from sayso.lists.table import Table, read_table
 from sayso.text import words
 
 
@@ -38,10 +40,11 @@ _IDENTITY: dict[str, Callable[[str], object]] = {
     "end": _time,
 }
 _CASELESS = ("decision", "reason", "line")
+_WRITTEN_ROWS = 1 << 18
 
 
 def write_scores(
-    trials: Trials, columns: Mapping[str, Floats | Coded], path: Where, format: Literal["csv", "kaldi"] = "csv"
+    trials: Trials | Table, columns: Mapping[str, Floats | Coded], path: Where, format: Literal["csv", "kaldi"] = "csv"
 ) -> None:
     """Write the trial list's rows with `columns` added, in place of any of the same name. NaN is an empty cell.
 
@@ -52,54 +55,44 @@ def write_scores(
     for name, column in columns.items():
         if len(column) != len(trials):
             raise ValueError(f"expected {len(trials)} values of {name}, got {len(column)}")
-    with whole(path) as file:
-        if format == "kaldi":
-            file.writelines(_kaldi_text(trials, np.asarray(columns["score"]), path))
-        else:
-            file.writelines(_table_text(trials, columns, "\t" if Path(path).suffix.lower() == ".tsv" else ","))
+    table = trials if isinstance(trials, Table) else trials.rows
+    if table is None:
+        raise ValueError("these trials were not read from a list, so they have no rows to write")
+    if format == "kaldi":
+        header, delimiter, absent = None, " ", "-inf"
+        written = [_respelled(table.column(name), lambda text: _unspaced(text, path)) for name in ("model", "path")]
+        written.append(_series(columns["score"]))
+    else:
+        delimiter, absent = "\t" if Path(path).suffix.lower() == ".tsv" else ",", ""
+        kept = {str(n): title for n, title in enumerate(table.header) if plain(title) not in map(plain, columns)}
+        header = delimiter.join(map(cells.escape, [*kept.values(), *columns]))
+        written = [*(_respelled(table.frame[key], cells.escape) for key in kept), *map(_series, columns.values())]
+    frame = pl.DataFrame({str(n): column for n, column in enumerate(written)})
+    with whole(path, "wb") as file:
+        file.write(f"{header}\n".encode() if header else b"")
+        for rows in frame.iter_slices(_WRITTEN_ROWS):
+            text = rows.write_csv(include_header=False, separator=delimiter, null_value=absent, quote_style="never")
+            file.write(text.encode())
 
 
-def _table_text(trials: Trials, columns: Mapping[str, Floats | Coded], delimiter: str) -> Iterator[str]:
-    header, replaced = trials.rows.header, set(map(plain, columns))
-    kept = [index for index, title in enumerate(header) if plain(title) not in replaced]
-    yield delimiter.join(map(cells.escape, [*(header[index] for index in kept), *columns])) + "\n"
-    texts = {
-        name: np.array([cells.escape(text) for text in column.names], object)
-        for name, column in columns.items()
-        if isinstance(column, Coded)
-    }
-    first = 0
-    for block in trials.rows.blocks(kept):
-        rows = slice(first, first := first + len(block[0]))
-        added = [
-            texts[name][column.codes[rows]].tolist() if isinstance(column, Coded) else _numerals(column[rows], "")
-            for name, column in columns.items()
-        ]
-        own = [map(cells.rewrite, column) for column in block]
-        yield "\n".join(map(delimiter.join, zip(*own, *added, strict=True))) + "\n"
+def _respelled(column: pl.Series, spell: Callable[[str], str]) -> pl.Series:
+    """A column with its cells cleaned and spelled for writing. Plain words and numbers need neither."""
+    distinct = column.unique(maintain_order=True).cast(pl.String)
+    unusual = distinct.filter(~distinct.str.contains(r"^([\w./][\w./-]*|-[0-9]+(\.[0-9]+)?)$"))
+    changes = {cell: text for cell in unusual if (text := spell(cells.clean(cell))) != cell}
+    return column.cast(pl.String).replace(changes) if changes else column
 
 
-def _kaldi_text(trials: Trials, scores: Floats, path: Where) -> Iterator[str]:
-    first = 0
-    for block in trials.rows.blocks([trials.rows.names.index(name) for name in ("model", "path")]):
-        rows = slice(first, first := first + len(block[0]))
-        names = {cell: cells.clean(cell) for cell in {*block[0], *block[1]}}
-        if spaced := [name for name in names.values() if len(name.split()) != 1]:
-            raise ListError(f"{path}: Kaldi's format cannot hold the space in {min(spaced)!r}: write CSV instead")
-        own = [map(names.__getitem__, column) for column in block]
-        yield "\n".join(map(" ".join, zip(*own, _numerals(scores[rows], "-inf"), strict=True))) + "\n"
+def _unspaced(name: str, path: Where) -> str:
+    if len(name.split()) != 1:
+        raise ListError(f"{path}: Kaldi's format cannot hold the space in {name!r}: write CSV instead")
+    return name
 
 
-def _numerals(values: Floats, absent: str) -> list[str]:
-    """One format call for a whole block is several times quicker than one for each value."""
-    return ("%.7g " * len(values) % tuple(values.tolist())).replace("nan", absent).split(" ")[:-1]
-
-
-@dataclass(frozen=True)
-class _Read:
-    scores: NDArray[np.float64]
-    labels: NDArray[np.int8]
-    columns: dict[str, Coded]
+def _series(column: Floats | Coded) -> pl.Series:
+    if isinstance(column, Coded):
+        return pl.Series(list(map(cells.escape, column.names)), dtype=pl.Categorical).gather(column.codes)
+    return pl.Series(np.asarray(column, np.float32), nan_to_null=True)
 
 
 def read_scores(
@@ -110,99 +103,89 @@ def read_scores(
     The text columns `by` must be in the list or the key. Those in `optional` are read if they are.
     """
     wanted = [*by, *optional]
-    with open_table(path, (column,) if key is None else ("model", "path", column), "scores") as table:
-        if key is None:
-            _require(by, table)
-            if "label" not in table.names:
-                raise ListError(f"{path}: there is no column for label: add one, or give a key")
-            read = _read(table, wanted, column)
-            return ScoreList(read.scores, read.labels, 0, read.columns)
-        with open_table(key, ("model", "path", "label"), "trials") as key_table:
-            _require(by, table, key_table)
-            identity = [name for name in _IDENTITY if name in table.names and name in key_table.names]
-            keyed = _read(key_table, [*identity, *wanted], None)
-        read = _read(table, [*identity, *(name for name in wanted if name not in keyed.columns)], column)
+    only = [*wanted, "label", *(_IDENTITY if key else ())]
+    table = read_table(path, ("model", "path", column) if key else (column,), "scores", [column, *only])
+    keyed = read_table(key, ("model", "path", "label"), "trials", only) if key else table
+    for name in by:
+        if not (table.find(name) or keyed.find(name)):
+            titles = ", ".join(dict.fromkeys(map(repr, table.header + keyed.header)))
+            raise ListError(f"{path}: there is no column for {name}: its columns are {titles}")
+    if not keyed.find("label"):
+        raise ListError(f"{path}: there is no column for label: add one, or give a key")
+    scores, labels = _scores(table, column), keyed.labels()
+    columns = {name: _texts(keyed, name) for name in wanted if keyed.find(name)}
+    if not key:
+        return ScoreList(scores, labels, 0, columns)
 
-    rows, unkeyed = _match(read, keyed, identity, table)
+    rows, unkeyed = match(table, keyed, column)
     absent = rows < 0
-    if absent.all():
-        ours, theirs = ((part.columns["model"][0], part.columns["path"][0]) for part in (read, keyed))
-        raise ListError(f"{path}: none of its trials is in {key}: it begins with {ours}, and the key with {theirs}")
-    columns = {name: keyed.columns[name] for name in wanted if name in keyed.columns}
     for name in wanted:
-        if name not in columns and name in read.columns:
-            names = list(dict.fromkeys([*read.columns[name].names, *[""] * bool(absent.any())]))
-            codes = read.columns[name].codes[rows]
-            codes[absent] = names.index("") if absent.any() else 0
-            columns[name] = Coded(codes, names)
-    return ScoreList(np.where(absent, math.nan, read.scores[rows]), keyed.labels, int(absent.sum()), columns, unkeyed)
+        if name not in columns and table.find(name):
+            own = _texts(table, name)
+            codes = np.where(absent, len(own.names), own.codes[rows])
+            columns[name] = Coded(*cells.merged(codes, [*own.names, *[""] * bool(absent.any())]))
+    return ScoreList(np.where(absent, math.nan, scores[rows]), labels, int(absent.sum()), columns, unkeyed)
 
 
-def _require(names: Sequence[str], *tables: Table) -> None:
-    for name in names:
-        if all(table.find(name) is None for table in tables):
-            titles = ", ".join(dict.fromkeys(repr(title) for table in tables for title in table.header))
-            raise ListError(f"{tables[0].path}: there is no column for {name}: its columns are {titles}")
-
-
-def _read(table: Table, names: Sequence[str], score: str | None) -> _Read:
-    places = {name: place for name in names if (place := table.find(name)) is not None}
-    coders = {name: Coder[str](table) for name in places}
-    labels, label_place = Coder[str](table), table.find("label")
-    numbers, score_place = cells.Numbers(score or "", table.delimiter), table.find(score) if score else None
-    parts = [np.zeros(0)]
-
-    def complain(index: int, problem: str) -> ListError:
-        return table.error(len(table) - len(block[0]) + index, problem)
-
-    for block in table.blocks():
-        for name, coder in coders.items():
-            coder.add(block[places[name]])
-        if label_place is not None:
-            labels.add(block[label_place])
-        if score_place is not None:
-            parts.append(numbers.read(block[score_place], complain))
-    numbers.finish()
-    scores = np.concatenate(parts)
+def _scores(table: Table, column: str) -> NDArray[np.float64]:
+    scores = table.numbers(column)
     scores[scores == -math.inf] = math.nan
-    columns = {name: Coded(*coder.finish(_meaning(table.names[places[name]]))) for name, coder in coders.items()}
-    return _Read(scores, labels_of(labels), columns)
+    return scores
 
 
-def _meaning(column: str) -> Callable[[str], str]:
+def _texts(table: Table, name: str) -> Coded:
+    column = table.names[int(table.find(name) or 0)]
     form = cells.gender if column == "gender" else str.lower if column in _CASELESS else str
-    return lambda cell: form(cells.name(cell))
+    return table.coded(name, lambda cell: form(cells.name(cell)))
 
 
-def _match(read: _Read, keyed: _Read, identity: Sequence[str], table: Table) -> tuple[Ints, int]:
-    """For each trial of the key, its row among the scores or -1; and how many score rows the key lacks."""
-    count = len(read.scores)
-    trials = np.zeros(count + len(keyed.labels), np.int64)
-    for name in identity:
-        numbers: dict[object, int] = {}
-        both = (read.columns[name], keyed.columns[name])
-        recoded = [
-            np.array([numbers.setdefault(_IDENTITY[name](text), len(numbers)) for text in c.names]) for c in both
-        ]
-        if (int(trials.max()) + 1) * len(numbers) >= 1 << 63:
+def match(table: Table, key: Table, column: str = "score") -> tuple[Ints, int]:
+    """For each trial of `key`, its row in `table` or -1; and how many of that table's rows the key lacks.
+
+    A trial may be in `table` twice only if both rows have the same score in `column`.
+    """
+    count = len(table)
+    trials = np.zeros(count + len(key), np.int64)
+    for name in (name for name in _IDENTITY if table.find(name) and key.find(name)):
+        mine, other = table.coded(name), key.coded(name)
+        forms = [list(map(_IDENTITY[name], each.names)) for each in (mine, other)]
+        if name in ("model", "path"):
+            forms = [_without_endings(*forms), _without_endings(*forms[::-1])]
+        codes, values = cells.merged(np.r_[mine.codes, other.codes + len(mine.names)], forms[0] + forms[1])
+        if (int(trials.max()) + 1) * len(values) >= 1 << 63:
             trials = np.unique(trials, return_inverse=True)[1]
-        trials *= len(numbers)
-        trials[:count] += recoded[0][both[0].codes]
-        trials[count:] += recoded[1][both[1].codes]
+        trials *= len(values)
+        trials += codes
     ours, theirs = trials[:count], trials[count:]
     if np.array_equal(ours, theirs):
         return np.arange(count), 0
 
-    order = np.argsort(ours, kind="stable").astype(np.int32)
+    order = pl.Series(ours).arg_sort().to_numpy().view(np.int32)
     ours[:] = ours[order]
     repeats = np.flatnonzero(ours[1:] == ours[:-1])
-    differ = ~np.isclose(read.scores[order[repeats]], read.scores[order[repeats + 1]], atol=1e-3, equal_nan=True)
-    if differ.any():
-        first, second = order[repeats[differ][0] :][:2]
-        raise table.error(second, f"this trial has another score in row {table.row_number(first)}")
+    if len(repeats):
+        pairs = np.sort([order[repeats], order[repeats + 1]], axis=0)
+        scores = _scores(table, column)[pairs]
+        if (differ := ~np.isclose(scores[0], scores[1], atol=1e-3, equal_nan=True)).any():
+            first, second = pairs[:, differ.argmax()].tolist()
+            raise table.error(second, f"this trial has another score in row {table.frame['row'][first]}")
     places = np.searchsorted(ours, theirs).clip(max=count - 1)
-    found = ours[places] == theirs
+    if not (found := ours[places] == theirs).any():
+        starts = [(each.column("model")[0], each.column("path")[0]) for each in (table, key)]
+        problem = f"it begins with {starts[0]}, and the key with {starts[1]}"
+        raise ListError(f"{table.path}: none of its trials is in {key.path}: {problem}")
     used = np.zeros(count, bool)
     used[places[found]] = True
     used[repeats + 1] = used[np.searchsorted(ours, ours[repeats])]
     return np.where(found, order[places], -1), count - int(used.sum())
+
+
+def _without_endings(names: list[Any], others: list[Any]) -> list[Any]:
+    """`a.sph` as `a`, where the other list has only that spelling and it can mean nothing else."""
+    known = set(others)
+    stems = [name.rpartition(".")[0] if is_audio(name) else name for name in names]
+    counts = Counter(stems)
+    return [
+        stem if name not in known and stem in known and counts[stem] == 1 else name
+        for name, stem in zip(names, stems, strict=True)
+    ]

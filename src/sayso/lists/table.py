@@ -1,149 +1,209 @@
-"""A delimited text file as blocks of columns, however a spreadsheet or a person laid it out."""
+"""A list as a frame of cells, however a spreadsheet or a person laid it out.
+
+Polars reads the rows. Finding the header is ours, since no library knows what a list's columns are called. Polars
+holds to RFC 4180, so a stretch of the file that does not (a stray quotation mark, padding, extra cells) goes to `csv`.
+"""
 
 import csv
+import io
 import re
-from array import array
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import chain, count, islice
-from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+from types import SimpleNamespace
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from sayso.errors import ListError
-from sayso.lists import cells, columns
-from sayso.lists.lines import Where, open_lines
-
-T = TypeVar("T")
-V = TypeVar("V")
-Block = Sequence[Sequence[str]]
+from sayso.lists import cells, columns, numbers
+from sayso.lists.lines import Where, pieces_of
+from sayso.lists.records import Coded
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")  # A space stands for any run of white space.
 _HEAD_LINES = 200
 _TITLE_LINES = 50
-_BLOCK_ROWS = 4096
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+_REPETITIVE = columns.KNOWN - {"score"} | {"decision", "reason"}  # Held as small integers.
 
 
+@dataclass(frozen=True, eq=False)
 class Table:
-    """`header` has the columns' titles as written, and `names` Sayso's name for each. The rows can be read once."""
+    """`header` has the columns' titles as written, and `names` Sayso's name for each.
 
-    def __init__(self, path: Where, header: list[str], delimiter: str, lines: Iterator[str], first_row: int) -> None:
-        self.path, self.header, self.delimiter = path, header, delimiter
-        self.names = columns.from_header(header)
-        self._rows, self._next_row = _split(lines, delimiter), first_row
-        self._row_numbers = array("I")
-        for title, name in zip(header, self.names, strict=True):
-            if name in columns.KNOWN and self.names.count(name) > 1:
-                raise ListError(f"{path}: there are two columns for {name}: remove or rename one")
-            if re.fullmatch("(start|end)(time)?(ms|msec|milliseconds|samples?|frames?|min|minutes)", name):
-                raise ListError(f"{path}: the column {title!r} must be in seconds, and be called start or end")
+    `frame` has the raw cells, under each column's index, and the `row` number that a spreadsheet would show.
+    """
+
+    path: Where
+    header: list[str]
+    names: list[str]
+    delimiter: str
+    frame: pl.DataFrame = field(default_factory=pl.DataFrame, repr=False)
 
     def __len__(self) -> int:
-        """The number of rows read so far."""
-        return len(self._row_numbers)
+        return len(self.frame)
 
-    def find(self, name: str) -> int | None:
-        """The column that goes by `name`, in the list's own words or in Sayso's."""
+    def find(self, name: str) -> str | None:
+        """The frame's column for `name`, which is in the list's own words or in Sayso's."""
         for names in ([columns.plain(title) for title in self.header], self.names):
             if names.count(columns.plain(name)) > 1:
                 raise ListError(f"{self.path}: there are two columns for {name}: remove or rename one")
             if columns.plain(name) in names:
-                return names.index(columns.plain(name))
+                return str(names.index(columns.plain(name)))
         return None
 
-    def row_number(self, index: int) -> int:
-        """The number that a spreadsheet shows beside the row that was read at `index`."""
-        return self._row_numbers[index]
-
     def error(self, index: int, problem: str) -> ListError:
-        return ListError(f"{self.path}, row {self.row_number(index)}: {problem}")
+        return ListError(f"{self.path}, row {self.frame['row'][int(index)]}: {problem}")
 
-    def blocks(self) -> Iterator[Block]:
-        """Raw cells, by column. Empty rows, comments and repeats of the header are left out."""
-        probe = next(index for index, name in enumerate(self.names) if name)
-        while rows := self._take():
-            numbers: Iterable[int] = range(self._next_row, self._next_row + len(rows))
-            self._next_row += len(rows)
-            block = list(zip(*rows, strict=True)) if set(map(len, rows)) == {len(self.header)} else []
-            if not block or self._is_suspect(block[probe], self.header[probe]):
-                kept = {
-                    number: tidy for number, row in zip(numbers, rows, strict=True) if (tidy := self._tidy(number, row))
-                }
-                numbers, block = kept, list(zip(*kept.values(), strict=True))
-            self._row_numbers.extend(numbers)
-            if block:
-                yield block
-        if not self._row_numbers:
-            raise ListError(f"{self.path}: the list has a header but no rows")
+    def column(self, name: str) -> pl.Series:
+        """A column that the list lacks is empty."""
+        return self.frame[key] if (key := self.find(name)) else pl.repeat("", len(self), eager=True)
 
-    def whole(self) -> dict[str, list[str]]:
-        """The raw cells of every column that Sayso knows."""
-        blocks = list(self.blocks())
-        known = {name: index for index, name in enumerate(self.names) if name in columns.KNOWN}
-        return {name: [cell for block in blocks for cell in block[index]] for name, index in known.items()}
+    def distinct(self, *names: str) -> tuple[NDArray[np.int32], "Table"]:
+        """The first row with each combination of these columns' cells, and each row's place among those."""
+        keys = [key for name in names if (key := self.find(name))]
+        if len(keys) == 1:
+            codes = self.frame[keys[0]]
+            codes = (codes if codes.dtype == pl.Categorical else codes.cast(_categories())).to_physical()
+        else:
+            first = pl.col("index").min().over(keys) if keys else pl.col("index") * 0
+            codes = self.frame.with_row_index().select(first).to_series()
+        rows, values = codes.arg_unique(), codes.to_numpy()
+        places = np.empty(values.max() + 1, np.int32)
+        places[values[rows]] = np.arange(len(rows))
+        return places[values], replace(self, frame=self.frame[rows])
 
-    def _take(self) -> list[list[str]]:
-        rows: list[list[str]] = []
+    def read(self, name: str, meaning: Callable[[str], cells.T]) -> list[cells.T]:
+        """What each cell of a column means. A ValueError is reported with its row."""
+        values: list[cells.T] = []
         try:
-            rows.extend(islice(self._rows, _BLOCK_ROWS))
-        except csv.Error as error:
-            problem = "a quotation mark is not closed, or has text after it"
-            raise ListError(f"{self.path}, row {self._next_row + len(rows)}: {problem}") from error
-        return rows
+            values.extend(map(meaning, self.column(name)))
+        except ValueError as error:
+            raise self.error(len(values), str(error)) from error
+        return values
 
-    @staticmethod
-    def _is_suspect(column: Sequence[str], title: str) -> bool:
-        text = "".join(column)
-        return not all(map(str.strip, column)) or "#" in text or title.lower() in text.lower()
+    def coded(self, name: str, meaning: Callable[[str], str] = cells.name) -> Coded:
+        """A long column, with each distinct cell interpreted once."""
+        codes, few = self.distinct(name)
+        return Coded(*cells.merged(codes, few.read(name, meaning)))
 
-    def _tidy(self, number: int, row: list[str]) -> list[str] | None:
-        width = len(self.header)
-        while row and not cells.clean(row[-1]):
-            row.pop()
-        if not row or (row[0].lstrip().startswith("#") and (len(row) == 1 or self.delimiter == " ")):
-            return None
-        if len(row) > width:
+    def labels(self) -> NDArray[np.int8]:
+        codes, few = self.distinct("label")
+        return np.array(few.read("label", cells.label), np.int8)[codes]
+
+    def numbers(self, name: str, *, clock: bool = False) -> NDArray[np.float64]:
+        """An empty cell is NaN. With `clock`, h:mm:ss is that many seconds."""
+        try:
+            return numbers.read(self.column(name).cast(pl.String), self.delimiter, clock)
+        except numbers.Unreadable as error:
+            index, problem = error.args
+            raise self.error(index, f"the {name} {cells.clean(self.column(name)[index])!r} {problem}") from None
+
+
+def read_table(
+    path: Where, required: Sequence[str], headerless: columns.Shape | None = None, only: Sequence[str] = ()
+) -> Table:
+    """Read a list whose header names the `required` columns, where "a|b" requires either.
+
+    Empty rows, comments and repeats of the header are left out. Naming the `only` columns wanted saves memory.
+    """
+    with closing(pieces_of(path)) as pieces:
+        head = next(pieces, "")
+        table, skipped = _layout(path, list(islice(io.StringIO(head), _HEAD_LINES)), required, headerless)
+        for title, name in zip(table.header, table.names, strict=True):
+            if name in columns.KNOWN:
+                table.find(name)
+            if re.fullmatch("(start|end)(time)?(ms|msec|milliseconds|samples?|frames?|min|minutes)", name):
+                raise ListError(f"{path}: the column {title!r} must be in seconds, and be called start or end")
+        kinds = {
+            str(index): _categories() if name in _REPETITIVE else pl.String()
+            for index, name in enumerate(table.names)
+            if not only or str(index) in map(table.find, only)
+        }
+        rest = chain([head.split("\n", skipped)[-1]], pieces)
+        frames = [frame.select("row", *kinds).cast(pl.Schema(kinds)) for frame in _frames(table, rest, skipped + 1)]
+    if not any(map(len, frames)):
+        raise ListError(f"{path}: the list has a header but no rows")
+    return replace(table, frame=pl.concat(frames))
+
+
+def _categories() -> pl.DataType:
+    """A type for one column's values, which are numbered from 0 and go when the column does."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def _frames(table: Table, pieces: Iterator[str], first: int) -> Iterator[pl.DataFrame]:
+    probe = next(index for index, name in enumerate(table.names) if name)
+    suspect = f"(?i)^[{cells.PADDING}]*(#|({pl.escape_regex(table.header[probe])})?[{cells.PADDING}]*$)"
+    for piece in pieces:
+        frame = _regular(table, piece)
+        frame = _irregular(table, piece, pieces, first) if frame is None else frame
+        frame = frame.fill_null("").with_row_index("row", first)
+        first += len(frame)
+        suspects = frame.filter(pl.col(str(probe)).str.contains(suspect)).iter_rows()
+        litter = [number for number, *row in suspects if _is_litter(table, _trimmed(row))]
+        yield frame.filter(~pl.col("row").is_in(litter)) if litter else frame
+
+
+def _regular(table: Table, piece: str) -> pl.DataFrame | None:
+    """The cells of some lines, or None if polars might misread them."""
+    mark = table.delimiter
+    cell = f'("([^"]|"")*"|[^"{mark}\n]*)'
+    if mark == " ":
+        piece = piece.replace("\t", " ")
+    elif '"' in piece and not pl.Series([piece]).str.contains(f"^({cell}[{mark}\n])*$").item():
+        return None
+    text = (mark.join(map(str, range(len(table.header)))) + "\n" + piece).encode()
+    with suppress(pl.exceptions.ComputeError):  # A row is too wide.
+        frame = pl.read_csv(text, separator=mark, quote_char=None if mark == " " else '"', infer_schema=False)
+        gaps = pl.any_horizontal(pl.all().is_null()) & pl.any_horizontal(pl.all().is_not_null())
+        return None if mark == " " and frame.select(gaps.any()).item() else frame
+    return None
+
+
+def _irregular(table: Table, piece: str, more: Iterator[str], first: int) -> pl.DataFrame:
+    width, rows = len(table.header), list[list[str]]()
+    try:
+        rows.extend(_split(io.StringIO(piece), table.delimiter))
+    except csv.Error as error:
+        if "end of data" in str(error) and (following := next(more, "")):  # A cell with a line break spans two pieces.
+            return _irregular(table, piece + following, more, first)
+        problem = "a quotation mark is not closed, or has text after it"
+        raise ListError(f"{table.path}, row {first + len(rows)}: {problem}") from error
+    for number, row in enumerate(rows, first):
+        if len(row) > width and len(row := _trimmed(row)) > width and not _is_litter(table, row):
             advice = "quote any cell that holds the delimiter, and give every column a title"
-            raise ListError(f"{self.path}, row {number}: it has {len(row)} cells for {width} columns: {advice}")
-        if len(row) == width and all(
-            cells.clean(a).lower() == b.lower() for a, b in zip(row, self.header, strict=True)
-        ):
-            return None
-        return row + [""] * (width - len(row))
+            raise ListError(f"{table.path}, row {number}: it has {len(row)} cells for {width} columns: {advice}")
+    even = [row[:width] + [""] * (width - len(row)) for row in rows]
+    return pl.DataFrame(even, dict.fromkeys(map(str, range(width)), pl.String), orient="row")
 
 
-@contextmanager
-def open_table(
-    path: Where, required: Sequence[str], headerless: Literal["trials", "scores"] | None = None
-) -> Iterator[Table]:
-    """Find the header, which names the `required` columns. "a|b" requires either."""
-    if Path(path).suffix.lower() in _WORKBOOKS:
-        raise ListError(f"{path}: this is a workbook: save the sheet as CSV UTF-8")
-    with open_lines(path) as lines:
-        head = list(islice(lines, _HEAD_LINES))
-        if not any(map(cells.clean, head)):
-            raise ListError(f"{path}: the list is empty")
-        number, delimiter, nearest = _likeliest_header(head[:_TITLE_LINES], required)
-        if not _lacking(nearest, required):
-            yield Table(path, nearest, delimiter, chain(head[number + 1 :], lines), number + 2)
-            return
+def _is_litter(table: Table, row: list[str]) -> bool:
+    if not row or (row[0].startswith("#") and (len(row) == 1 or table.delimiter == " ")):
+        return True
+    return list(map(str.lower, row)) == list(map(str.lower, table.header))
 
-        sample = [line for line in head if cells.clean(line).strip(",;") and not line.lstrip().startswith("#")]
-        for delimiter in _DELIMITERS if headerless and sample and _known(nearest) < 2 else ():
-            names = columns.from_cells([_cells_of(line, delimiter) for line in sample], headerless == "scores")
-            if names and not _lacking(names, required):
-                yield Table(path, names, delimiter, chain(head, lines), 1)
-                return
 
-        lacking = " or ".join(name.split("|")[0] for name in _lacking(nearest, required))
-        found = (
-            f"its columns are {', '.join(map(repr, nearest))}" if nearest else "it needs a header row that names them"
-        )
-        raise ListError(f"{path}: there is no column for {lacking}: {found}")
+def _layout(
+    path: Where, head: Sequence[str], required: Sequence[str], headerless: columns.Shape | None
+) -> tuple[Table, int]:
+    """The columns and the delimiter, and how many lines come before the first row."""
+    if not any(map(cells.clean, head)):
+        raise ListError(f"{path}: the list is empty")
+    number, delimiter, nearest = _likeliest_header(head[:_TITLE_LINES], required)
+    if not _lacking(nearest, required):
+        return Table(path, nearest, columns.from_header(nearest), delimiter), number + 1
+
+    sample = [line for line in head if cells.clean(line).strip(",;") and not line.lstrip().startswith("#")]
+    for delimiter in _DELIMITERS if sample and _known(nearest) < 2 else ():
+        names = headerless and columns.from_cells([_cells_of(line, delimiter) for line in sample], headerless)
+        if names and not _lacking(names, required):
+            return Table(path, names, names, delimiter), 0
+
+    lacking = " or ".join(name.split("|")[0] for name in _lacking(nearest, required))
+    found = f"its columns are {', '.join(map(repr, nearest))}" if nearest else "it needs a header row that names them"
+    raise ListError(f"{path}: there is no column for {lacking}: {found}")
 
 
 def _likeliest_header(lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -171,9 +231,13 @@ def _split(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
 
 
 def _cells_of(line: str, delimiter: str) -> list[str]:
-    row: list[str] = []
     with suppress(csv.Error):
-        row = [cells.clean(cell) for cell in next(_split([line.lstrip("\ufeff").rstrip()], delimiter), [])]
+        return _trimmed(next(_split([line.lstrip("\ufeff").rstrip()], delimiter), []))
+    return []
+
+
+def _trimmed(raw: Iterable[str]) -> list[str]:
+    row = list(map(cells.clean, raw))
     while row and not row[-1]:
         row.pop()
     return row
@@ -188,49 +252,7 @@ def _lacking(header: Sequence[str], required: Sequence[str]) -> list[str]:
     return [name for name in required if names.isdisjoint(map(columns.plain, name.split("|")))]
 
 
-class Coder(Generic[T]):
-    """Gathers a long column as one small integer per row, so that each distinct value is interpreted once."""
-
-    def __init__(self, table: Table) -> None:
-        self._table = table
-        self._numbers: defaultdict[T, int] = defaultdict(count().__next__)
-        self._codes = array("i")
-
-    def add(self, values: Iterable[T]) -> None:
-        self._codes.fromlist(list(map(self._numbers.__getitem__, values)))
-
-    @property
-    def values(self) -> list[T]:
-        return list(self._numbers)
-
-    def first_rows(self) -> NDArray[np.intp]:
-        """The index of the row in which each distinct value first appears."""
-        highest = np.maximum.accumulate(np.frombuffer(self._codes, np.int32))
-        return np.searchsorted(highest, np.arange(len(self._numbers), dtype=np.int32))
-
-    def finish(self, meaning: Callable[[T], V]) -> tuple[NDArray[np.int32], list[V]]:
-        """Codes into the distinct meanings. A ValueError from `meaning` is reported with its row."""
-        merged: dict[V, int] = {}
-        recoded = np.empty(len(self._numbers), np.int32)
-        for value, code in self._numbers.items():
-            try:
-                recoded[code] = merged.setdefault(meaning(value), len(merged))
-            except ValueError as error:
-                raise self._table.error(self._codes.index(code), str(error)) from error
-        return recoded[np.frombuffer(self._codes, np.int32)], list(merged)
-
-
-def filled(column: str) -> Callable[[str], str]:
-    """The meaning of a cell that holds a name and may not be empty."""
-
-    def meaning(cell: str) -> str:
-        if not (name := cells.name(cell)):
-            raise ValueError(f"the {column} is empty")
-        return name
-
-    return meaning
-
-
-def labels_of(coder: Coder[str]) -> NDArray[np.int8]:
-    codes, labels = coder.finish(lambda cell: cells.label(cells.clean(cell)))
-    return np.array(labels, np.int8)[codes]
+@contextmanager
+def open_table(path: Where, required: Sequence[str]) -> Iterator[SimpleNamespace]:
+    table = read_table(path, required)
+    yield SimpleNamespace(whole=lambda: {name: table.read(name, str) for name in table.names if name in columns.KNOWN})
