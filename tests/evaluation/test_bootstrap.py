@@ -16,8 +16,9 @@ def planted(seed, speakers=12, takes=4, spread=1.0):
     return shift + random.normal(size=len(models)), is_target, models, tests
 
 
-def test_a_replicate_is_the_list_with_its_trials_repeated():
-    scores, is_target, models, tests = planted(0)
+@pytest.mark.parametrize("takes", [4, 6])  # Counts for a single threshold are sparse, then dense.
+def test_a_replicate_is_the_list_with_its_trials_repeated(takes):
+    scores, is_target, models, tests = planted(0, takes=takes)
     scores = scores.round(1)
     scores[::17] = np.nan
     tests[(tests == 3) & ~is_target] = -1

@@ -86,8 +86,10 @@ class Bootstrap:
         whole, replicates = self.curves(scores)
         return Estimate(eer := float(whole.step_eer()), replicates.step_eer(), self._unseen(eer))
 
-    def eer_and_min_dcf(self, scores: Floats, costs: Costs = SRE08) -> tuple[Estimate, Estimate]:
-        whole, replicates = self.curves(scores)
+    def eer_and_min_dcf(
+        self, scores: Floats, costs: Costs = SRE08, whole: Curve | None = None
+    ) -> tuple[Estimate, Estimate]:
+        whole, replicates = self.curves(scores, whole)
         eer, cost = float(whole.eer()), float(whole.min_dcf(costs))
         unseen = self._unseen(eer)
         return _unflattered(eer, replicates.eer(), unseen), _unflattered(cost, replicates.min_dcf(costs), unseen)
@@ -120,9 +122,9 @@ class Bootstrap:
 
         return [(rate(rejects[:, n], targets), rate(accepts[:, n], nontargets)) for n in places]
 
-    def curves(self, scores: Floats) -> tuple[Curve, Curve]:
-        """The list's own curve, and a batch of the replicates' curves."""
-        whole = metrics.curve(scores[self.is_target], scores[~self.is_target])
+    def curves(self, scores: Floats, whole: Curve | None = None) -> tuple[Curve, Curve]:
+        """The list's own curve, unless it is given as `whole`, and a batch of the replicates' curves."""
+        whole = whole or metrics.curve(scores[self.is_target], scores[~self.is_target])
         thresholds = whole.thresholds[1 : -1 : 1 + len(whole.thresholds) // _MOST_THRESHOLDS]
         rejects, accepts = (rates[1:] for rates in self._rates(scores, thresholds))
         none, every = np.zeros((len(rejects), 1)), np.ones((len(rejects), 1))
@@ -158,14 +160,22 @@ class Bootstrap:
         bins[np.isnan(scores)] = 0
         width = len(thresholds) + 1
         bins[self.is_target] += width
-        counts = sparse.csc_array((np.ones(len(bins), np.int32), (bins, pairs)), shape=(2 * width, len(first)))
         draws = np.c_[np.ones(len(self.draws)), self.draws]
         totals = np.zeros((2 * width, draws.shape[1]))
-        step = _BLOCK // draws.shape[1]
-        for start in range(0, len(first), step):
-            some = slice(start, start + step)
-            totals += counts[:, some] @ (draws[first[some]] * draws[second[some]])
-        if len(np.unique(first)) < FEWEST_SPEAKERS:
+        if 2 * width * len(draws) ** 2 <= len(bins):  # Dense counts, so each total is a quadratic form in the draws.
+            table = np.zeros((2 * width, len(draws), len(draws)))
+            counted = np.bincount(bins * len(first) + pairs, minlength=2 * width * len(first))
+            table[:, first, second] = counted.reshape(2 * width, -1)
+            totals += [((each @ draws) * draws).sum(axis=0) for each in table]
+        else:
+            counts = sparse.csc_array((np.ones(len(bins), np.int32), (bins, pairs)), shape=(2 * width, len(first)))
+            step = _BLOCK // draws.shape[1]
+            for start in range(0, len(first), step):
+                some = slice(start, start + step)
+                weights = draws[first[some]]
+                weights *= draws[second[some]]
+                totals += counts[:, some] @ weights
+        if np.count_nonzero(np.bincount(first)) < FEWEST_SPEAKERS:
             totals[:, 1:] = np.nan
         nontargets, targets = totals.T.reshape(-1, 2, width).cumsum(axis=2).swapaxes(0, 1)
         with np.errstate(invalid="ignore"):

@@ -177,5 +177,6 @@ def _scores(values: ArrayLike, kind: str) -> Floats:
 
 def _ranked(values: ArrayLike, kind: str) -> Floats:
     ranked = np.fmax(_scores(values, kind), -np.inf)  # A copy, with NaN lowest.
-    ranked.sort()
+    if (ranked[1:] < ranked[:-1]).any():  # Sorting once, before several measures, saves seconds on a long list.
+        ranked.sort()
     return ranked
