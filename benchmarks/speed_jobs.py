@@ -13,6 +13,7 @@ import time
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -109,12 +110,12 @@ def front_end(bench: Path, folder: Path) -> Figures:
 
 
 def ubm_pass(bench: Path, folder: Path) -> Figures:
-    shards, ubm = chunks(items_of(bench, folder), 128), ubm_of(folder)
-    sums = (warm := runner(folder)).sum("", steps.gmm_sums, shards, ubm, 1)
+    items, ubm, warm = items_of(bench, folder), ubm_of(folder), runner(folder)
+    sums = warm.sum("", partial(steps.sums, steps.frame_batch, gmm.accumulate), chunks(items, 128), ubm, 1)
 
     def run(work: Runner) -> None:
         title = uuid.uuid4().hex  # So that the pass is not found in the cache.
-        passes.repeat(work, title, 1, ubm, shards, steps.gmm_sums, lambda m: (m, 1), gmm.maximise)
+        passes.frames_of(work, items).repeat(title, 1, ubm, gmm.accumulate, gmm.maximise)
 
     run(warm)  # Frames stay in memory once they are used again.
     return {
@@ -134,8 +135,8 @@ def _with_statistics(bench: Path, folder: Path) -> tuple[tuple[corpus.Item, ...]
 
 def factor_pass(bench: Path, folder: Path) -> Figures:
     items, aligner, _ = _with_statistics(bench, folder)
-    starts = (factors.initial(GAUSSIANS, SIZE, RANK, uuid.uuid4().int) for _ in range(2))
-    seconds = min(cpu(lambda s=s: passes.train_extractor(runner(folder), items, aligner, s, 1)) for s in starts)
+    seeds = (uuid.uuid4().int for _ in range(2))
+    seconds = min(cpu(lambda s=s: passes.train_extractor(runner(folder), items, aligner, RANK, 1, s)) for s in seeds)
     e_step = GRAM_FLOPS + len(items) * (2 * PRECISION_FLOPS + 2 * PROJECTION_FLOPS + RANK**3)
     return {"cpu": seconds, "flops": e_step + GAUSSIANS * RANK**3 / 3 + 4 * GRAM_FLOPS}
 
