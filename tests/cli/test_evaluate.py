@@ -177,7 +177,7 @@ def test_the_report_is_self_contained_true_and_keeps_text_as_text(rows, tmp_path
     names = ["<script>x</script>", "_$\\nonsense$ 電話\x1b[2J"]
     for n, row in enumerate(rows):
         row["room"] = names[n % 2]
-    rows[30].update(score=25, path="<b>loud.wav")
+    rows[30].update(score=25, decision="accept", path="<b>loud.wav")
     printed = run(save(tmp_path / "a&b.csv", rows), "--by", "room", "--report", tmp_path / "report.html")
     assert names[0] in printed
     assert repr(names[1]) in printed

@@ -35,8 +35,7 @@ def page(results: Results, title: str) -> str:
         calibration=_image(calibration_plot(*sides, curve, results.costs)),
         thresholds=tables.thresholds(results),
         groups=[(name, tables.by_group(name, each), _groups_image(each)) for name, each in results.groups.items()],
-        worst_nontargets=tables.worst(results, targets=False),
-        worst_targets=tables.worst(results, targets=True),
+        worst=tables.worst(results),
     )
 
 

@@ -11,11 +11,12 @@ from sayso.errors import ListError
 from sayso.evaluation import metrics
 from sayso.evaluation.bootstrap import Bootstrap, Estimate, find_speakers, over_speakers
 from sayso.evaluation.metrics import SRE08, Costs, Curve
+from sayso.evaluation.rates import LOWEST_FAR
 from sayso.lists import Coded, ScoreList
 
 USUAL_GROUPS = ("gender", "line")
 CLIP_PARTS = ("channel", "start")  # One file can hold several speakers.
-USEFUL_COLUMNS = ("model", "path", "speaker", *CLIP_PARTS, "decision", "reason", *USUAL_GROUPS)
+USEFUL_COLUMNS = ("model", "path", "speaker", *CLIP_PARTS, "decision", "reason", LOWEST_FAR, *USUAL_GROUPS)
 MOST_GROUPS = 1000
 _LONG_LIST = 200_000  # Trials, past which fewer replicates are drawn.
 
@@ -78,6 +79,12 @@ class Results:
     @property
     def column(self) -> str:
         return next(iter(self.systems))
+
+    @property
+    def accepted(self) -> Bools | None:
+        """The list's own decisions, if it has any and they were made on these scores."""
+        decided = _accepted(self.columns.get("decision")) if is_fused(self.column) else None
+        return None if decided is None else decided > 0
 
     def separations(self) -> dict[str, Separation]:
         return {name: figures.separation for name, figures in self.systems.items() if figures.separation}

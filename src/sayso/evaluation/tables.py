@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sayso.arrays import Floats, Ints
 from sayso.evaluation import metrics
 from sayso.evaluation.bootstrap import FEWEST_SPEAKERS, Estimate
+from sayso.evaluation.rates import LOWEST_FAR, RATES
 from sayso.evaluation.results import CLIP_PARTS, Figures, Results, is_fused
 
-RATES = (0.1, 0.05, 0.02, 0.01, 0.005, 0.001, 0.0001, 0.00001)
 WORST = 10
+BY_SCORE = "", "different_voice", "unsure"  # The reasons that another threshold could overturn.
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Table:
     header: list[str]
     rows: list[list[Cell]]
     labels: int = 1
+    note: str = ""
 
 
 def percent(rate: float) -> str:
@@ -103,11 +106,68 @@ def by_group(column: str, groups: Mapping[str, Figures]) -> Table:
 
 
 def thresholds(results: Results) -> Table:
+    """What each setting would give: each `--far` if the list says what that decides, or else each threshold."""
+    lowest = _lowest_far(results)
+    return _by_threshold(results) if lowest is None else _by_far(results, lowest)
+
+
+def worst(results: Results) -> dict[str, Table]:
+    """The errors of the list's decisions, or else of the threshold at which both kinds are as common."""
+    scores, is_target, accepted = results.scores, results.trials.is_target, results.accepted
+    how = "as decided"
+    if accepted is None:
+        curve = results.separations()[results.column].curve
+        threshold = curve.thresholds[1:][np.maximum(curve.false_rejects, curve.false_accepts)[1:].argmin()]
+        accepted, how = scores >= threshold, f"at the equal-error threshold, {threshold:.{_decimals(results)}f}"
+    unscored = np.isnan(scores)
+    kinds = {
+        "Non-targets that were accepted": (accepted & ~is_target, -1, f"{how}, highest score first"),
+        "Targets that were rejected": (~accepted & is_target & ~unscored, 1, f"{how}, lowest score first"),
+        "Targets with no score": (is_target & unscored, 1, "which count as rejected"),
+    }
+    tables = {}
+    for title, (wrong, sign, order) in kinds.items():
+        rows = np.flatnonzero(wrong)
+        shown = rows[np.argsort(sign * scores[rows], kind="stable")[:WORST]]
+        tables[title] = _trials(results, shown, f"{len(shown)} of {len(rows):,}, {order}." if len(rows) else "None.")
+    return tables
+
+
+def _lowest_far(results: Results) -> Floats | None:
+    """Infinite where no rate accepts the trial. None unless Sayso wrote the column, for these scores."""
+    if (column := results.columns.get(LOWEST_FAR)) is None or not is_fused(results.column):
+        return None
+    try:
+        rates = [float(f"{float(name.replace(',', '.') or 'inf'):.3g}") for name in column.names]
+    except ValueError:
+        return None
+    lowest = np.array(rates)[column.codes]
+    return lowest if set(rates) <= {*RATES, math.inf} and lowest.min() < math.inf else None
+
+
+def _by_far(results: Results, lowest: Floats) -> Table:
+    rates = [rate for rate in RATES if rate >= lowest.min()]
+    errors = results.trials.error_table(-lowest, [-rate for rate in rates])
+    rows = [
+        [Cell(f"--far {np.format_float_positional(rate)}"), _cell(accepts, percent), _cell(rejects, percent)]
+        for rate, (rejects, accepts) in zip(rates, errors, strict=True)
+    ]
+    note = "Each row is what scoring this list again with that option decides, with every check applied."
+    return Table(["Setting", "False accepts", "False rejects"], rows, note=note)
+
+
+def _by_threshold(results: Results) -> Table:
     """Thresholds for round false-accept rates that the list is long enough to show, and the Bayes threshold.
 
     Each is rounded up before its errors are counted, so the number printed gives the rates printed.
     """
-    nontargets = results.scores[~results.trials.is_target]
+    scores, note = results.scores, "A trial is accepted when its score is at or above the threshold"
+    if results.accepted is not None and (reasons := results.columns.get("reason")) is not None:
+        by_score = np.array([name in BY_SCORE for name in reasons.names])[reasons.codes]
+        scores = np.where(by_score | results.accepted, scores, np.nan)
+        note += ", unless another check rejected it"
+    note += ". A threshold chosen on these trials flatters them: plan for the upper end of each range."
+    nontargets = scores[~results.trials.is_target]
     decimals = _decimals(results)
     chosen = {"Bayes decision at the DCF's costs": round(results.costs.threshold, decimals)}
     for rate in RATES:
@@ -116,32 +176,24 @@ def thresholds(results: Results) -> Table:
             rounded = rounded if rounded >= exact else round(rounded + 10.0**-decimals, decimals)
             chosen[f"At most {100 * rate:g}% false accepts"] = rounded
     aims = sorted(chosen, key=chosen.__getitem__)
-    errors = results.trials.error_table(results.scores, [chosen[aim] for aim in aims])
+    errors = results.trials.error_table(scores, [chosen[aim] for aim in aims])
     rows = [
         [Cell(aim), Cell(f"{chosen[aim]:.{decimals}f}"), _cell(accepts, percent), _cell(rejects, percent)]
         for aim, (rejects, accepts) in zip(aims, errors, strict=True)
     ]
-    return Table(["Aim", "Threshold", "False accepts", "False rejects"], rows)
+    return Table(["Aim", "Threshold", "False accepts", "False rejects"], rows, note=note)
 
 
-def worst(results: Results, *, targets: bool) -> Table:
-    """The lowest-scoring targets, or the highest-scoring non-targets, of those that have a score."""
-    rows = np.flatnonzero((results.trials.is_target == targets) & ~np.isnan(results.scores))
-    rows = rows[np.argsort(results.scores[rows] * (1 if targets else -1), kind="stable")[:WORST]]
-    names = [
-        "model",
-        "path",
-        *CLIP_PARTS,
-        *results.groups,
-        *(["decision", "reason"] if is_fused(results.column) else []),
-    ]
+def _trials(results: Results, rows: Ints, note: str) -> Table:
+    verdict = ["decision", "reason"] if is_fused(results.column) else []
+    names = ["model", "path", *CLIP_PARTS, *results.groups, *verdict]
     shown = {name: results.columns[name] for name in names if name in results.columns}
     decimals = _decimals(results)
     cells = [
-        [*(Cell(each[row]) for each in shown.values()), Cell(f"{results.scores[row]:.{decimals}f}")]
-        for row in rows.tolist()
+        [*(Cell(each[row]) for each in shown.values()), Cell("" if math.isnan(score) else f"{score:.{decimals}f}")]
+        for row, score in zip(rows.tolist(), results.scores[rows].tolist(), strict=True)
     ]
-    return Table([*shown, results.column], cells, labels=len(shown))
+    return Table([*shown, results.column], cells, len(shown), note)
 
 
 def _decimals(results: Results) -> int:

@@ -13,6 +13,7 @@ from sayso.checks.peers import MOST_PEERS
 from sayso.checks.protocol import Batch, Claim
 from sayso.decision import Verdicts, decide
 from sayso.errors import TextError, UnusableAudio
+from sayso.evaluation.rates import LOWEST_FAR, lowest_far
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
 from sayso.lists import Take, Trials
 from sayso.recording import Recording
@@ -156,5 +157,13 @@ def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
     turn_of = np.unique(alignments[usable], return_inverse=True)[1] // MOST_ALIGNMENTS
     for turn in range(turn_of.max(initial=-1) + 1):
         part = np.flatnonzero(usable)[turn_of == turn]
-        verdicts.put(part, decide(*model.evidence(batch.select(part)), far))
+        verdicts.put(part, _decide(batch.select(part), model, far))
+    return verdicts
+
+
+def _decide(batch: Batch, model: Model, far: float) -> Verdicts:
+    evidence = model.evidence(batch)
+    verdicts = decide(*evidence, far)
+    strictest = max(panel.calibration.impostors.strictest for panel in model.panels.values())
+    verdicts.columns[LOWEST_FAR] = lowest_far(lambda r: decide(*evidence, r).outcome_of == 0, strictest, len(batch))
     return verdicts
