@@ -9,6 +9,7 @@ import argparse
 import csv
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -44,10 +45,14 @@ def embed_set(network: Path, folder: Path, output: Path, seconds: float = np.inf
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session, end = onnxruntime.InferenceSession(network, options), time.monotonic() + seconds
+
+    def embed(name: str) -> None:
+        if time.monotonic() < end:
+            made[name] = session.run(None, {"feature": filter_banks(folder / name)[None]})[0][0]
+
     try:
-        for name in wanted:
-            if time.monotonic() < end:
-                made[name] = session.run(None, {"feature": filter_banks(folder / name)[None]})[0][0]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(embed, wanted))
     finally:
         np.savez(output, names=list(made), vectors=list(made.values()))
         print(f"{output}: {len(made):,} of {len(names):,} recordings")

@@ -73,6 +73,10 @@ def _write(results: "Results", title: str, report: Path | None, det: Path | None
             file.write(render(systems_plot(results), det.suffix[1:].lower()))
 
 
+def print_table(table: "Table") -> None:
+    typer.echo("\n".join(_lines(table)))
+
+
 def _print(results: "Results") -> None:
     from sayso.evaluation import tables
 

@@ -20,6 +20,9 @@ class ScoreFormat(StrEnum):
     KALDI = "kaldi"
 
 
+OutputFormat = Annotated[ScoreFormat, typer.Option(help="Kaldi's has only model, test and score.")]
+
+
 def score(
     trials: Annotated[Path, typer.Option(metavar="LIST", help="The trial list.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The score list to write.")],
@@ -31,7 +34,7 @@ def score(
     audio: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder or Kaldi data directory that the lists refer to.")
     ] = None,
-    format: Annotated[ScoreFormat, typer.Option(help="Kaldi's has only model, test and score.")] = ScoreFormat.CSV,
+    format: OutputFormat = ScoreFormat.CSV,
     cluster: ClusterAddress = None,
     alone: Annotated[bool, typer.Option("--alone", help="Judge each model as if nobody else were enrolled.")] = False,
 ) -> None:

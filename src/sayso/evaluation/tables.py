@@ -1,7 +1,7 @@
 """Results as tables and sentences of plain text, for the terminal and the report alike."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,6 +103,16 @@ def by_group(column: str, groups: Mapping[str, Figures]) -> Table:
         row += [_cell(figures.false_rejects, percent), _cell(figures.false_accepts, percent)] if decided else []
         rows.append(row)
     return Table(header, rows)
+
+
+def weighted(systems: Sequence[tuple[str, float, Floats]], labels: Ints) -> Table:
+    """A row for each system's name, weight and scores."""
+    rows = []
+    for name, weight, scores in systems:
+        sides = scores[labels == 1], scores[labels == 0]
+        figures = percent(metrics.eer(*sides)), _cost(metrics.cllr(*sides)), _cost(metrics.min_cllr(*sides))
+        rows.append(list(map(Cell, (name, f"{weight:.5g}", *figures))))
+    return Table(["System", "Weight", "EER", "Cllr", "Minimum Cllr"], rows)
 
 
 def thresholds(results: Results) -> Table:

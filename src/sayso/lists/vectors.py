@@ -1,17 +1,95 @@
-"""Named vectors, written for other tools."""
+"""Named vectors, to and from other tools.
 
+Kaldi's formats are read here because the libraries for them run the commands, or load the pickles, that a file names.
+"""
+
+import re
 import struct
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
-from sayso.arrays import Floats
+from sayso.arrays import Floats, Ints
 from sayso.errors import ListError
 from sayso.files import whole
-from sayso.lists.lines import Where
-from sayso.lists.paths import sample
+from sayso.lists import cells
+from sayso.lists.folders import is_audio
+from sayso.lists.lines import Where, lines_of
+from sayso.lists.paths import locate, quoted, sample
+
+Entries = Iterator[tuple[str, Floats]]
+
+FEW_ABSENT = 20  # More names than this without a vector, if they are most of a list's, mean the wrong file.
+
+_KEY = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([^\s\0]++)[ \t]")
+_BINARY = re.compile(rb"\0B([FD])(?:V |M \x04\x01\0\0\0)\x04(....)", re.DOTALL)
+_TEXT = re.compile(rb"\s*+\[([^\]]*+)\]")
+_END = re.compile(rb"\s*+\Z")
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """values: (names, size). source: where they came from, for messages."""
+
+    names: Sequence[str]
+    values: Floats
+    source: str = "the vectors"
+
+    def rows(self, names: Sequence[str]) -> Ints:
+        """Each name's row, or -1. A name may have an audio file's ending on one side only, if that is unambiguous."""
+        rows = np.array([self._row(name) for name in names], np.int64)
+        absent = [name for name, row in zip(names, rows.tolist(), strict=True) if row < 0]
+        if absent and (len(absent) == len(names) or len(absent) > max(FEW_ABSENT, len(names) / 2)):
+            raise ListError(
+                f"{self.source}: {len(absent):,} of {len(names):,} recordings have no vector, such as "
+                f"{sample(absent[:3])}. The vectors have names such as {sample(self.names[:3])}"
+            )
+        return rows
+
+    @cached_property
+    def usable(self) -> Ints:
+        """Each row, or -1 where it is all zeros or not finite, as toolkits write for audio that they cannot use."""
+        fit = np.isfinite(self.values).all(axis=1) & self.values.any(axis=1)
+        return np.where(fit, np.arange(len(self.values)), -1)
+
+    def _row(self, name: str) -> int:
+        key = name if name in self._places else _key(name)
+        row = self._places.get(key, self._places.get(_stem(key)))
+        row = self._by_stem.get(key) if row is None else row
+        return -1 if row is None else int(self.usable[row])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {_key(name): row for row, name in enumerate(self.names)}
+
+    @cached_property
+    def _by_stem(self) -> dict[str, int]:
+        counts = Counter(map(_stem, self._places))
+        return {stem: row for key, row in self._places.items() if counts[stem := _stem(key)] == 1}
+
+
+def read_vectors(*paths: Where) -> Vectors:
+    """The vectors of some .npz files, Kaldi archives and .scp indexes. A name may come twice, with the same vector."""
+    found: dict[str, Floats] = {}
+    size = 0
+    for path in paths:
+        empty = True
+        for name, vector in _entries(Path(path)):
+            if len(vector) != (size := size or len(vector)) or not size:
+                raise ListError(f"{path}: {quoted(name)} has {len(vector)} numbers, and earlier vectors have {size}")
+            earlier, empty = found.setdefault(_key(name), vector), False
+            if earlier is not vector and not np.allclose(earlier, vector, rtol=1e-4, atol=1e-6, equal_nan=True):
+                raise ListError(f"{path}: {quoted(name)} has two different vectors")
+        if empty:
+            raise ListError(f"{path}: there are no vectors in it")
+    with np.errstate(over="ignore"):
+        return Vectors(list(found), np.array(list(found.values()), np.float32), ", ".join(map(str, paths)))
 
 
 def check_names(names: Sequence[str], path: Where) -> None:
@@ -39,3 +117,93 @@ def write_vectors(names: Sequence[str], vectors: Floats, path: Where) -> None:
             return
         for name, vector in zip(names, vectors, strict=True):
             file.write(name.encode() + b" \0BFV \4" + struct.pack("<i", len(vector)) + vector.tobytes())
+
+
+def _key(name: str) -> str:
+    return cells.name(name).replace("\\", "/").removeprefix("./")
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if is_audio(name) else name
+
+
+def _entries(path: Path) -> Entries:
+    if path.suffix.lower() == ".scp":
+        return _indexed(path)
+    return _zipped(path) if path.suffix.lower() == ".npz" or zipfile.is_zipfile(path) else _archived(path)
+
+
+def _zipped(path: Path) -> Entries:
+    """One array of names beside one of vectors, whatever they are called; or an array for each name."""
+    try:
+        with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:
+            arrays = {key: np.asarray(value) for key, value in file.items()}
+    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        if "allow_pickle" in str(error):
+            advice = "save the names as np.array(names, dtype=str)"
+            raise ListError(f"{path}: it holds Python objects, which are unsafe to load: {advice}") from error
+        raise ListError(f"{path}: this is not a whole .npz file") from error
+    texts = [key for key, each in arrays.items() if each.dtype.kind in "US" and each.ndim]
+    tables = [key for key, each in arrays.items() if each.dtype.kind == "f" and each.ndim > 1]
+    texts, tables = (["names"] if "names" in arrays else texts), (["vectors"] if "vectors" in arrays else tables)
+    pairs: Iterable[tuple[str, Floats]] = arrays.items()
+    if len(texts) == len(tables) == 1:
+        names, vectors = arrays[texts[0]].ravel().tolist(), np.atleast_2d(arrays[tables[0]])
+        if len(names) != len(vectors):
+            raise ListError(f"{path}: it has {len(names):,} names for {len(vectors):,} vectors")
+        pairs = zip((_text(name) if isinstance(name, bytes) else str(name) for name in names), vectors, strict=True)
+    for name, vector in pairs:
+        if vector.dtype.kind not in "fiu" or vector.shape[-1:] != (vector.size,):
+            raise ListError(
+                f"{path}: {quoted(name)} is not one vector of numbers. "
+                "Expected the arrays `names` and `vectors`, or a vector under each name"
+            )
+        yield name, vector.ravel()
+
+
+def _archived(path: Path) -> Entries:
+    data, place = path.read_bytes(), 0
+    while not _END.match(data, place):
+        if not (key := _KEY.match(data, place)) or not (place or _BINARY.match(data, key.end()) or b"[" in data[:999]):
+            raise ListError(f"{path}: expected a .npz file, an .scp index or a whole Kaldi archive of vectors")
+        vector, place = _vector_at(data, key.end(), path, name := _text(key[1]))
+        yield name, vector
+
+
+def _indexed(path: Path) -> Entries:
+    """As in Kaldi, a relative path starts from the recipe: the current folder, or one that holds the index."""
+
+    @cache
+    def archive(name: str) -> bytes:
+        for base in (Path(), *path.absolute().parents):
+            if file := locate(base, name):
+                return file.read_bytes()
+        raise ListError(f"{path}: the archive {quoted(name)} is missing")
+
+    for number, line in enumerate(lines_of(path), 1):
+        if not (fields := cells.clean(line).split(maxsplit=1)) or fields[0] == "#":
+            continue
+        if len(fields) < 2 or fields[1].endswith("|"):
+            raise ListError(f"{path}, line {number}: expected a name and ARCHIVE:OFFSET. Sayso never runs a command")
+        file, colon, offset = fields[1].rpartition(":")
+        file, offset = (file, offset) if colon and re.fullmatch("[0-9]{1,18}", offset) else (fields[1], "0")
+        yield fields[0], _vector_at(archive(file.strip("\"'")), int(offset), path, fields[0])[0]
+
+
+def _vector_at(data: bytes, place: int, path: Path, name: str) -> tuple[Floats, int]:
+    """A vector or a matrix of one row, in binary or as text, and where it ends."""
+    try:
+        if found := _BINARY.match(data, place):
+            vector = np.frombuffer(
+                data, f"<{found[1].decode().lower()}", int.from_bytes(found[2], "little"), found.end()
+            )
+            return vector, found.end() + vector.nbytes
+        if (found := _TEXT.match(data, place)) and b"\n" not in found[1].strip():
+            return np.array(found[1].split(), np.float64), found.end()
+    except ValueError as error:
+        raise ListError(f"{path}: the vector of {quoted(name)} is cut off or damaged") from error
+    raise ListError(f"{path}: the entry for {quoted(name)} is not one whole, uncompressed vector")
+
+
+def _text(name: bytes) -> str:
+    return name.decode(errors="replace")
