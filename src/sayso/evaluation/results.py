@@ -216,9 +216,10 @@ def _figures(trials: Bootstrap, scores: Floats, accepted: Floats | None, costs: 
     targets, nontargets = trials.sizes
     separation = None
     if targets and nontargets:
-        estimates = *trials.eer_and_min_dcf(scores, costs), trials.act_dcf(scores, costs)
-        sides = scores[trials.is_target], scores[~trials.is_target]
-        separation = Separation(metrics.curve(*sides), *estimates, metrics.cllr(*sides), metrics.min_cllr(*sides))
+        sides = np.sort(scores[trials.is_target]), np.sort(scores[~trials.is_target])  # Once for every measure.
+        curve = metrics.curve(*sides)
+        estimates = *trials.eer_and_min_dcf(scores, costs, curve), trials.act_dcf(scores, costs)
+        separation = Separation(curve, *estimates, metrics.cllr(*sides), metrics.min_cllr(*sides))
     rejects, accepts = (None, None) if accepted is None else trials.error_rates(accepted, 0.5)
     unscored = int(np.isnan(scores).sum())
     return Figures(
