@@ -121,6 +121,7 @@ def store(reopen):
 @pytest.fixture
 def model(monkeypatch):
     monkeypatch.setattr(voiceprints, "Voiceprint", fake.Voiceprint)
+    monkeypatch.setattr(voiceprints, "sketch", lambda _: None)
     return fake.Model()
 
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from sayso.accounts import heard, profiles, schema, takes, voiceprints
+from sayso.accounts import heard, profiles, takes, voiceprints
 from sayso.accounts.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes, speech_seconds
 from sayso.accounts.errors import Conflict, Invalid
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
@@ -201,7 +201,7 @@ def write_takes(
         heard.add(connection, profile, profile.heard + number, checked.fingerprint)
         store.record(connection, "take", profile.id, "accept")
     if voiceprint is not None:
-        connection.execute(schema.voiceprints.delete().where(schema.voiceprints.c.profile_id == profile.id))
+        voiceprints.drop(connection, profile)
         voiceprints.put(connection, profile, voiceprint)
         store.record(connection, "enrol", profile.id, voiceprint.model)
     profiles.update(

@@ -3,21 +3,28 @@
 This is a search, not a login: it checks no replay and counts no failure, and it finds locked profiles too.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import func, select
 
-from sayso.accounts import cohort, profiles, schema, takes, voiceprints
+from sayso.accounts import changes, cohort, galleries, profiles, schema, takes, voiceprints
 from sayso.accounts.errors import AccountError, NotFound
 from sayso.accounts.names import checked_name
 from sayso.accounts.profiles import Profile, State
 from sayso.accounts.store import Store
-from sayso.audio import Source
-from sayso.results import BY_VOICE, chances, odds_in_words
+from sayso.gallery import Shortlist
+from sayso.recording import Recording, Sound
+from sayso.recurrence import less_known
+from sayso.results import BY_VOICE, Result, chances, odds_in_words
 from sayso.verifier import Model, Voiceprint
 
+FEW = 32  # So many people are all judged in full. Of more, a gallery picks the nearest.
+SPARE = 5  # Those picked beyond the number asked for, since the full judgement may put them in another order.
 _table = schema.watchlists
+
+People = list[tuple[Profile, Voiceprint]]
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,7 @@ class Match:
     name: str
     state: State
     score: float
+    id: str
 
 
 @dataclass(frozen=True)
@@ -57,64 +65,64 @@ class Identification:
 def identify(
     store: Store,
     model: Model,
-    audio: Source,
+    audio: Sound,
     *,
     watchlist: str | None = None,
     far: float | None = None,
     limit: int = 5,
     closed: bool = False,
 ) -> Identification:
-    """`far` is the rate at which a stranger matches anyone at all.
+    """A `search` that goes in the audit log, and keeps those it matches from expiring.
 
-    A `closed` search takes the speaker to be one of those searched, so the nearest is its one match, stranger or not.
+    A `closed` one takes the speaker to be one of those searched, so the nearest is its one match, stranger or not.
     """
-    among = voiceprints.ENROLLED if watchlist is None else voiceprints.ENROLLED & _on(store, watchlist)
-    sound = takes.open_recording(store, audio, model.band)
-    searched: list[tuple[str, str, State]] = []
-    skipped = 0
-
-    def enrolled() -> Iterator[Voiceprint]:
-        nonlocal skipped
-        for profile in profiles.every(store, among):
-            if profile.state != "expired":
-                try:
-                    voiceprint = voiceprints.get(store, model, profile)
-                except AccountError:
-                    skipped += 1
-                    continue
-                searched.append((profile.id, profile.name, profile.state))
-                yield voiceprint
-
-    results = cohort.measuring(store, model).identify(enrolled(), sound, None, far)
-    scored = zip(results, searched, strict=True)
-    found = sorted(((result.score or 0.0, *who) for result, who in scored if result.decision == "accept"), reverse=True)
-    matches = tuple(Match(name, state, score) for score, _, name, state in found[:limit])
-    nearest = sorted(
-        (
-            Candidate(name, state, result.score, odds_in_words(result.score), chance)
-            for result, chance, (_, name, state) in zip(results, chances(results), searched, strict=True)
-            if result.score is not None and result.reason in BY_VOICE
-        ),
-        key=lambda candidate: -candidate.score,
-    )[:limit]
-    if closed:
-        matches = tuple(Match(best.name, best.state, best.score) for best in nearest[:1])
-        found = [match for match in found if match[2] == nearest[0].name]  # Only a proven voice keeps a profile alive.
-    if matches:
-        verdict: tuple[str, str | None, str] = ("accept", None, "")
-    elif results and results[0].decision == "retry":
-        verdict = ("retry", results[0].reason, results[0].advice)
-    else:
-        verdict = ("reject", "nobody", "no enrolled voice matches")
+    found = search(store, model, audio, watchlist=watchlist, far=far, limit=limit)
+    proven = {match.id for match in found.matches}
+    if closed and found.candidates:
+        best = found.candidates[0]
+        nearest = Match(best.name, best.state, best.score, best.id)
+        found, proven = replace(found, decision="accept", reason=None, advice="", matches=(nearest,)), proven & {best.id}
     with store.database.writing() as connection:
-        for profile_id in sorted(match[1] for match in found[:limit]):  # One order, so that two calls cannot deadlock.
+        for profile_id in sorted(proven):  # One order, so that two calls cannot deadlock.
             connection.execute(schema.profiles.update().filter_by(id=profile_id), {"active_at": store.clock()})
             store.record(connection, "identify", profile_id, "accept")
-        if not found:
-            named = next((who for who, name, _ in searched if matches and name == matches[0].name), None)
-            store.record(connection, "identify", named, verdict[1] or "nearest")
-    threshold, rate = (results[0].threshold, results[0].far) if results else (None, far)
-    return Identification(*verdict, matches, len(searched), skipped, threshold, rate, model.id, tuple(nearest))
+        if not proven:
+            named = found.matches[0].id if found.matches else None
+            store.record(connection, "identify", named, found.reason or "nearest")
+    return found
+
+
+def search(
+    store: Store, model: Model, audio: Sound, *, watchlist: str | None = None, far: float | None = None, limit: int = 5
+) -> Identification:
+    """`far` is the rate at which a stranger matches anyone at all."""
+    watchlist = None if watchlist is None else require_watchlist(store, watchlist)
+    among, sound = galleries.among(watchlist), takes.open_recording(store, audio, model.band)
+    measuring = cohort.measuring(store, model)
+    with store.database.reading() as connection:
+        ids = list(connection.scalars(select(schema.profiles.c.id).where(among).limit(FEW + 1)))
+    if len(ids) <= FEW:
+        people, skipped = _opened(store, model, ids)
+        results = measuring.identify([voiceprint for _, voiceprint in people], sound, None, far)
+        return _outcome(people, results, limit, len(people), skipped, 0.0, far, model)
+
+    held = galleries.current(store, model, watchlist)
+    searched = len(held.gallery)
+
+    def judged(heard: Recording) -> tuple[People, list[Result], float]:
+        shortlist = Shortlist([], 0.0) if model.problem(heard, False) else held.gallery.nearest(heard, limit + SPARE)
+        people, _ = _opened(store, model, shortlist.keys or ids)
+        voices = [voiceprint for _, voiceprint in people]
+        return people, measuring.identify(voices, sound, None, far, searched=searched), shortlist.rest
+
+    people, results, rest = judged(sound)
+    # A greeting that some enrolments hold may have filled the shortlist with them. Without it, others may be nearer.
+    lengths = [result.speech_seconds for result in results]
+    if lengths and min(lengths) < sound.quality.speech_seconds:
+        cut = less_known(sound, people[lengths.index(min(lengths))][1])
+        if not model.problem(cut, False):
+            people, results, rest = judged(cut)
+    return _outcome(people, results, limit, searched, len(held.skipped), rest, far, model)
 
 
 def watch(store: Store, watchlist: str, name: str) -> None:
@@ -123,6 +131,7 @@ def watch(store: Store, watchlist: str, name: str) -> None:
     with profiles.holding(store, profiles.get(store, name).id) as (connection, profile):
         connection.execute(_table.delete().filter_by(name=watchlist, profile_id=profile.id))
         connection.execute(_table.insert(), {"name": watchlist, "profile_id": profile.id})
+        changes.note(connection, profile.id)
         store.record(connection, "watch", profile.id)
 
 
@@ -132,6 +141,7 @@ def unwatch(store: Store, watchlist: str, name: str) -> None:
             _table.delete().filter_by(name=checked_name(watchlist), profile_id=profile.id)
         ).rowcount:
             raise NotFound("not_on_watchlist", f"{profile.name!r} is not on the watchlist {watchlist!r}")
+        changes.note(connection, profile.id)
         store.record(connection, "unwatch", profile.id)
 
 
@@ -144,13 +154,56 @@ def watchlists(store: Store, profile: Profile | None = None) -> dict[str, int]:
 
 
 def members(store: Store, watchlist: str, after: str = "", limit: int = 100) -> list[Profile]:
-    return profiles.page(store, after, limit, _on(store, watchlist))
+    listed = select(_table.c.profile_id).filter_by(name=require_watchlist(store, watchlist))
+    return profiles.page(store, after, limit, schema.profiles.c.id.in_(listed))
 
 
-def _on(store: Store, watchlist: str) -> ColumnElement[bool]:
-    """A mistyped list must not look like one that nobody matched, so an unknown name is an error."""
-    listed = select(_table.c.profile_id).where(_table.c.name == checked_name(watchlist))
+def require_watchlist(store: Store, watchlist: str) -> str:
+    """Its name as stored. A mistyped list must not look like one that nobody matched, so an unknown one is an error."""
+    name = checked_name(watchlist)
     with store.database.reading() as connection:
-        if connection.execute(listed.limit(1)).first() is None:
+        if connection.execute(select(_table.c.name).filter_by(name=name).limit(1)).first() is None:
             raise NotFound("watchlist_not_found", f"there is no watchlist named {watchlist!r}")
-    return schema.profiles.c.id.in_(listed)
+    return name
+
+
+def _opened(store: Store, model: Model, ids: Sequence[str]) -> tuple[People, int]:
+    """Those who can be searched now, and how many of the others this model cannot use."""
+    people, skipped = [], 0
+    for profile in profiles.every(store, voiceprints.ENROLLED & schema.profiles.c.id.in_(ids)):
+        if profile.state != "expired":
+            try:
+                people.append((profile, voiceprints.get(store, model, profile)))
+            except AccountError:
+                skipped += 1
+    return people, skipped
+
+
+def _outcome(
+    people: People,
+    results: Sequence[Result],
+    limit: int,
+    searched: int,
+    skipped: int,
+    rest: float,
+    far: float | None,
+    model: Model,
+) -> Identification:
+    """`rest` is how likely those who were not judged are, over those who were."""
+    matches, candidates = [], []
+    for (who, _), result, chance in zip(people, results, chances(results), strict=True):
+        if result.score is not None and result.reason in BY_VOICE:
+            match = Match(who.name, who.state, result.score, who.id)
+            matches += [match] if result.decision == "accept" else []
+            candidates.append(Candidate(**vars(match), odds=odds_in_words(match.score), chance=chance / (1 + rest)))
+    if matches:
+        verdict: tuple[str, str | None, str] = ("accept", None, "")
+    elif results and results[0].decision == "retry":
+        verdict = ("retry", results[0].reason, results[0].advice)
+    else:
+        verdict = ("reject", "nobody", "no enrolled voice matches")
+    best = max(results, key=lambda result: -math.inf if result.score is None else result.score, default=None)
+    threshold, rate = (best.threshold, best.far) if best else (None, far)
+    matched = tuple(sorted(matches, key=lambda each: -each.score)[:limit])
+    nearest = tuple(sorted(candidates, key=lambda each: -each.score)[:limit])
+    return Identification(*verdict, matched, searched, skipped, threshold, rate, model.id, nearest)

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exc, select
 
-from sayso.accounts import schema
+from sayso.accounts import changes, schema
 from sayso.accounts.errors import Conflict, Locked, NotFound, TooSoon
 from sayso.accounts.keyring import KEY_BYTES, Cipher
 from sayso.accounts.names import checked_name
@@ -208,8 +208,11 @@ def _update_of(*names: str) -> Statement:
 
 def clear(connection: Connection, profile: Profile, **columns: object) -> None:
     """Drop the enrolment, and whatever was issued on the strength of it."""
-    for table in (schema.takes, schema.voiceprints, schema.prompts, schema.tokens):
+    voice = schema.takes, schema.voiceprints, schema.sketches, schema.attempts, schema.additions
+    for table in (*voice, schema.prompts, schema.tokens):
         connection.execute(table.delete().where(table.c.profile_id == profile.id))
+    if profile.usable:
+        changes.note(connection, profile.id)
     update(connection, profile, takes=0, speech_seconds=0, revision=profile.revision + 1, **columns)
 
 
@@ -252,6 +255,8 @@ def delete(store: Store, name: str, collection_id: str = "") -> str:
 
 
 def erase(store: Store, connection: Connection, profile_id: str) -> None:
+    if connection.scalar(select(_profiles.c.stage).filter_by(id=profile_id)) in USABLE:
+        changes.note(connection, profile_id)
     connection.execute(_keys.delete().where(_keys.c.id == profile_id))  # Everything else hangs from the key.
     store.record(connection, "delete", profile_id)
 

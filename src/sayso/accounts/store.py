@@ -34,6 +34,8 @@ class Store:
     actor: str = "local"
     # For each model in use, what `cohort.py` keeps open between attempts.
     cohort: MutableMapping[Any, Any] = field(default_factory=WeakKeyDictionary, repr=False, compare=False)
+    # For each model and watchlist, what `galleries.py` keeps between searches.
+    galleries: dict[Any, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def __enter__(self) -> Self:
         return self

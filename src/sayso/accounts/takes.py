@@ -12,7 +12,7 @@ from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
 from sayso.audio import Audio, Source, load, rereadable
 from sayso.frontend.cepstra import BandName
-from sayso.recording import Recording
+from sayso.recording import Recording, Sound
 
 WIDE_RATE = 16000
 DOUBTED = -1  # The number of a refused take that is held until the next one shows which was the odd one.
@@ -41,7 +41,7 @@ class Take:
         return Recording(lambda rate: load(self.at(rate), rate), band)
 
 
-def open_recording(store: Store, source: Source, band: BandName) -> Recording:
+def open_recording(store: Store, source: Sound, band: BandName) -> Recording:
     """Decoded at once, so that audio which cannot be read uses nothing up."""
     recording = Recording.of(source, band, store.policy.max_audio_seconds)
     recording.audio()

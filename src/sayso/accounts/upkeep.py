@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from sayso.accounts import profiles, schema
+from sayso.accounts import galleries, profiles, schema
 from sayso.accounts.database import Database, resolve
 from sayso.accounts.errors import StoreError
 from sayso.accounts.keyring import Keyring
@@ -23,6 +23,7 @@ def sweep(store: Store) -> int:
     """Expire idle profiles, drop old prompts and tokens, and finish any erasure. Returns how many expired."""
     expired, now = profiles.expire_idle(store), store.clock()
     store.cohort.clear()
+    galleries.forget_erased(store)
     with store.database.writing() as connection:
         connection.execute(schema.prompts.delete().where(schema.prompts.c.expires_at < now))
         connection.execute(schema.tokens.delete().where(schema.tokens.c.expires_at < now - DAY))

@@ -3,15 +3,16 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from sqlalchemy import ColumnElement, Connection, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, func, select
 
-from sayso.accounts import profiles, schema, takes
+from sayso.accounts import changes, profiles, schema, takes
 from sayso.accounts.errors import AccountError, Conflict
 from sayso.accounts.profiles import Profile
 from sayso.accounts.statements import Statement
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.errors import AudioError, TextError, UnusableAudio
+from sayso.gallery import sketch
 from sayso.verifier import Model, Voiceprint
 
 _table = schema.voiceprints
@@ -34,9 +35,22 @@ def serving(model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
 
 
 def put(connection: Connection, profile: Profile, voiceprint: Voiceprint) -> None:
-    connection.execute(_table.delete().where(_THIS), {"profile": profile.id, "model": voiceprint.model})
-    sealed = profile.cipher.seal("voiceprint", voiceprint.to_bytes())
-    connection.execute(_table.insert(), {"profile_id": profile.id, "model": voiceprint.model, "sealed": sealed})
+    _replace(connection, _table, profile, voiceprint.model, profile.cipher.seal("voiceprint", voiceprint.to_bytes()))
+    if small := sketch(voiceprint):
+        put_sketch(connection, profile, voiceprint.model, small)
+    changes.note(connection, profile.id)
+
+
+def put_sketch(connection: Connection, profile: Profile, model: str, small: bytes) -> None:
+    _replace(connection, schema.sketches, profile, model, profile.cipher.seal("sketch", small))
+
+
+def drop(connection: Connection, profile: Profile, models: Sequence[str] | None = None) -> None:
+    """These models' voiceprints of a held profile, or all. Each is rebuilt if its model needs it."""
+    for table in (_table, schema.sketches):
+        theirs = table.delete().where(table.c.profile_id == profile.id)
+        connection.execute(theirs if models is None else theirs.where(table.c.model.in_(models)))
+    changes.note(connection, profile.id)
 
 
 def get(store: Store, model: Model, profile: Profile) -> Voiceprint:
@@ -96,9 +110,9 @@ def prune(store: Store, model: Model) -> int:
             try:
                 _require_serving(model, profile, get(store, model, profile), list(takes.kept(store, profile)))
             except _UNUSABLE:
-                _drop(store, profile, _table.c.model == model.id)
+                _drop(store, profile, [model.id])
             else:
-                count += _drop(store, profile, _table.c.model != model.id)
+                count += _drop(store, profile, [each for each in models_of(store, profile) if each != model.id])
     with store.database.writing() as connection:
         store.record(connection, "prune", outcome=model.id)
     return count
@@ -109,10 +123,16 @@ def require_unchanged(before: Profile, now: Profile) -> None:
         raise Conflict("enrolment_changed", f"the enrolment of {before.name!r} changed during this call: try again")
 
 
-def _drop(store: Store, profile: Profile, which: ColumnElement[bool]) -> int:
+def _drop(store: Store, profile: Profile, models: Sequence[str]) -> int:
     with profiles.holding(store, profile.id) as (connection, now):
         require_unchanged(profile, now)
-        return connection.execute(_table.delete().where(_table.c.profile_id == profile.id, which)).rowcount
+        drop(connection, profile, models)
+    return len(models)
+
+
+def _replace(connection: Connection, table: Table, profile: Profile, model: str, sealed: bytes) -> None:
+    connection.execute(table.delete().filter_by(profile_id=profile.id, model=model))
+    connection.execute(table.insert(), {"profile_id": profile.id, "model": model, "sealed": sealed})
 
 
 def _require_serving(model: Model, profile: Profile, voiceprint: Voiceprint, kept: Sequence[Take]) -> None:

@@ -1,0 +1,29 @@
+"""A numbered log of whose voiceprints have changed, by which each process keeps those that it holds current."""
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from sayso.accounts import schema
+from sayso.accounts.statements import Statement
+
+_table = schema.changes
+_LOCK = 0x5A751
+_LATEST = Statement(select(func.coalesce(func.max(_table.c.serial), 0).label("serial")))
+_SINCE = Statement(select(_table.c.profile_id).where(_table.c.serial > bindparam("serial")))
+
+
+def note(connection: Connection, profile_id: str) -> None:
+    """Those who note a change commit in turn, so a reader who has seen one number has seen all before it."""
+    if connection.dialect.name == "postgresql":  # SQLite has one writer at a time.
+        connection.execute(select(func.pg_advisory_xact_lock(_LOCK)))
+    row = {"profile_id": profile_id, "serial": latest(connection) + 1}
+    connection.execute(_table.delete().filter_by(profile_id=profile_id))
+    connection.execute(_table.insert(), row)
+
+
+def latest(connection: Connection) -> int:
+    return _LATEST.first(connection).serial
+
+
+def since(connection: Connection, serial: int) -> list[str]:
+    """The ids of the profiles, some of which may have been erased."""
+    return [row.profile_id for row in _SINCE.rows(connection, serial=serial)]
