@@ -1,6 +1,7 @@
 """Enrolling, verifying and administering from the command line, with the bundled model and real speech."""
 
 import json
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -52,6 +53,23 @@ def test_scores_equal_the_librarys(run, voices, tmp_path, count, with_text, rate
             library.threshold,
             library.reason,
         ]
+
+
+def test_a_list_or_a_folder_enrols_everyone_and_can_be_run_again(run, voices, tmp_path):  # noqa: F811
+    phrase, owner, stranger = voices
+    for name, source in (("alice", owner[0]), ("zaynab", stranger[0])):
+        (tmp_path / "people" / name).mkdir(parents=True)
+        shutil.copy(source, tmp_path / "people" / name)
+    (tmp_path / "empty.wav").touch()
+    (tmp_path / "list.csv").write_text(f"speaker,path,text\nalice,{owner[0]},{phrase}\nbob,empty.wav,\n")
+    status, printed, _ = run("enrol", tmp_path / "list.csv", "--json")
+    reports = [(each["name"], each["outcome"]) for each in map(json.loads, printed.splitlines())]
+    assert (status, reports) == (2, [("alice", "incomplete"), ("bob", "failed")])
+    status, printed, summary = run("enrol", tmp_path / "people")
+    assert (status, summary) == (0, "1 unchanged, 1 incomplete\n") and printed.startswith("unchanged\talice\t")
+    assert run("enrol", "caller-17", tmp_path / "people/zaynab", "--fraudster", "fraud")[0] == 0
+    assert "caller-17" in run("identify", stranger[0], "--watchlist", "fraud", "--closed")[1]
+    assert run("enrol", "carol")[0] == 2
 
 
 def test_digits_may_be_said_in_another_language(run, voices):  # noqa: F811

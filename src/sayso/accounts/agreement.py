@@ -40,19 +40,23 @@ def check_takes(
     earlier: Sequence[Take],
     *,
     left_out: list[str] | None = None,
+    lenient: bool = False,
 ) -> list[Checked]:
     """The new takes that may join the earlier ones, or the first refusal, which the audit log records.
 
     With no earlier takes, a majority that agrees is enough, and the others get a line in `left_out`. Messages name
-    files only if that list is given.
+    files only if that list is given. If `lenient`, so do all that would be refused one by one, as long as one is left.
     """
     if len(earlier) + len(new) > store.policy.max_takes:
         raise Conflict("too_many_takes", f"a profile holds at most {store.policy.max_takes} takes")
     judged = _judged(model, new, earlier)
     refused = [(checked.take, result) for checked, result in judged if result.reason]
-    fatal = [(take, result) for take, result in refused if result.reason not in ODD]
-    if fatal or (refused and (earlier or 2 * len(refused) >= len(new))):
-        take, result = (fatal or refused)[0]
+    odd = [(take, result) for take, result in refused if result.reason in ODD]
+    unfit = [(take, result) for take, result in refused if result.reason not in ODD]
+    joined = len(new) - len(refused)
+    outvoted = not joined or (not earlier and len(odd) >= joined)
+    if outvoted or (not lenient and (unfit or (earlier and odd))):
+        take, result = ((odd or unfit) if lenient and joined else (unfit or odd))[0]
         with store.database.writing() as connection:
             store.record(connection, "take", profile.id if profile else None, str(result.reason))
         message = result.advice if left_out is None else f"{take.widest.name}: {result.advice}"
@@ -105,4 +109,6 @@ def _judged(model: Model, new: Sequence[Take], earlier: Sequence[Take]) -> list[
 
 
 def _mostly_agree(results: dict[int, Result]) -> bool:
-    return 2 * sum(not result.reason for result in results.values()) > len(results)
+    return 2 * sum(not result.reason for result in results.values()) > sum(
+        result.decision != "retry" for result in results.values()
+    )

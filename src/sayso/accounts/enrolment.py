@@ -12,7 +12,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from sayso.accounts import heard, profiles, takes, voiceprints
+from sayso.accounts import heard, identification, profiles, takes, voiceprints
 from sayso.accounts.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes, speech_seconds
 from sayso.accounts.errors import Conflict, Invalid
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
@@ -20,11 +20,13 @@ from sayso.accounts.profiles import Consent, Details, Profile
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.audio import Source
-from sayso.errors import TextError
+from sayso.errors import AudioError, TextError
 from sayso.text import words
 from sayso.verifier import Condition, Model, Voiceprint
 
 _CLOCK_SLACK_SECONDS = 300
+
+Existing = Literal["refuse", "replace", "extend"]  # What to do where the name has a profile.
 
 
 def consent_to(store: Store, text: str, given_at: float | None = None) -> Consent:
@@ -58,6 +60,8 @@ def create(
         raise Invalid("invalid_text", f"the {condition} condition has no phrase")
     elif condition == "prompted":
         texts = tuple(model.enrolment_prompts())
+    if (found := profiles.find(store, name)) and found.state == "opted_out":
+        found.require_open()
     with store.database.writing() as connection:
         return profiles.insert(store, connection, Details(checked_name(name), condition, texts, consent))
 
@@ -141,35 +145,35 @@ def enrol(
     text: str | Sequence[str] | None = None,
     *,
     consent: Consent | None = None,
-    existing: Literal["refuse", "replace", "extend"] = "refuse",
+    existing: Existing = "refuse",
     left_out: list[str] | None = None,
+    lenient: bool = False,
     only_complete: bool = False,
+    fraudster_on: str | None = None,
 ) -> Profile:
     """Enrol from these recordings: however few, unless `only_complete`. Unless it succeeds, nothing changes.
 
     If most of them agree in voice and words, the others are left out, and a list given as `left_out` gets a line for
     each. Recordings that extend an enrolment must all agree with it.
-    `text` is the phrase that all of them say, or one text for each, which enrols for prompts.
+    text: the phrase that all of them say, or one text for each, which enrols for prompts.
+    lenient: leave out any that cannot be used, too.
+    fraudster_on: a watchlist. The speaker is put on it with no consent, and can never log in.
     """
-    name = checked_name(name)
+    name, left_out = checked_name(name), [] if left_out is None else left_out
+    if fraudster_on is not None and checked_name(fraudster_on) and consent:
+        raise Invalid("invalid_consent", "a fraudster is held without consent: give none")
     profile = profiles.get(store, name) if existing == "extend" else profiles.find(store, name)
-    if profile and profile.state in ("opted_out", "fraudster"):
-        profile.require_open()
-    if profile and existing == "refuse":
-        raise Conflict("profile_exists", f"there is already a profile named {name!r}")
+    if profile:
+        _require_changeable(profile, existing, fraudster=fraudster_on is not None)
     extended = profile if existing == "extend" else None
-    if profile and (extended or profile.state == "locked"):
-        profile.require_open()
     texts = _texts(text, len(recordings), extended.details.phrase if extended else " ".join(model.phrase))
     details = extended.details if extended else _details(model, name, texts, profile)
     _require_fitting(details, texts)
 
-    new_takes = [
-        Take(takes.decode(store, audio, model.rate), said) for audio, said in zip(recordings, texts, strict=True)
-    ]
     earlier = list(takes.kept(store, extended)) if extended else []
-    new = check_takes(store, model, profile, new_takes, earlier, left_out=[] if left_out is None else left_out)
-    details = replace(details, consent=consent or details.consent)
+    given = _decoded(store, model, recordings, texts, left_out if lenient else None)
+    new = check_takes(store, model, profile, given, earlier, left_out=left_out, lenient=lenient)
+    details = replace(details, consent=consent or details.consent, fraudster=fraudster_on is not None)
     if details.condition == "prompted" and not extended:  # Or the texts that were left out would be asked for.
         details = replace(details, texts=tuple(checked.take.text or "" for checked in new))
     seconds = sum(checked.speech_seconds for checked in new) + (extended.speech_seconds if extended else 0)
@@ -178,15 +182,20 @@ def enrol(
     voiceprint = voiceprints.build(model, [*earlier, *(checked.take for checked in new)])
     with store.database.writing() as connection:
         if profile is None:
-            return write_takes(store, connection, profiles.insert(store, connection, details), new, voiceprint)
-        voiceprints.require_unchanged(profile, profiles.hold(store, connection, profile.id))
-        profiles.update(connection, profile, sealed=details.sealed(profile.cipher))
-        takes.drop(connection, profile, takes.DOUBTED)
-        if not extended:
-            profiles.clear(connection, profile)
-            store.record(connection, "reset", profile.id)
-        enrolled = write_takes(store, connection, profiles.hold(store, connection, profile.id), new, voiceprint)
-    store.database.scrub()
+            held = profiles.insert(store, connection, details)
+        else:
+            voiceprints.require_unchanged(profile, profiles.hold(store, connection, profile.id))
+            profiles.update(connection, profile, sealed=details.sealed(profile.cipher))
+            takes.drop(connection, profile, takes.DOUBTED)
+            if not extended:
+                profiles.clear(connection, profile, stage="enrolling")
+                store.record(connection, "reset", profile.id)
+            held = profiles.hold(store, connection, profile.id)
+        enrolled = write_takes(store, connection, held, new, voiceprint)
+        if fraudster_on is not None:
+            identification.put_on(store, connection, fraudster_on, enrolled)
+    if profile and profile.takes:
+        store.database.scrub()
     return enrolled
 
 
@@ -215,6 +224,35 @@ def write_takes(
         active_at=store.clock(),
     )
     return profiles.hold(store, connection, profile.id)
+
+
+def _require_changeable(profile: Profile, existing: Existing, fraudster: bool) -> None:
+    if profile.state == "opted_out":
+        profile.require_open()
+    if existing == "refuse":
+        raise Conflict("profile_exists", f"there is already a profile named {profile.name!r}")
+    if profile.details.fraudster != fraudster:
+        kind = "held as a fraudster" if profile.details.fraudster else "a customer: give the fraudster another name"
+        raise Conflict("fraudster" if profile.details.fraudster else "not_a_fraudster", f"{profile.name!r} is {kind}")
+    if profile.state == "locked" or (profile.state == "expired" and existing == "extend"):
+        profile.require_open()
+
+
+def _decoded(
+    store: Store, model: Model, recordings: Sequence[Source], texts: Sequence[str | None], left_out: list[str] | None
+) -> list[Take]:
+    """Given a list, those that cannot be read get a line in it, as long as one can."""
+    decoded, errors = [], []
+    for audio, said in zip(recordings, texts, strict=True):
+        try:
+            decoded.append(Take(takes.decode(store, audio, model.rate), said))
+        except AudioError as error:
+            errors.append(error)
+            if left_out is None or len(errors) == len(recordings):
+                raise
+    if left_out is not None:
+        left_out += map(str, errors)
+    return decoded
 
 
 def _kept(store: Store, profile: Profile) -> list[Take]:

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import func, select
+from sqlalchemy import Connection, func, select
 
 from sayso.accounts import changes, cohort, galleries, profiles, schema, takes, voiceprints
 from sayso.accounts.errors import AccountError, NotFound
@@ -81,7 +81,10 @@ def identify(
     if closed and found.candidates:
         best = found.candidates[0]
         nearest = Match(best.name, best.state, best.score, best.id)
-        found, proven = replace(found, decision="accept", reason=None, advice="", matches=(nearest,)), proven & {best.id}
+        found, proven = (
+            replace(found, decision="accept", reason=None, advice="", matches=(nearest,)),
+            proven & {best.id},
+        )
     with store.database.writing() as connection:
         for profile_id in sorted(proven):  # One order, so that two calls cannot deadlock.
             connection.execute(schema.profiles.update().filter_by(id=profile_id), {"active_at": store.clock()})
@@ -127,12 +130,17 @@ def search(
 
 def watch(store: Store, watchlist: str, name: str) -> None:
     """Put a profile on a watchlist, which exists for as long as it has members."""
-    watchlist = checked_name(watchlist)
     with profiles.holding(store, profiles.get(store, name).id) as (connection, profile):
-        connection.execute(_table.delete().filter_by(name=watchlist, profile_id=profile.id))
-        connection.execute(_table.insert(), {"name": watchlist, "profile_id": profile.id})
-        changes.note(connection, profile.id)
-        store.record(connection, "watch", profile.id)
+        put_on(store, connection, watchlist, profile)
+
+
+def put_on(store: Store, connection: Connection, watchlist: str, profile: Profile) -> None:
+    """As `watch`, for a held profile."""
+    row = {"name": checked_name(watchlist), "profile_id": profile.id}
+    connection.execute(_table.delete().filter_by(**row))
+    connection.execute(_table.insert(), row)
+    changes.note(connection, profile.id)
+    store.record(connection, "watch", profile.id)
 
 
 def unwatch(store: Store, watchlist: str, name: str) -> None:

@@ -98,6 +98,10 @@ class Profile:
         return texts[self.takes % len(texts)] if texts else None
 
     @property
+    def holdings(self) -> str:
+        return f"{self.takes} take{'s' * (self.takes != 1)}, with {self.speech_seconds:.1f} s of speech"
+
+    @property
     def shortfall(self) -> str:
         """What an incomplete enrolment lacks, in words."""
         if self.remaining_takes is None:
@@ -192,7 +196,12 @@ def insert(store: Store, connection: Connection, details: Details, collection_id
     row = {"id": profile_id, "collection_id": collection_id or None, "sealed": details.sealed(Cipher(key))}
     start = {"stage": "enrolling", "locked": False, "created_at": now, "active_at": now}
     connection.execute(_profiles.insert(), {**row, **counts, **start})
-    store.record(connection, "create", profile_id, "with_consent" if details.consent else "")
+    store.record(
+        connection,
+        "create",
+        profile_id,
+        "fraudster" if details.fraudster else "with_consent" if details.consent else "",
+    )
     return hold(store, connection, profile_id)
 
 

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -29,16 +29,19 @@ class Take:
     bands: tuple[Audio, ...]
     text: str | None
     session: str = ""
+    _recordings: dict[BandName, Recording] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def widest(self) -> Audio:
         return self.bands[-1]
 
     def at(self, rate: int) -> Audio:
-        return next((audio for audio in self.bands if audio.rate == rate), self.widest)
+        return _at(self.bands, rate)
 
     def recording(self, band: BandName) -> Recording:
-        return Recording(lambda rate: load(self.at(rate), rate), band)
+        """The same one each time, so that checking a take and enrolling it analyse it once."""
+        bands = self.bands  # Not `self`, whose samples would then wait for the garbage collector.
+        return self._recordings.setdefault(band, Recording(lambda rate: load(_at(bands, rate), rate), band))
 
 
 def open_recording(store: Store, source: Sound, band: BandName) -> Recording:
@@ -81,6 +84,10 @@ def kept(store: Store, profile: Profile) -> Iterator[Take]:
 
 def doubted(store: Store, profile: Profile) -> Take | None:
     return next(_read(store, profile, schema.takes.c.number == DOUBTED), None)
+
+
+def _at(bands: tuple[Audio, ...], rate: int) -> Audio:
+    return next((audio for audio in bands if audio.rate == rate), bands[-1])
 
 
 def _read(store: Store, profile: Profile, which: ColumnElement[bool]) -> Iterator[Take]:

@@ -1,8 +1,11 @@
 """`enrol`, `verify` and `identify`: the accounts layer at the command line."""
 
+import dataclasses
 import json
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +13,11 @@ from sayso.cli import status
 from sayso.cli.pull import mention_pull
 from sayso.cli.results import show
 from sayso.errors import SaysoError
+
+if TYPE_CHECKING:
+    from sayso.accounts.importing import Report
+    from sayso.audio import Clip
+    from sayso.lists import Take
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The person's profile.")]
 AudioPath = Annotated[str, typer.Argument(metavar="AUDIO", help="A recording, or - for standard input.")]
@@ -36,8 +44,14 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def enrol(
-    name: Name,
-    audio: Annotated[list[str], typer.Argument(metavar="AUDIO", help="Recordings, or - for standard input.")],
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME|LIST", help="The person. Or, alone: an enrolment list, or a folder of speakers."),
+    ],
+    audio: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[AUDIO]...", help="Recordings, folders of them, or - for standard input."),
+    ] = None,
     text: Annotated[
         list[str] | None,
         typer.Option(
@@ -49,48 +63,103 @@ def enrol(
     consent: Annotated[
         str | None, typer.Option(help="The words that the person has agreed to, for the record.")
     ] = None,
+    fraudster: Annotated[
+        str | None, typer.Option(metavar="WATCHLIST", help="Hold the voice on this list, with no consent or login.")
+    ] = None,
     add: Annotated[bool, typer.Option("--add", help="Add these recordings to an existing profile.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing profile's recordings.")] = False,
     channel: Channel = None,
     format: Format = None,
+    as_json: Annotated[bool, typer.Option("--json", help="For a list: print a line of JSON for each person.")] = False,
 ) -> None:
-    """Enrol a person from recordings of their voice."""
+    """Enrol a person from recordings of their voice, or everyone in a list."""
     from sayso import accounts
     from sayso.accounts.enrolment import consent_to
+    from sayso.accounts.importing import enrol_all
     from sayso.accounts.vetoes import load_model
-    from sayso.audio import Clip
 
     if add and replace:
         raise SaysoError("give --add or --replace, not both")
-    if audio.count("-") > 1:
-        raise SaysoError("standard input holds one recording: give - only once")
+    if fraudster is not None and consent is not None:
+        raise SaysoError("a fraudster is held without consent: give --fraudster or --consent, not both")
+    if not audio and len(text or ()) > 1:
+        raise SaysoError("with a list, --text is one phrase: give other texts in its `text` column")
+    if audio and as_json:
+        raise SaysoError("--json is for a list: `sayso profiles show` prints one person")
+    clips, people = (_clips(audio, channel, format), {}) if audio else ([], _people(name, channel, format))
     verifier = load_model(model)
     left_out: list[str] = []
     with accounts.open_store(store) as opened:
-        try:
-            profile = accounts.enrol(
-                opened,
-                verifier,
-                name,
-                [Clip(path, channel=channel, format=format) for path in audio],
-                text,
-                consent=None if consent is None else consent_to(opened, consent),
-                existing="extend" if add else "replace" if replace else "refuse",
-                left_out=left_out,
+        options: dict[str, Any] = {
+            "consent": None if consent is None else consent_to(opened, consent),
+            "existing": "extend" if add else "replace" if replace else "refuse",
+            "fraudster_on": fraudster,
+        }
+        if not audio:
+            raise typer.Exit(
+                _report(enrol_all(opened, verifier, people, text[0] if text else None, **options), as_json)
             )
+        try:
+            profile = accounts.enrol(opened, verifier, name, clips, text, left_out=left_out, **options)
         except accounts.AccountError as error:
             if error.code == "profile_exists":
                 raise SaysoError(f"{error}: give --add to add to it, or --replace to start again") from error
             raise
     for line in left_out:
         typer.echo(f"Left out {line}. Record it again, and enrol it with --add.", err=True)
-    takes = f"{profile.takes} take{'s' * (profile.takes != 1)}"
-    typer.echo(f"Enrolled {profile.name} from {takes}, with {profile.speech_seconds:.1f} s of speech.")
-    if not profile.complete:
-        advice = "It can log in, with more false rejections: enrol more with --add."
-        typer.echo(f"The enrolment is incomplete, and {profile.shortfall}. {advice}", err=True)
+    if fraudster is not None:
+        typer.echo(f"Put {profile.name} on the watchlist {fraudster} from {profile.holdings}.")
+    else:
+        typer.echo(f"Enrolled {profile.name} from {profile.holdings}.")
+        if not profile.complete:
+            advice = "It can log in, with more false rejections: enrol more with --add."
+            typer.echo(f"The enrolment is incomplete, and {profile.shortfall}. {advice}", err=True)
     if not profile.details.texts:
         mention_pull(model)
+
+
+def _clips(paths: list[str], channel: int | None, format: str | None) -> list["Clip"]:
+    from sayso.audio import Clip
+    from sayso.lists.folders import audio_files
+
+    if paths.count("-") > 1:
+        raise SaysoError("standard input holds one recording: give - only once")
+    files: list[str | Path] = []
+    for path in paths:
+        if not (found := audio_files(Path(path)) if path and Path(path).is_dir() else [path]):
+            raise SaysoError(f"{path}: there are no audio files in it")
+        files += found
+    return [Clip(file, channel=channel, format=format) for file in files]
+
+
+def _people(path: str, channel: int | None, format: str | None) -> dict[str, list["Take"]]:
+    """The options stand in for what a row does not say."""
+    from sayso.lists import Take, read_enrolment
+
+    if not path or not Path(path).exists():
+        raise SaysoError(f"give the recordings of {path!r}, or the path of an enrolment list or a folder of speakers")
+
+    def completed(clip: "Clip") -> "Clip":
+        return dataclasses.replace(clip, channel=clip.channel or channel, format=clip.format or format)
+
+    listed = read_enrolment(path)
+    return {name: [Take(completed(take.clip), take.text) for take in takes] for name, takes in listed.items()}
+
+
+def _report(reports: Iterable["Report"], as_json: bool) -> int:
+    """Print each as it comes, and return the exit status."""
+    counts = Counter[str]()
+    for report in reports:
+        counts[report.outcome] += 1
+        if as_json:
+            typer.echo(json.dumps(dataclasses.asdict(report)))
+            continue
+        cause = f"({report.reason}) " if report.reason else ""
+        typer.echo(f"{report.outcome}\t{report.name}\t{cause}{report.message}")
+        for line in report.left_out:
+            typer.echo(f"{report.name}: left out {line}", err=True)
+    typer.echo(", ".join(f"{count} {outcome.replace('_', ' ')}" for outcome, count in counts.items()), err=True)
+    return status.BAD_INPUT if counts["failed"] else 0
 
 
 def verify(
@@ -143,8 +212,6 @@ def identify(
     as_json: AsJson = False,
 ) -> None:
     """Find who is speaking among the enrolled. Exits with 0 for a match, 1 for nobody and 3 to retry."""
-    from dataclasses import asdict
-
     from sayso import accounts
     from sayso.accounts.vetoes import load_model
     from sayso.audio import Clip
@@ -155,7 +222,7 @@ def identify(
             opened, load_model(model), clip, watchlist=watchlist, far=far, limit=limit, closed=closed
         )
     if as_json:
-        typer.echo(json.dumps(asdict(found)))
+        typer.echo(json.dumps(dataclasses.asdict(found)))
     elif closed and found.matches:
         for each in found.candidates:
             typer.echo(f"{each.name}: {each.chance:.0%} likely, score {each.score:.2f}")
