@@ -1,0 +1,13 @@
+"""The part of the service's settings that concerns calls."""
+
+from pydantic import BaseModel, Field
+
+
+class CallSettings(BaseModel):
+    max_calls: int = Field(256, ge=1)
+    max_call_seconds: float = Field(3600, gt=0)
+    max_frame_bytes: int = Field(65_536, ge=1024)
+    call_idle_seconds: float = Field(30, gt=0)
+
+    audiosocket_host: str = "127.0.0.1"
+    audiosocket_port: int | None = Field(None, ge=0, le=65535)

@@ -1,0 +1,134 @@
+"""A call in progress. It is looked at a few times as its speech grows, decided once, and then kept an ear on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sayso.decision import DIFFERENT_VOICE, TWO_SPEAKERS
+from sayso.errors import SaysoError
+from sayso.frontend.cepstra import BANDS, BandName
+from sayso.frontend.pieces import Cutter
+from sayso.recording import Recording
+from sayso.results import Result, advice_for
+from sayso.takeover import Vigil
+
+LISTENING = "listening", "there is not yet enough speech to decide: keep talking"
+# Reasons that more speech may overturn. Any other is a user's own check.
+OPEN = "different_voice", "unsure", "two_voices", "wrong_words", "replay"
+
+# In seconds of speech.
+FIRST = 1.0
+LONGEST = 20.0  # A look at so much is the last, so a stranger gains nothing by staying on the line.
+SOONEST_REJECT = 6.0
+
+MOST_HELD = 90  # Seconds of sound, with its pauses.
+GROWTH = 1.5  # Of the speech from one look to the next, so that all of them cost about three times the last.
+LOOKS = 2  # They hear the same voice and much the same speech, so they give a stranger about this many fair chances.
+
+Look = Callable[[Recording], Result]  # Verifies some speech, with the threshold for LOOKS.
+
+
+class Speech:
+    """The latest pieces that hold a voice, up to about LONGEST. total: the seconds of speech in all that ever did."""
+
+    def __init__(self, band: BandName) -> None:
+        self._band = band
+        self.pieces: list[Recording] = []
+        self.total = 0.0
+
+    def add(self, pieces: Iterable[Recording]) -> None:
+        for piece in pieces:
+            if not piece.screening.flaws.no_speech:
+                self.pieces.append(piece)
+                self.total += piece.quality.speech_seconds
+        while (
+            sum(each.quality.speech_seconds for each in self.pieces[1:]) > GROWTH * LONGEST
+            or sum(each.audio().seconds for each in self.pieces) > MOST_HELD
+        ):
+            del self.pieces[0]
+
+    def recording(self) -> Recording:
+        if len(self.pieces) == 1:
+            return self.pieces[0]
+        rate = self.pieces[0].audio().source_rate
+        return Recording.of((np.concatenate([each.audio(rate).samples for each in self.pieces]), rate), self._band)
+
+
+class Hearing:
+    """Pieces of sound in, and one claim's result out. A reject is final, and an accept lasts while the voice does."""
+
+    def __init__(self, look: Look, listening: Result, vigil: Vigil, band: BandName) -> None:
+        self._look, self._vigil, self._band, self.result = look, vigil, band, listening
+        self._speech, self._looked_at = Speech(band), 0.0
+        self._latest: Result | None = None
+        self._sound: Recording | None = None
+
+    def hear(self, pieces: Sequence[Recording]) -> Result:
+        if self.result.decision == "accept":
+            if reason := next(filter(None, map(self._vigil.objection, pieces)), None):
+                self.result = replace(self.result, decision="reject", reason=reason, advice=advice_for(reason))
+        elif self.result.reason == LISTENING[0] and pieces:
+            self._speech.add(pieces)
+            self._sound = pieces[-1]
+            if self._speech.total >= max(FIRST, min(GROWTH * self._looked_at, self._looked_at + LONGEST / 2)):
+                self._judge(last=False)
+        return self.result
+
+    def finish(self) -> Result:
+        if self.result.reason == LISTENING[0]:
+            if self._speech.total > self._looked_at:
+                self._judge(last=True)
+            else:
+                rate = BANDS[self._band].rate
+                silence = Recording.of((np.zeros(rate, np.float32), rate), self._band)
+                self.result = self._latest or self._look(self._sound or silence)
+        return self.result
+
+    def _judge(self, last: bool) -> None:
+        speech = self._speech.recording()
+        self._latest = found = self._look(speech)
+        self._looked_at = self._speech.total
+        if found.decision == "accept":
+            self._vigil.learn(speech)
+        if last or self._is_final(found):
+            self.result, self._speech, self._sound = found, Speech(self._band), None
+        else:
+            advice = found.advice if found.decision == "retry" else LISTENING[1]
+            self.result = replace(found, decision="retry", reason=LISTENING[0], advice=advice)
+
+    def _is_final(self, found: Result) -> bool:
+        if found.decision == "retry":
+            return False
+        hopeless = found.reason == DIFFERENT_VOICE[1] and (found.score or 0) < TWO_SPEAKERS
+        return (
+            found.reason not in OPEN
+            or self._looked_at >= LONGEST
+            or (hopeless and found.speech_seconds >= SOONEST_REJECT)
+        )
+
+
+class Stream:
+    """For one thread at a time. No result depends on the size of the chunks."""
+
+    def __init__(self, hearing: Hearing, rate: int, band: BandName) -> None:
+        self._hearing, self._cutter, self._rate, self._band = hearing, Cutter(rate), rate, band
+        self._finished = False
+
+    def feed(self, samples: Any) -> Result:
+        """Take the next samples of one channel. The result is `retry`, for the reason `listening`, until decided."""
+        if self._finished:
+            raise SaysoError("this stream has finished: start another")
+        self._hear(self._cutter.feed(samples))
+        return self._hearing.result
+
+    def finish(self) -> Result:
+        """The call has ended: decide on what there is."""
+        self._finished = True
+        self._hear(self._cutter.finish())
+        return self._hearing.finish()
+
+    def _hear(self, pieces: Iterable[Any]) -> None:
+        for samples in pieces:
+            self._hearing.hear([Recording.of((samples, self._rate), self._band)])

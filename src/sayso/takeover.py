@@ -1,0 +1,69 @@
+"""Noticing that another voice has taken over a call that was accepted."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sayso.checks.veto import Veto
+from sayso.checks.voice import VoiceCheck, reference_of
+from sayso.models.statistics import Statistics, stack
+from sayso.recording import Recording
+from sayso.systems.protocol import statistics_of
+from sayso.voiceprint import Voiceprint
+
+VOICE_CHANGED = "voice_changed"
+
+OWN_SHARE = 0.7  # Of a piece's likeness, what is to the call so far. The rest is to the voiceprint.
+# In impostors' deviations: the likeness that says nothing either way, and the most that any piece falls short by.
+EVEN, MOST_SHORT = 2.4, 1.5
+ALARM = 7.0  # In deviations × seconds of speech.
+SKIPPED = 2  # Pieces passed over for each that is examined, while there is no doubt.
+
+
+class Vigil:
+    """Page's cumulative sum test, on each piece's likeness to the caller.
+
+    A model that compares voices only on words that it has learnt cannot follow a conversation, and applies only vetoes.
+    """
+
+    def __init__(self, voice: VoiceCheck, voiceprint: Voiceprint, vetoes: Sequence[Veto]) -> None:
+        reference = reference_of(voiceprint)
+        modes = [mode for mode in voice.panels if mode != "words" and mode in reference]
+        self._panel = voice.panels[modes[-1]] if modes else None
+        self._enrolled = reference[modes[-1]] if modes else {}
+        self._vetoes = vetoes
+        self._caller: dict[str, Statistics] = {}
+        self._skipped: list[Recording] = []
+        self._doubt = 0.0
+
+    def learn(self, speech: Recording) -> None:
+        """Add speech that is known to be the caller's."""
+        for name, scorer in self._panel.members.items() if self._panel else ():
+            heard = statistics_of(scorer.aligner, speech)
+            self._caller[name] = stack([self._caller[name], heard]).pooled() if name in self._caller else heard
+
+    def objection(self, piece: Recording) -> str | None:
+        """The reason why the accept no longer stands after this piece, if it does not."""
+        if not self._doubt and len(self._skipped) < SKIPPED:
+            self._skipped.append(piece)
+            return None
+        if piece.quality.problem_as_test:
+            return None
+        if vetoed := next((veto.reason for veto in self._vetoes if not veto.allows(piece)), None):
+            return vetoed
+        latest, skipped, self._skipped = self._shortfall(piece), self._skipped, []
+        earlier = [self._shortfall(each) for each in skipped if latest > 0 and not each.quality.problem_as_test]
+        for shortfall in (*earlier, latest):
+            self._doubt = max(0.0, self._doubt + shortfall)
+        if not self._doubt:
+            self.learn(piece)
+        return VOICE_CHANGED if self._doubt >= ALARM else None
+
+    def _shortfall(self, piece: Recording) -> float:
+        if not (panel := self._panel):
+            return 0.0
+        caller = {name: scorer.enrol(self._caller[name]) for name, scorer in panel.members.items()}
+        sides = panel.voices([caller, self._enrolled]), panel.tests([(piece, ())])
+        scores, _ = panel.scores(*sides, np.arange(2), np.zeros(2, np.int64))
+        likeness = panel.calibration.standardise(scores) @ [OWN_SHARE, 1 - OWN_SHARE]
+        return min(EVEN - float(likeness), MOST_SHORT) * piece.quality.speech_seconds
