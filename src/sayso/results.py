@@ -14,6 +14,7 @@ ADVICE = {
     "different_voice": "the voice is not close enough to the enrolled one",
     "unsure": "the voice is like the enrolled one, but not enough to be sure: speak again, somewhere quiet",
     "two_voices": TWO_VOICES,
+    "voice_changed": "another voice has taken over the call",
     "wrong_words": "these were not the words expected",
 }
 BY_VOICE = None, "different_voice", "unsure"  # The reasons of a result that no other check had a say in.

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.resources import files
 from itertools import islice
 from os import PathLike
@@ -29,7 +29,9 @@ from sayso.recording import Recording, Sound
 from sayso.recurrence import less_known, own_parts, without_recurring
 from sayso.results import Comparison, Decision, Result, advice_for, chances
 from sayso.scoring.thresholds import DEFAULT_FAR
+from sayso.stream import LISTENING, LOOKS, Hearing, Look, Stream
 from sayso.systems.panel import Condition, Mode, Panel
+from sayso.takeover import Vigil
 from sayso.text import Words, words
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
@@ -141,10 +143,26 @@ class Model:
         del takes[index]
         return self.voiceprint(takes)
 
-    def verify(self, voiceprint: Voiceprint, audio: Sound, text: str | None = None, far: float | None = None) -> Result:
-        """Is this the enrolled speaker, saying `text`? The text defaults to the enrolled phrase."""
+    def verify(
+        self, voiceprint: Voiceprint, audio: Sound, text: str | None = None, far: float | None = None, *, looks: int = 1
+    ) -> Result:
+        """Is this the enrolled speaker, saying `text`? The text defaults to the enrolled phrase.
+
+        looks: the chances that a stranger gets, over all of which `far` is to hold.
+        """
         claim = self.claim(voiceprint, self.words(text))
-        return self._results([claim], self._decoded(audio), far)[0]
+        return self._results([claim], self._decoded(audio), far, looks)[0]
+
+    def stream(self, voiceprint: Voiceprint, rate: int, text: str | None = None, far: float | None = None) -> Stream:
+        """`verify` for a call in progress, whose samples come at `rate`. `far` holds for the whole call."""
+        self.claim(voiceprint, self.words(text))  # What is wrong with it is said before any audio comes.
+        look = partial(self.verify, voiceprint, text=text, far=far, looks=LOOKS)
+        return Stream(self.hearing(voiceprint, look, far), rate, self.band)
+
+    def hearing(self, voiceprint: Voiceprint, look: Look, far: float | None = None) -> Hearing:
+        """A stream for those who cut the sound into pieces, and verify each look, themselves."""
+        listening = self._retry(UnusableAudio(*LISTENING), far, 0.0)
+        return Hearing(look, listening, Vigil(self.voice_check, voiceprint, self.vetoes), self.band)
 
     def compare(self, a: Sound, b: Sound, far: float | None = None) -> Comparison:
         """Are two recordings of one speaker?"""
