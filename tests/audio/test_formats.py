@@ -27,6 +27,13 @@ def with_chunks():
     return b"RIFF" + struct.pack("<I", len(body)) + body
 
 
+def as_sox_pipes(kind):
+    """A header for no sound, twice, then the sound, then the header that it would have gone back to write."""
+    whole, empty = saved(SPEECH, format=kind), saved(SPEECH[:0], format=kind)
+    empty = empty[:16] + bytes(8) + empty[24:] if kind == "W64" else empty
+    return 2 * empty + whole[len(empty) :] + whole[: len(empty)]
+
+
 LOSSLESS = {
     **{f"wav {kind}": lambda kind=kind: saved(SPEECH, subtype=kind) for kind in ("PCM_16", "PCM_24", "PCM_32")},
     **{f"wav {kind}": lambda kind=kind: saved(SPEECH, subtype=kind) for kind in ("FLOAT", "DOUBLE")},
@@ -45,6 +52,8 @@ LOSSLESS = {
 }
 STREAMED = {
     **{f"wav of length {size:#x}": lambda size=size: with_length(size) for size in (0, 0x7FFFF000, 2**31, 2**32 - 1)},
+    **{f"wav whose size counts {n} bytes of header": lambda n=n: with_length(2 * len(SPEECH) + n) for n in (36, 44)},
+    **{f"{kind} as SoX pipes it": lambda kind=kind: as_sox_pipes(kind) for kind in ("CAF", "W64")},
     "wav with a stale length": lambda: with_length(4096),
     **{
         f"piped {kind}": lambda kind=kind, codec=codec: encoded(SPEECH, kind, codec, piped=True)
@@ -106,6 +115,40 @@ def test_a_cut_off_file_is_reported(name, kept):
     data = form(name)
     with pytest.raises(AudioError, match="cut off" if kept > 0.1 else "audio: "):
         load(data[: int(len(data) * kept)], 8000)
+
+
+@pytest.mark.parametrize("name", [*LOSSLESS, *STREAMED, *LOSSY])
+def test_joined_files_are_read_to_the_end_of_the_last(name):
+    one, three = (load(form(name) * times, 16000).samples for times in (1, 3))
+    if name not in LOSSY:
+        assert np.array_equal(three, np.tile(SPEECH, 3))
+    assert len(three) == pytest.approx(3 * len(one), rel=0.02)
+    assert likeness(load(Clip(form(name) * 3, 3.9), 16000).samples, one) > 0.9
+
+
+def test_an_untagged_mp3_is_joined_to_a_tagged_one():
+    bare = encoded(SPEECH, "mp3", "libmp3lame", id3v2_version="0")
+    assert load(bare + bare + form("mp3"), 16000).seconds == pytest.approx(6, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: saved(SPEECH) + saved(NARROW, 8000), "sample rate or the number of channels changes"),
+        (lambda: saved(SPEECH) + saved(SPEECH)[:9000], "cut off"),
+        (lambda: saved(SPEECH[:1]) * 5000, "over 50 files a second"),
+        (lambda: saved(SPEECH[:0]) * 3, "no samples"),
+    ],
+)
+def test_files_that_cannot_be_joined_say_why(make, message):
+    with pytest.raises(AudioError, match=message):
+        load(make(), 8000)
+
+
+def test_a_recorders_and_a_browsers_wavs_are_whole(shared):
+    android, blobs = (load(shared / "faults/wav" / name, 8000) for name in ("size-counts-header.wav", "joined.wav"))
+    assert len(android.samples) == 23_853
+    assert np.array_equal(android.samples, blobs.samples)
 
 
 @pytest.mark.parametrize("name", ["flac", "mp3"])

@@ -6,9 +6,11 @@ import xlsxwriter
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.audio import Clip
-from sayso.errors import ListError
+from sayso.audio import Clip, load
+from sayso.errors import AudioError, ListError
 from sayso.lists import NAMES_ONLY, Take, Utterance, cells, lines, read_development, read_enrolment
+from sayso.runtime.recordings import content_of
+from tests.audio.sounds import saved, talker
 
 CLEAN = "path,speaker,text,gender,channel,start,end\na.wav,007,up down,f,1,0.5,2.25\ncalls/Zoë 李.wav,7,,m,2,,\n"
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -181,6 +183,17 @@ def test_a_kaldi_data_directory(changes, lay, tmp_path):
         Utterance(Clip(tmp_path / "calls/Zoë 李.wav", 0, 1, 2), "007", "call2", gender="f"),
     ]
     assert {name: len(takes) for name, takes in read_enrolment(folder / "wav.scp").items()} == {"007": 2, "7": 1}
+
+
+def test_wav_scp_may_point_into_an_archive(lay):
+    first, second = saved(talker(0)), saved(talker(1))
+    lay(b"a " + first + b"b " + second, "data/wav.ark")
+    script = f"u1 data/wav.ark:2\nu2 data/wav.ark:{len(first) + 4}\nu3 data/wav.ark:3\n"
+    clips = [each.clip for each in read_development(data_directory(lay, segments=None, **{"wav.scp": script}))]
+    assert [load(clip, 16000).samples.tolist() for clip in clips[:2]] == [talker(0).tolist(), talker(1).tolist()]
+    assert content_of(clips[1]) == content_of(Clip(lay(second, "second.wav"))) != content_of(clips[0])
+    with pytest.raises(AudioError, match=r"wav\.ark:3: no WAV begins"):
+        load(clips[2], 16000)
 
 
 def test_a_command_in_wav_scp_is_never_run(lay, tmp_path):

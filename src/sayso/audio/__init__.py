@@ -2,7 +2,18 @@
 
 from sayso.audio.band import is_narrow
 from sayso.audio.loading import MAX_SECONDS, load, to_flac
-from sayso.audio.sources import rereadable
+from sayso.audio.sources import Archived, rereadable
 from sayso.audio.values import Audio, Clip, Source, TooLong
 
-__all__ = ["MAX_SECONDS", "Audio", "Clip", "Source", "TooLong", "is_narrow", "load", "rereadable", "to_flac"]
+__all__ = [
+    "MAX_SECONDS",
+    "Archived",
+    "Audio",
+    "Clip",
+    "Source",
+    "TooLong",
+    "is_narrow",
+    "load",
+    "rereadable",
+    "to_flac",
+]

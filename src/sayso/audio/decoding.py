@@ -1,13 +1,15 @@
 """Choosing a decoder. libsndfile reads uncompressed sound, being quicker to start; FFmpeg reads the rest."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import soundfile
 
-from sayso.audio.containers import Layout, inspect
+from sayso.audio.containers import Layout, parts
 from sayso.audio.sources import Content
 from sayso.audio.values import BLOCK_FRAMES, Samples, Stream
 from sayso.errors import AudioError
@@ -25,6 +27,7 @@ _HEADERLESS = {
     "f32le": ("FLOAT", "LITTLE", None),
 }
 _HEADERLESS_COMPRESSED = ("gsm", "g722")
+_FILES_PER_SECOND = 50  # Of joined files. Each takes a while to open, however little it holds.
 _FORMATS = "mulaw, alaw, gsm, g722, s16le:RATE, s16be:RATE or f32le:RATE"
 
 
@@ -33,7 +36,42 @@ def decode(content: Content, format: str | None, start: float) -> Iterator[Strea
     """Decode from `start` seconds or earlier. A file's own header counts for more than a stated `format`."""
     if not content.size:
         raise AudioError("the file is empty")
-    layout = inspect(content)
+    files = parts(content)
+    first, *more = islice(files, 2)
+    if not more:
+        with _decode(*first, format, start) as stream:
+            yield stream
+        return
+    with closing(_streams(chain([first, *more], files))) as streams:
+        opening = next(streams)
+        blocks = (block for stream in chain([opening], streams) for block in stream.blocks)
+        yield Stream(opening.rate, opening.channels, blocks)
+
+
+def _streams(files: Iterator[tuple[Content, Layout]]) -> Generator[Stream]:
+    """Each of several joined files that holds any sound, open until the next is asked for."""
+    form, seconds = None, 0.0
+
+    def counted(stream: Stream) -> Iterator[Samples]:
+        nonlocal seconds
+        for block in stream.blocks:
+            seconds += len(block) / stream.rate
+            yield block
+
+    for count, (content, layout) in enumerate(files):
+        if count > _FILES_PER_SECOND * (seconds + 2):
+            raise AudioError(f"it is joined from over {_FILES_PER_SECOND} files a second: convert it to one WAV")
+        if content.size > layout.start:
+            with _decode(content, layout, None, 0) as stream:
+                if (form := form or (stream.rate, stream.channels)) != (stream.rate, stream.channels):
+                    raise AudioError("the sample rate or the number of channels changes part of the way through")
+                yield replace(stream, blocks=counted(stream))
+    if not form:
+        raise AudioError("it holds no samples")
+
+
+@contextmanager
+def _decode(content: Content, layout: Layout, format: str | None, start: float) -> Iterator[Stream]:
     headerless = format.strip().lower() if format and not layout.kind else None
     if file := _open_plain(content, layout, headerless):
         with file:

@@ -9,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,21 +30,43 @@ _OPEN_PROBLEMS: dict[int | None, str] = {
 }
 
 
-class Content:
-    """A file's bytes from `origin` on. It has no name, so no decoder can go by an extension or look beside it."""
+@dataclass(frozen=True)
+class Archived:
+    """The WAV that begins at a byte of a Kaldi archive. As a path, it is spelled as wav.scp spells it."""
 
-    def __init__(self, file: IO[bytes], origin: int = 0) -> None:
-        self._file, self._origin = file, origin
-        file.seek(0, os.SEEK_END)
-        self.size = file.tell() - origin
+    archive: Path
+    offset: int
+
+    def __fspath__(self) -> str:
+        return f"{self.archive}:{self.offset}"
+
+    __str__ = __fspath__
+
+
+class Content:
+    """A file's bytes from `origin` on. It has no name, so no decoder can go by an extension or look beside it.
+
+    `head` stands in for the first of them.
+    """
+
+    def __init__(self, file: IO[bytes], origin: int = 0, size: int | None = None, head: bytes = b"") -> None:
+        self._file, self._origin, self._head = file, origin, head
+        if size is None:
+            file.seek(0, os.SEEK_END)
+        self.size = file.tell() - origin if size is None else size
         self._position = 0
+
+    def part(self, start: int, end: int, head: bytes = b"") -> "Content":
+        return Content(self._file, self._origin + start, min(end, self.size) - start, head)
 
     def at(self, position: int, count: int) -> bytes:
         """Up to `count` bytes from `position`, leaving the read position alone."""
         if position >= self.size:
             return b""
         self._file.seek(self._origin + position)
-        return self._file.read(min(count, self.size - position))
+        data = self._file.read(min(count, self.size - position))
+        head = self._head[position : position + len(data)]
+        return head + data[len(head) :]
 
     def read(self, count: int) -> bytes:
         data = self.at(self._position, count)
@@ -80,6 +102,12 @@ def name_of(source: object) -> str:
 @contextmanager
 def content_of(source: Any, max_seconds: float) -> Iterator[Content]:
     """Open a path, bytes or a file object. A file object that can seek is left open, where it was."""
+    if isinstance(source, Archived):
+        with content_of(source.archive, max_seconds) as archive:
+            if not (header := archive.at(source.offset, 8)).startswith(b"RIFF"):
+                raise AudioError("no WAV begins at this place in the archive")
+            yield archive.part(source.offset, source.offset + 8 + int.from_bytes(header[4:], "little"))
+        return
     with ExitStack() as stack:
         file: Any = source
         if isinstance(source, bytes | bytearray | memoryview):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from pathlib import Path
 
-from sayso.audio import Clip
+from sayso.audio import Archived, Clip
 from sayso.errors import ListError
 from sayso.lists import cells
 from sayso.lists.lines import lines_of
@@ -70,7 +70,7 @@ class Utterances:
             )
         entries = {recording: entry.strip("\"'") for recording, entry in entries.items()}
         base = self._base(entries.values())
-        files = {recording: locate(base, entry) for recording, entry in entries.items()}
+        files = {recording: _source(base, entry) for recording, entry in entries.items()}
         if missing := [f"{entries[recording]!r}" for recording, file in files.items() if file is None]:
             raise missing_error(self._script, missing, len(files), base)
         return {name: Clip(files[part[0]] or "", *part[1:]) for name, part in parts.items()}
@@ -79,7 +79,9 @@ class Utterances:
         """Kaldi's paths are relative to the recipe, which is the current folder or one above the data directory."""
         folder = self._script.parent
         relative = [entry for entry in entries if not Path(entry).is_absolute()][:100]
-        return max((folder, Path.cwd(), *folder.parents), key=lambda base: sum(bool(locate(base, e)) for e in relative))
+        return max(
+            (folder, Path.cwd(), *folder.parents), key=lambda base: sum(bool(_source(base, e)) for e in relative)
+        )
 
     def _segment(self, path: Path, name: str, rest: str) -> tuple[str, float, float | None, int | None]:
         try:
@@ -93,6 +95,14 @@ class Utterances:
         if recording not in self._files:
             raise ListError(f"{path}: {name!r} is part of {recording!r}, which is not in wav.scp")
         return part
+
+
+def _source(base: Path, entry: str) -> Path | Archived | None:
+    """A file, or `archive:offset` as `wav-copy` writes it."""
+    name, _, offset = entry.rpartition(":")
+    if (file := locate(base, entry)) or not (offset.isdecimal() and len(offset) < 19):
+        return file
+    return Archived(archive, int(offset)) if (archive := locate(base, name)) else None
 
 
 def _speakers(folder: Path) -> dict[str, str]:

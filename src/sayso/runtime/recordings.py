@@ -2,12 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
 from sayso import storage
-from sayso.audio import Clip
+from sayso.audio import Archived, Clip, sources
+from sayso.errors import AudioError
 from sayso.frontend.cepstra import BandName
 from sayso.frontend.simulation import Variant
 from sayso.recording import Recording
@@ -42,16 +44,23 @@ def _recent(clip: Clip, content: str, band: BandName) -> Recording:
 
 
 def content_of(clip: Clip) -> str:
-    path = Path(str(clip.source))
+    source = clip.source
+    path, offset = (source.archive, source.offset) if isinstance(source, Archived) else (Path(str(source)), None)
     status = path.stat()
-    whole = _file_hash(path, status.st_size, status.st_mtime_ns)
+    whole = _file_hash(path, offset, status.st_size, status.st_mtime_ns)
     return storage.digest((whole, clip.start, clip.end, clip.channel, clip.format))
 
 
 @lru_cache(64)
-def _file_hash(path: Path, size: int, modified: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _file_hash(path: Path, offset: int | None, size: int, modified: int) -> str:
+    if offset is None:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with suppress(AudioError), sources.content_of(Archived(path, offset), 0) as content:  # Decoding will report it.
+        while data := content.read(1 << 20):
+            digest.update(data)
+    return digest.hexdigest()
 
 
 def describe(clip: Clip) -> str:
