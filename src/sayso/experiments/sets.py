@@ -11,9 +11,7 @@ from sayso.arrays import Bools, Floats, Ints
 from sayso.errors import ListError
 from sayso.evaluation import bootstrap, metrics
 from sayso.evaluation.bootstrap import Bootstrap
-from sayso.lists import Take, Trials, cells, read_enrolled_trials
-from sayso.lists.records import Rows
-from sayso.lists.table import open_table
+from sayso.lists import Take, Trials, cells, read_enrolled_trials, read_table
 
 MATCHED, MISMATCHED = CHANNELS = ("matched", "mismatched")
 MODEL_NAME = re.compile(r"(?P<speaker>.+)-(?P<line>landline|cellular|wideband)(-.*)?")
@@ -50,7 +48,7 @@ class TrialSet:
         """As an enrolment list and one trial list."""
         enrolments = {str(model): [self.takes[n] for n in takes] for model, takes in enumerate(self.enrolments)}
         indices = self.model_of.astype(np.int32), self.test_of.astype(np.int32), self.is_target.astype(np.int8)
-        return enrolments, Trials(list(enrolments), self.takes, *indices, None, Rows((), ()))
+        return enrolments, Trials(list(enrolments), self.takes, *indices, None)
 
     def measurable(self, rows: Bools) -> bool:
         return bool(self.is_target[rows].any() and not self.is_target[rows].all())
@@ -90,12 +88,11 @@ def read_set(folder: Path) -> TrialSet:
 
 def _labels(path: Path, models: list[str]) -> tuple[list[str], list[str], list[str]]:
     """Each model's speaker, line and gender: from those columns, or else from a name such as `ann-landline-1`."""
-    with open_table(path, ("path", "model|speaker")) as table:
-        columns = table.whole()
-    owners = [cells.name(cell) for cell in columns.get("model") or columns["speaker"]]
+    table = read_table(path, ("path", "model|speaker"), "recordings")
+    owners = table.read("model" if table.find("model") else "speaker", cells.name)
 
     def label(column: str) -> list[str]:
-        given = dict(zip(owners, map(cells.name, columns.get(column, [])), strict=False))
+        given = dict(zip(owners, table.read(column, cells.name), strict=True))
         named = (MODEL_NAME.fullmatch(model) for model in models)
         return [
             given.get(model) or (match.groupdict().get(column, "") if match else "")

@@ -80,7 +80,3 @@ class ScoreList:
     missing: int = 0
     columns: dict[str, Coded] = field(default_factory=dict)
     unkeyed: int = 0
-
-
-def Rows(*_: object) -> "Table | None":
-    return None

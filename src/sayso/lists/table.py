@@ -8,10 +8,9 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -250,9 +249,3 @@ def _known(header: Sequence[str]) -> int:
 def _lacking(header: Sequence[str], required: Sequence[str]) -> list[str]:
     names = {*columns.from_header(header), *map(columns.plain, header)}
     return [name for name in required if names.isdisjoint(map(columns.plain, name.split("|")))]
-
-
-@contextmanager
-def open_table(path: Where, required: Sequence[str]) -> Iterator[SimpleNamespace]:
-    table = read_table(path, required)
-    yield SimpleNamespace(whole=lambda: {name: table.read(name, str) for name in table.names if name in columns.KNOWN})
