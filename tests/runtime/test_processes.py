@@ -57,8 +57,11 @@ def test_a_killed_worker_is_a_plain_error(tmp_path):
 
 def test_a_script_needs_no_main_guard_and_its_workers_end_when_it_is_killed(tmp_path):
     (script := tmp_path / "script.py").write_text(UNGUARDED)
+    (folder := tmp_path / "corpus").mkdir()
+    for name in "random", "signal", "loky":
+        (folder / f"{name}.py").write_text("print('imported from the current folder')")
     # The workers hold the script's standard error, so this returns only when they have ended.
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60)
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60, cwd=folder)
     assert (done.returncode, done.stdout, done.stderr) == (-signal.SIGKILL, "[1, 2, 3]\n", "")
 
 

@@ -1,4 +1,8 @@
-"""Features, statistics and finished passes on disk, keyed by content and settings, within a size limit."""
+"""Features, statistics and finished passes on disk, keyed by content and settings, within a size limit.
+
+The files are ours. diskcache keeps its index in SQLite, which a cluster's workers cannot share on a network disk, and
+joblib unpickles whatever it finds. Neither notices a damaged array, or keeps passes ahead of features.
+"""
 
 import contextlib
 import hashlib

@@ -1,6 +1,5 @@
 """Where work is done: steps are mapped over shards of a list, and their results summed in order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import scipy.linalg  # noqa: F401  (its own BLAS must be loaded before a limit on threads can reach it)
+from loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from sayso.runtime.cache import FRONT_END, Cache, code_version
@@ -25,7 +25,8 @@ def silent(results: Iterable[T], title: str, total: int) -> Iterable[T]:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, by its affinity and its container's quota."""
+    return cpu_count()
 
 
 class Workers(Protocol):
