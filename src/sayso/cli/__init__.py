@@ -10,6 +10,7 @@ from sayso.cli import (
     administration,
     checking,
     evaluate,
+    fusing,
     models,
     people,
     pull,
@@ -39,6 +40,8 @@ app.command()(people.verify)
 app.command()(people.identify)
 app.command()(serve.serve)
 app.command("eval")(evaluate.evaluate)
+app.command()(fusing.calibrate)
+app.command()(fusing.fuse)
 app.command()(reproduce.reproduce)
 app.command()(models.embed)
 app.command()(models.info)

@@ -60,7 +60,11 @@ def description(model: Model) -> list[str]:
 def expectations(model: Model) -> list[str]:
     """The error rates to expect, with 95% intervals, and what more data would help most."""
     lines = [] if model.phrase_check else ["This recipe has no phrase check: the right voice passes with any words."]
-    forecasts: dict[str, Forecast] = model.origin["outlook"]
+    return lines + outlook(model.origin["outlook"], _strictest(model))
+
+
+def outlook(forecasts: dict[str, Forecast], strictest: float) -> list[str]:
+    lines = []
     for mode, forecast in forecasts.items():
         lines += [
             f"On {MODES[mode]}, with the threshold set for {forecast['far']:.2%} false accepts:",
@@ -78,7 +82,7 @@ def expectations(model: Model) -> list[str]:
             )
         else:
             lines.append("  false rejects unknown, since no speaker has a second session")
-    return lines + [_advice(forecast, _strictest(model)) for forecast in list(forecasts.values())[:1]]
+    return lines + [_advice(forecast, strictest) for forecast in list(forecasts.values())[:1]]
 
 
 def _rate(figures: tuple[float, float, float]) -> str:

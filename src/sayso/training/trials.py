@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.arrays import Bools, Ints
+from sayso.lists import Utterance
 from sayso.runtime.shards import grouped
 from sayso.systems.panel import Mode
 from sayso.training.corpus import Item
@@ -15,7 +16,7 @@ SIMILAR_PITCH = 0.22  # In natural log: about four semitones.
 SIMILAR_SHARE = 0.3  # Of a fold's pairs, the nearest in pitch are always similar enough.
 
 
-def rounds_of_folds(items: Sequence[Item], seed: int) -> list[list[frozenset[str]]]:
+def rounds_of_folds(items: Sequence[Item] | Sequence[Utterance], seed: int) -> list[list[frozenset[str]]]:
     """Ways to part the speakers into folds. Few speakers get several, so that more pairs are held out together."""
     speakers = list(dict.fromkeys(item.speaker for item in items))
     random = np.random.default_rng(seed)
@@ -41,7 +42,7 @@ class FoldTrials:
 def trials_among(items: Sequence[Item], mode: Mode) -> FoldTrials:
     """Remade voices meet only each other, and no voice meets its own speaker as an impostor."""
     groups = grouped(range(len(items)), lambda n: (items[n].voice, items[n].words if mode == "phrase" else ()))
-    enrolments = [takes for rows in groups.values() for takes in _enrolments(rows, items)]
+    enrolments = [takes for rows in groups.values() for takes in enrolments_of(rows, items)]
     pitches = {voice: np.log(pitch_of(own)) for voice, own in grouped(items, lambda item: item.voice).items()}
     firsts = [items[takes[0]] for takes in enrolments]
 
@@ -69,7 +70,7 @@ def trials_among(items: Sequence[Item], mode: Mode) -> FoldTrials:
     return FoldTrials(enrolments, voice_of, test_of, target[voice_of, test_of], other_day[voice_of, test_of])
 
 
-def _enrolments(rows: list[int], items: Sequence[Item]) -> list[list[int]]:
+def enrolments_of(rows: list[int], items: Sequence[Item] | Sequence[Utterance]) -> list[list[int]]:
     """Three takes from the first session and one from the last, leaving a session to test on if there are two."""
     sessions = list(grouped(rows, lambda n: items[n].session).values())
     three = [n for session in sessions[: max(len(sessions) - 1, 1)] for n in session][:3]
