@@ -44,8 +44,13 @@ def create(
     consent: Consent | None,
     condition: Condition | None = None,
     phrase: str | None = None,
+    *,
+    restart: bool = False,
 ) -> Profile:
-    """An empty profile. With no `condition`, a phrase makes it `speaker`, and otherwise it is the model's own."""
+    """An empty profile. With no `condition`, a phrase makes it `speaker`, and otherwise it is the model's own.
+
+    With `restart`, one of that name that cannot log in yet loses its takes and tokens, and gets these details.
+    """
     shared = " ".join(model.phrase)
     if condition is None:
         own_phrase = phrase is not None and words(phrase) != model.phrase
@@ -60,10 +65,18 @@ def create(
         raise Invalid("invalid_text", f"the {condition} condition has no phrase")
     elif condition == "prompted":
         texts = tuple(model.enrolment_prompts())
-    if (found := profiles.find(store, name)) and found.state == "opted_out":
+    details, found = Details(checked_name(name), condition, texts, consent), profiles.find(store, name)
+    if found and found.state == "opted_out":
         found.require_open()
+    if found and restart:
+        with profiles.holding(store, found.id) as (connection, profile):
+            profile.require_unfinished()
+            profiles.clear(connection, profile, sealed=details.sealed(profile.cipher))
+            store.record(connection, "reset", profile.id)
+        store.database.scrub()
+        return profiles.by_id(store, profile.id)
     with store.database.writing() as connection:
-        return profiles.insert(store, connection, Details(checked_name(name), condition, texts, consent))
+        return profiles.insert(store, connection, details)
 
 
 def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bool = False) -> Profile:

@@ -1,10 +1,12 @@
 """Profiles, from creation to erasure."""
 
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from sayso.accounts import enrolment, exports, profiles
+from sayso.accounts import directory, enrolment, exports, profiles
+from sayso.accounts.names import MAX_NAME
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, Admin, After, Anyone, Channel, Enroller, Format, Limit, Name
 from sayso.service.routes import answers
@@ -13,19 +15,28 @@ router = APIRouter(prefix="/v1/profiles", tags=["Profiles"])
 
 
 @router.post("", status_code=201)
-def create_profile(call: Enroller, new: shapes.NewProfile) -> shapes.Profile:
+def create_profile(
+    call: Enroller,
+    new: shapes.NewProfile,
+    restart: Annotated[bool, Query(description="Replace an unfinished enrolment, as to correct its phrase")] = False,
+) -> shapes.Profile:
     """Create an empty profile, with a record of consent. Scope: `enrol`."""
     given_at = new.consent.given_at.timestamp() if new.consent.given_at else None
     consent = enrolment.consent_to(call.store, new.consent.text, given_at)
     return answers.profile(
-        enrolment.create(call.store, call.service.model, new.name, consent, new.condition, new.phrase)
+        enrolment.create(call.store, call.service.model, new.name, consent, new.condition, new.phrase, restart=restart)
     )
 
 
 @router.get("")
-def list_profiles(call: Admin, after: After = None, limit: Limit = 100) -> shapes.Page[shapes.Profile]:
+def list_profiles(
+    call: Admin,
+    search: Annotated[str, Query(max_length=MAX_NAME, description="Part of the name, in any letter case")] = "",
+    after: After = None,
+    limit: Limit = 100,
+) -> shapes.Page[shapes.Profile]:
     """List profiles, oldest first. Scope: `admin`."""
-    return answers.profile_page(profiles.page(call.store, after or "", limit + 1), limit)
+    return answers.profile_page(list(islice(directory.search(call.store, search, after or ""), limit + 1)), limit)
 
 
 @router.get("/{name}")
