@@ -73,7 +73,10 @@ class Bench:
             reading = self.kaldi("wav-to-duration", "--read-entire-file", "scp:wav.scp", "ark:/dev/null", repeats=7)
             theirs = replace(whole, cpu=whole.cpu - reading.cpu)
         self.row("MFCC and deltas", self.job("mfcc")[0], "Kaldi", theirs, target="2")
-        self.row("The whole front end, from files", self.job("front_end")[0], "Kaldi, MFCC alone", whole)
+        ours, parts = self.job("front_end")
+        self.row("The whole front end, from files", ours, "Kaldi, MFCC alone", whole, target="0.37")
+        for part in list(parts)[1:]:
+            self.row(f"Of which {part}", replace(ours, cpu=parts[part]), "", None)
 
     def ubm(self) -> None:
         ours, figures = self.job("ubm_pass")
@@ -88,6 +91,8 @@ class Bench:
         self.row("UBM EM pass, frames in memory", ours, "Kaldi", exact + update, figures["flops"], "8")
         ours = replace(ours, cpu=figures["from_disk"])
         self.row("UBM EM pass, frames on disk", ours, "Kaldi", exact + update, figures["flops"], "8")
+        if not self.options.pruned:
+            return None
         self.kaldi("gmm-gselect", "--n=30", "ubm", FRAMES, "ark:chosen")
         pruned = self.kaldi("gmm-global-acc-stats", "--gselect=ark,s,cs:chosen", "ubm", FRAMES, "sums", repeats=3)
         return self.row("", ours, "Kaldi, pruned", pruned + update)
@@ -100,7 +105,7 @@ class Bench:
             self.kaldi("gmm-global-to-fgmm", "ubm.txt", "full")
             self.kaldi("ivector-extractor-init", "--ivector-dim=400", "--use-weights=false", "full", "extractor")
             update, data = None, ["extractor", FRAMES, "ark,s,cs:posteriors"]
-            for name, pruning in ("Kaldi", EXACT), ("Kaldi, pruned", PRUNED):
+            for name, pruning in [("Kaldi", EXACT), ("Kaldi, pruned", PRUNED)][: 1 + self.options.pruned]:
                 self.kaldi("gmm-global-get-post", *pruning, "ubm.txt", FRAMES, "ark:posteriors")
                 lean = "--update-variances=false", "--compute-auxf=false"
                 sums = self.kaldi("ivector-extractor-acc-stats", *lean, *data, "sums")
@@ -152,8 +157,18 @@ class Bench:
             times = f"{cost.cpu / numpy.cpu:.1f} times as long"
             print_row(work, describe(cost), "", "`import numpy`", describe(numpy), times, f"at most {most}")
 
+    def evaluation(self) -> None:
+        """In wall time, with every core on both sides. Only Sayso's includes starting Python."""
+        reading = self.job("score_lists")[1]
+        for form, arguments in ("CSV", ["scores.csv"]), ("Kaldi's scores and key", ["scores", "--key", "key"]):
+            ours = measure(SAYSO, "eval", *arguments, "--json", folder=self.folder)
+            theirs = sum(reading.get(name, 0) for name in arguments)
+            against = "polars, reading alone", f"{theirs:.3g} s", f"{ours.wall / theirs:.1f} times as long"
+            cost = describe(replace(ours, cpu=ours.wall))
+            print_row(f"`eval` on ten million trials, {form}", cost, "", *against, "at most 15")
 
-ROWS = ("mfcc", "ubm", "factors", "verification", "train", "start")
+
+ROWS = ("mfcc", "ubm", "factors", "verification", "train", "start", "evaluation")
 
 
 def describe(cost: Cost) -> str:
@@ -178,6 +193,7 @@ def main() -> None:
     for name in "bench", "--kaldi", "--resemblyzer", "--campplus":
         parser.add_argument(name, type=lambda given: Path(given).absolute())
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--pruned", action="store_true", help="also time Kaldi with pruning, which takes two minutes")
     options = parser.parse_args()
     os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     kernel = share_kernel(options.kaldi)

@@ -17,13 +17,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import soundfile
 
 import sayso
 from sayso import audio, lists, storage
 from sayso.arrays import Floats
-from sayso.frontend import cepstra, features
+from sayso.frontend import cepstra, features, screening
 from sayso.models import factors, gmm
+from sayso.recording import Recording
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks, spread
@@ -36,6 +38,7 @@ BAND = cepstra.BANDS["telephone"]
 PRECISION_FLOPS, PROJECTION_FLOPS = GAUSSIANS * RANK * (RANK + 1), 2 * GAUSSIANS * SIZE * RANK
 GRAM_FLOPS = GAUSSIANS * SIZE * RANK**2
 NETWORK_SAMPLE = 60
+MODELS, TESTS = 1000, 10_000
 
 Figures = dict[str, float]
 
@@ -106,7 +109,13 @@ def mfcc(bench: Path, folder: Path) -> Figures:
 
 def front_end(bench: Path, folder: Path) -> Figures:
     files = sorted(folder.glob("*.wav"))
-    return {"cpu": cpu(lambda: [features.extract(audio.load(f, BAND.rate).samples, BAND).quality for f in files])}
+    sounds = [audio.load(file, BAND.rate) for file in files]
+    return {
+        "cpu": cpu(lambda: [Recording.of(file).quality for file in files], 3),
+        "decoding": cpu(lambda: [audio.load(file, BAND.rate).clipped for file in files], 2),
+        "the speech detector": cpu(lambda: [screening.screen(sound) for sound in sounds], 2),
+        "features and checks": cpu(lambda: [features.extract(sound.samples, BAND).quality for sound in sounds], 2),
+    }
 
 
 def ubm_pass(bench: Path, folder: Path) -> Figures:
@@ -179,6 +188,32 @@ def network(bench: Path, folder: Path, onnx: str) -> Figures:
     embedder.embed(sounds[0], 16000)
     seconds = cpu(lambda: [embedder.embed(sound, 16000) for sound in sounds])
     return {"cpu": seconds * len(clips) / len(sounds), "clips": len(clips), "sample": len(sounds)}
+
+
+def score_lists(bench: Path, folder: Path) -> Figures:
+    """Write ten million random scores as CSV, and as Kaldi's scores and key. Gives polars's wall time to read each."""
+    models, tests = np.divmod(np.arange(MODELS * TESTS, dtype=np.int32), TESTS)
+    is_target = tests % MODELS == models
+    scores = np.random.default_rng(0).normal(8 * is_target - 4, 2).astype(np.float32)
+    frame = pl.DataFrame(
+        {
+            "model": pl.Series([f"speaker{n:04}" for n in range(MODELS)]).gather(models),
+            "path": pl.Series([f"audio/test{n:05}.wav" for n in range(TESTS)]).gather(tests),
+            "label": pl.Series(["nontarget", "target"]).gather(is_target.astype(np.int8)),
+            "score": scores,
+            "decision": pl.Series(["reject", "accept"]).gather((scores > 0).astype(np.int8)),
+        }
+    )
+    frame.write_csv(folder / "scores.csv")
+    for name, last in ("scores", "score"), ("key", "label"):
+        frame.select("model", "path", last).write_csv(folder / name, separator=" ", include_header=False)
+
+    def read(name: str) -> float:
+        start = time.perf_counter()
+        pl.read_csv(folder / name, separator="," if "." in name else " ", has_header="." in name)
+        return time.perf_counter() - start
+
+    return {name: sorted(read(name) for _ in range(3))[1] for name in ("scores.csv", "scores", "key")}
 
 
 if __name__ == "__main__":

@@ -23,6 +23,20 @@ def test_the_network_is_a_stack_of_dilated_convolutions():
     np.testing.assert_allclose(detector.run(layers, rows), expected @ layers[-1][:-1] + layers[-1][-1], atol=1e-3)
 
 
+@pytest.mark.parametrize("count", [1, 5, 120])
+def test_the_networks_input_is_as_described(count):
+    frames = detector.frames_of(SPEECH)[20 : 20 + count]
+    power = np.abs(np.fft.rfft(frames * np.hanning(detector.WINDOW))[:, detector.BINS]) ** 2 + 1e-10
+    shape, level = np.log(power / power.sum(axis=1, keepdims=True) + 1e-6), 10 * np.log10(power.sum(axis=1))
+    ripples = np.hsplit(2 * shape[:, 2:-2] - shape[:, :-4] - shape[:, 4:], [detector.LOW_BINS])
+    ripples = [part / np.sqrt((part**2).sum(axis=1, keepdims=True) + 1) for part in ripples]
+    for n, row in enumerate(detector.measure(frames)[0]):
+        below = level[n] - level[max(n - detector.NEARBY, 0) : n + detector.NEARBY + 1].max()
+        levels = max(below, -60) / 10 + 1, np.clip(level[n] - level[max(n - 1, 0)], -40, 40) / 5
+        still = [4 * part[n] @ part[max(n - lag, 0)] - 1 for part in ripples for lag in detector.LAGS]
+        np.testing.assert_allclose(row, [*(shape[n] / 3 + 2.5), *levels, *still], atol=2e-3)
+
+
 def test_the_size_of_a_block_changes_nothing(monkeypatch):
     whole = detector.detect(SPEECH)
     monkeypatch.setattr(detector, "BLOCK", 17)

@@ -24,8 +24,8 @@ class _Rail:
             self.count, self.flat = 0, False
         self.level = max(self.level, peak)
         near = samples >= self.level - tolerance
-        self.count += int(np.count_nonzero(near))
-        self.flat = self.flat or bool((near[2:] & near[1:-1] & near[:-2]).any())
+        self.count += (count := int(np.count_nonzero(near)))
+        self.flat = self.flat or (count > 2 and bool((near[2:] & near[1:-1] & near[:-2]).any()))
 
 
 class ClippingMeter:

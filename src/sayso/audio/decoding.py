@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
 import soundfile
 
 from sayso.audio.containers import Layout, parts
@@ -118,8 +119,9 @@ def _raw_settings(format: str) -> dict[str, Any]:
 
 def _blocks(file: Any) -> Iterator[Samples]:
     count = BLOCK_FRAMES // file.channels
+    as_stored = file.subtype == "PCM_16"  # libsndfile would convert it 8 kB at a time, each with a call back to Python.
     try:
-        while len(block := file.read(count, dtype="float32", always_2d=True)):
-            yield block
+        while len(block := file.read(count, dtype="int16" if as_stored else "float32", always_2d=True)):
+            yield block * np.float32(2.0**-15) if as_stored else block
     except soundfile.SoundFileError as error:
         raise AudioError(f"the file is damaged ({error})") from error

@@ -92,7 +92,9 @@ def _read(opener: Opener, clip: Clip, name: str, rate: int, max_seconds: float) 
         part = _part(stream, clip, max_seconds)
         if clip.channel or stream.channels == 1:
             index = (clip.channel or 1) - 1
-            return _resample(_even_blocks(block[:, index].copy() for block in part), stream.rate, rate, name)
+            return _resample(
+                _even_blocks(np.ascontiguousarray(block[:, index]) for block in part), stream.rate, rate, name
+            )
         chosen = channels.choose(_even_blocks(part), stream.rate, stream.channels)
     return _read(opener, replace(clip, channel=chosen + 1), name, rate, max_seconds)
 

@@ -51,9 +51,13 @@ BANDS: dict[BandName, Band] = {"telephone": Band(8000, 120, 3800, 30), "wide": B
 
 def windows(samples: Floats, band: Band, size: int = 0) -> Floats:
     """A view of `size` contiguous samples, by default 25 ms, every 10 ms: (frames, size)."""
-    size, step = size or band.window, samples.itemsize
-    count = max(0, (len(samples) - size) // band.hop + 1)
-    view: Floats = np.ndarray((count, size), samples.dtype, samples, 0, (band.hop * step, step))
+    return sliding(samples, size or band.window, band.hop)
+
+
+def sliding(samples: Floats, size: int, hop: int) -> Floats:
+    """As `sliding_window_view`, whose checks take ten times as long."""
+    count, step = max(0, (len(samples) - size) // hop + 1), samples.itemsize
+    view: Floats = np.ndarray((count, size), samples.dtype, samples, 0, (hop * step, step))
     view.flags.writeable = False
     return view
 

@@ -9,10 +9,10 @@ from importlib.resources import files
 
 import numpy as np
 import safetensors.numpy
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sayso.arrays import Floats
 from sayso.frontend import cepstra
+from sayso.frontend.speech import padded
 
 RATE, WINDOW, HOP = 8000, 256, 160
 BINS = slice(3, 123)  # 90 to 3,800 Hz.
@@ -55,7 +55,8 @@ def detect(samples: Floats) -> Detection:
         levels.append(level_db[own])
         shapes.append(shape_of(rows[own]) - usual_shape)
         outputs.append(run(layers, rows)[own])
-    logits, talker = np.hsplit(np.concatenate(outputs), [2 + len(FLAWS)])
+    output = np.concatenate(outputs)
+    logits, talker = output[:, : 2 + len(FLAWS)], output[:, 2 + len(FLAWS) :]
     chances = 0.5 + 0.5 * np.tanh(logits / 2)
     return Detection(
         np.concatenate(levels), chances[:, 0], chances[:, 1], chances[:, 2:], np.concatenate(shapes), talker
@@ -64,11 +65,11 @@ def detect(samples: Floats) -> Detection:
 
 def frames_of(samples: Floats) -> Floats:
     """A view, of the samples less their offset and scaled to a peak of 1."""
-    padded = np.zeros(max(len(samples) // HOP, 1) * HOP + WINDOW, np.float32)
-    own = padded[(WINDOW - HOP) // 2 :][: len(samples)]
+    whole = np.zeros(max(len(samples) // HOP, 1) * HOP + WINDOW, np.float32)
+    own = whole[(WINDOW - HOP) // 2 :][: len(samples)]
     np.subtract(samples, samples.mean(), out=own)
     own /= max(own.max(), -own.min(), 1e-12)
-    return sliding_window_view(padded, WINDOW)[:-1:HOP]
+    return cepstra.sliding(whole[:-1], WINDOW, HOP)
 
 
 def measure(frames: Floats) -> tuple[Floats, Floats]:
@@ -76,35 +77,52 @@ def measure(frames: Floats) -> tuple[Floats, Floats]:
 
     The input is the spectrum's shape, the level against that of nearby frames, and how still the harmonics lie.
     """
-    power = np.square(np.abs(cepstra.transform(frames * _taper())[:, BINS])) + np.float32(1e-10)
-    total = power.sum(axis=1, keepdims=True)
-    shape, level_db = np.log(power / total + np.float32(1e-6)), 10 * np.log10(total[:, 0])
-    loudest = sliding_window_view(np.pad(level_db, NEARBY, "edge"), 2 * NEARBY + 1).max(axis=1)
-    levels = [np.maximum(level_db - loudest, -60) / 10 + 1, np.diff(level_db, prepend=level_db[0]).clip(-40, 40) / 5]
-    ripple = 2 * shape[:, 2:-2] - shape[:, :-4] - shape[:, 4:]
-    stillness = []
-    for part in np.hsplit(ripple, [LOW_BINS]):
-        part = part / np.sqrt(np.vecdot(part, part) + 1)[:, None]
+    # Time runs along the last axis, where numpy's loops are long and every shift is a slice.
+    power = np.square(np.abs(cepstra.transform(frames * _taper())).T[BINS], order="C")
+    power += np.float32(1e-10)
+    total = power.sum(axis=0)
+    level_db = 10 * np.log10(total)
+    power /= total
+    power += np.float32(1e-6)
+    shape = np.log(power, out=power)
+    inputs = np.empty((len(shape) + 2 + 2 * len(LAGS), len(frames)), np.float32)
+    scaled, (below, rise, *stillness) = inputs[: len(shape)], inputs[len(shape) :]
+    np.divide(shape, 3, out=scaled)
+    scaled += 2.5
+    loudest = cepstra.sliding(padded(level_db, NEARBY), len(level_db), 1).max(axis=0)
+    below[:] = np.maximum(level_db - loudest, -60) / 10 + 1
+    rise[0], rise[1:] = 0, (level_db[1:] - level_db[:-1]).clip(-40, 40) / 5
+    ripple = 2 * shape[2:-2]
+    ripple -= shape[:-4]
+    ripple -= shape[4:]
+    for part in ripple[:LOW_BINS], ripple[LOW_BINS:]:
+        part /= np.sqrt(np.einsum("bt,bt->t", part, part) + 1)
         for lag in LAGS:
-            earlier = np.maximum(np.arange(len(part)) - lag, 0)
-            stillness.append(4 * np.vecdot(part, part[earlier]) - 1)
-    return np.column_stack([shape / 3 + 2.5, *levels, *stillness]), level_db
+            row = stillness.pop(0)
+            row[:lag], row[lag:] = part[:, 0] @ part[:, :lag], np.einsum("bt,bt->t", part[:, lag:], part[:, :-lag])
+    inputs[-2 * len(LAGS) :] = 4 * inputs[-2 * len(LAGS) :] - 1
+    return inputs.T, level_db
 
 
 def shape_of(rows: Floats) -> Floats:
     """From the network's input. The first cosines, which are mostly the voice's own tilt, are left out."""
     bins = BINS.stop - BINS.start
-    return 3 * rows[:, :bins] @ cepstra.cosines(bins, SHAPE.stop)[:, SHAPE]
+    return 3 * (rows[:, :bins] @ cepstra.cosines(bins, SHAPE.stop)[:, SHAPE])
 
 
 def run(layers: list[Floats], rows: Floats) -> Floats:
     """Each layer but the last hears three frames, and after the first adds to what it heard. Last rows are biases."""
+    signal = rows.T
     for depth, (layer, reach) in enumerate(zip(layers, DILATIONS, strict=False)):
-        padded = np.zeros((len(rows) + 2 * reach, rows.shape[1]), np.float32)
-        padded[reach:-reach] = rows
-        heard = np.hstack([padded[: -2 * reach], rows, padded[2 * reach :]]) @ layer[:-1] + layer[-1]
-        rows = heard.clip(0, np.inf, out=heard) + (rows if depth else 0)
-    return rows @ layers[-1][:-1] + layers[-1][-1]
+        stacked = np.empty((len(layer), len(rows)), np.float32)
+        before, now, after = stacked[:-1].reshape(3, *signal.shape)
+        before[:, :reach], after[:, -reach:], stacked[-1] = 0, 0, 1
+        before[:, reach:], now[:], after[:, :-reach] = signal[:, :-reach], signal, signal[:, reach:]
+        signal = layer.T @ stacked
+        signal.clip(0, cepstra.HUGE, out=signal)
+        if depth:
+            signal += now
+    return signal.T @ layers[-1][:-1] + layers[-1][-1]
 
 
 @cache

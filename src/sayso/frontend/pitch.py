@@ -22,9 +22,9 @@ def long_windows(samples: Floats, band: Band) -> Floats:
 def magnitudes(frames: Floats, band: Band) -> Floats:
     """Each long window's magnitude spectrum, in bins of BIN_HZ."""
     window, size = frames.shape[1], round(band.rate / BIN_HZ)
-    padded = np.zeros((len(frames), size), np.float32)
-    padded[:, :window] = frames
-    padded *= _hanning(window, size)
+    padded = np.empty((len(frames), size), np.float32)
+    np.multiply(frames, _hanning(window, size)[:window], out=padded[:, :window])
+    padded[:, window:] = 0
     return np.abs(transform(padded))
 
 

@@ -85,14 +85,17 @@ def intrusions(found: Detection, speech: Bools) -> Ints:
     """
     level = found.level_db
     speech_db = percentile(level[speech], 80)
-    floor = max(percentile(level[widen(speech, NEAR)], 5) + RISE_DB, speech_db - 2 * LOUD_DB)
-    stray = ~widen(speech, NEAR) & (level > speech_db - LOUD_DB)
+    near = widen(speech, NEAR)
+    floor = max(percentile(level[near], 5) + RISE_DB, speech_db - 2 * LOUD_DB)
+    stray = ~near & (level > speech_db - LOUD_DB)
     marked = (
         ~speech
         & (smooth(found.speech, 3) < np.where(found.intrusion > 0.9, 0.6, 0.3))
         & (level > floor)
         & ((found.intrusion > 0.5) | stray)
     )
+    if np.count_nonzero(marked) < FEWEST_FRAMES:
+        return np.empty((0, 2), np.int64)
     edges, stretches = widen(marked, EDGE) & (level > floor), []
     for start, end in runs_of(~speech):
         if marked[start:end].sum() >= FEWEST_FRAMES:
@@ -112,7 +115,8 @@ def masking(found: Detection, speech: Bools) -> float:
 def dropouts(samples: Floats) -> Ints:
     """(stretches, 2) in samples: where the sound stops dead and soon starts again, as when a packet is lost."""
     steps = samples[: len(samples) // STEP * STEP].reshape(-1, STEP)
-    power = np.vecdot(steps, steps) - steps.sum(axis=1) ** 2 / STEP
+    ones = np.ones(STEP, samples.dtype)
+    power = np.square(steps) @ ones - (steps @ ones) ** 2 / STEP
     depth = 10 ** (-DROPOUT_DB / 10)
     runs = runs_of(power <= 0.02 * depth * power.mean())
     lengths = runs[:, 1] - runs[:, 0]
@@ -137,4 +141,6 @@ def talker_change(found: Detection, speech: Bools) -> tuple[float, int]:
 
 def runs_of(marked: Bools) -> Ints:
     """(runs, 2): where each run of marked frames starts, and the frame after it."""
-    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    edged = np.zeros(len(marked) + 2, bool)
+    edged[1:-1] = marked
+    return (edged[1:] != edged[:-1]).nonzero()[0].reshape(-1, 2)

@@ -47,10 +47,19 @@ def percentile(values: Floats, percent: float) -> float:
 
 def smooth(values: Floats, width: int) -> Floats:
     """A moving average over an odd number of frames."""
-    padded = np.concatenate([values[:1].repeat(width // 2), values, values[-1:].repeat(width // 2)])
-    return np.convolve(padded, np.full(width, 1 / width), mode="valid")
+    return np.correlate(padded(values, width // 2), np.full(width, 1 / width))
+
+
+def padded(values: Floats, count: int) -> Floats:
+    """With each end repeated so many times."""
+    result = np.empty(len(values) + 2 * count, values.dtype)
+    result[:count], result[count : count + len(values)], result[count + len(values) :] = values[0], values, values[-1]
+    return result
 
 
 def widen(marked: Bools, frames: int) -> Bools:
     """Mark also the frames within `frames` of a marked one."""
-    return smooth(marked.astype(np.float32), 2 * frames + 1) > 0
+    counts = np.zeros(len(marked) + 2 * frames + 1, np.int32)
+    counts[frames + 1 : frames + 1 + len(marked)] = marked
+    counts = counts.cumsum()
+    return counts[2 * frames + 1 :] > counts[: len(marked)]

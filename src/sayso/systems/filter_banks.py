@@ -1,4 +1,8 @@
-"""Kaldi's log mel filter banks, as the speaker networks of each toolkit were trained on them."""
+"""Kaldi's log mel filter banks, as the speaker networks of each toolkit were trained on them.
+
+The tests hold these to kaldi-native-fbank's. That library is not used here, because it takes up to three times as long,
+cannot leave out the frames that are not speech, and wants its samples as Python numbers.
+"""
 
 from functools import cache
 from typing import Literal
