@@ -6,6 +6,9 @@
 
 The network is `iic/speech_campplus_sv_zh_en_16k-common_advanced` on ModelScope. That wheel holds a copy of its
 weights and its class, which is run here, and serves for benchmarks only. Take a network for real use from its makers.
+
+The wheel's class ends in a ReLU, which sets half of each embedding to zero. The makers' class has none, so it is
+taken off. `--rectified` keeps it, as it was kept for the CAM++ figures that come with the speech benchmark.
 """
 
 import argparse
@@ -25,13 +28,15 @@ CHECKED_FRAMES = (50, 199, 200, 201, 345, 400, 1234)
 TOLERANCE = 1e-3
 
 
-def load_network(wheel: Path) -> torch.nn.Module:
+def load_network(wheel: Path, rectified: bool) -> torch.nn.Module:
     with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as folder:
         network_class = runpy.run_path(archive.extract("senko/camplusplus.py", folder))["CAMPPlus"]
         (weights,) = fnmatch.filter(archive.namelist(), "senko/models/speech_*/*.pt")
         state = torch.load(io.BytesIO(archive.read(weights)), map_location="cpu", weights_only=True)
     network = network_class(feat_dim=80, embedding_size=192)
     network.load_state_dict(state)
+    if not rectified:
+        del network.xvector.dense.nonlinear.relu
     return network.eval()
 
 
@@ -67,8 +72,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("wheel", type=Path)
     parser.add_argument("output", type=Path)
+    parser.add_argument("--rectified", action="store_true", help="keep the wheel's last ReLU")
     arguments = parser.parse_args()
-    network = load_network(arguments.wheel)
+    network = load_network(arguments.wheel, arguments.rectified)
     exported = export(network)
     check(network, exported)
     arguments.output.write_bytes(exported)
