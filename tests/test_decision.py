@@ -62,6 +62,15 @@ def test_words_that_pass_never_cost_a_voice_its_place_at_any_rate():
         assert np.array_equal(accepted, joined.columns["score"] >= joined.columns["threshold"])
 
 
+def test_a_trial_falls_short_by_as_much_as_it_does_in_the_check_that_it_fails_worst():
+    standardised, odds = np.random.default_rng(0).normal(2, 3, (2, 500))
+    alone, joined = (decide(voice(*standardised), each, 0.01) for each in ([], [Evidence("wrong_words", odds, 0.02)]))
+    by_voice, lead = (each.columns["score"] - each.columns["threshold"] for each in (alone, joined))
+    accepted = joined.outcome_of == 0
+    assert np.array_equal(accepted, lead >= 0) and 100 < accepted.sum() < 400
+    assert lead[~accepted] == pytest.approx(np.minimum(by_voice, odds)[~accepted])
+
+
 def test_a_score_that_is_not_a_number_is_never_accepted():
     assert reasons(decide(voice(np.nan), [], 0.01)) == ["different_voice"]
 

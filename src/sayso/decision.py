@@ -82,11 +82,13 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
         rise[rows] = calibration.rise(far, searched)
     failures, columns, threshold = [], dict(voice.columns), alone + rise
     for evidence in others:
-        passing, clear, scores = scores >= np.minimum(alone, threshold), scores >= threshold, _joined(scores, evidence)
+        passing, lead, scores = scores >= np.minimum(alone, threshold), scores - threshold, _joined(scores, evidence)
         failures.append((evidence.log_odds < np.where(passing, 0, evidence.plain), evidence.reason))
-        # A check that passes lowers the score a little. The rate is the voice's alone, so the threshold gives way.
-        gives_way = clear & (scores < threshold) & (evidence.log_odds >= 0)
-        threshold = np.where(gives_way, np.minimum(_joined(threshold, evidence), scores), threshold)
+        # A check lowers the score, but the rate is the voice's alone. So the threshold gives way, and a trial falls
+        # short by just as much as it does in the check that it fails worst.
+        weighed = np.broadcast_to(evidence.share, scores.shape) > 0
+        lead = np.where(weighed, np.minimum(lead, evidence.log_odds), lead)
+        threshold = np.where(weighed & ((lead < 0) | (scores < threshold)), scores - lead, threshold)
         columns |= evidence.columns
     verdicts = Verdicts(np.zeros(len(scores), np.int8), columns={"score": scores, "threshold": threshold, **columns})
     verdicts.mark(~(scores >= threshold), DIFFERENT_VOICE)
