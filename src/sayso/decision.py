@@ -63,7 +63,7 @@ class Verdicts:
         return results
 
 
-def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searched: int = 1) -> Verdicts:
+def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searched: float = 1) -> Verdicts:
     """Verdicts that keep the false-accept rate `far` over a search of so many voiceprints.
 
     The rate, the search and the store move thresholds, and never a score. Where several checks fail, the last gives

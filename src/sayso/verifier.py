@@ -144,7 +144,13 @@ class Model:
         return self.voiceprint(takes)
 
     def verify(
-        self, voiceprint: Voiceprint, audio: Sound, text: str | None = None, far: float | None = None, *, looks: int = 1
+        self,
+        voiceprint: Voiceprint,
+        audio: Sound,
+        text: str | None = None,
+        far: float | None = None,
+        *,
+        looks: float = 1,
     ) -> Result:
         """Is this the enrolled speaker, saying `text`? The text defaults to the enrolled phrase.
 
@@ -313,7 +319,7 @@ class Model:
         return voice, [check.evidence(replace(batch, likeness=voice.standardised)) for check in others]
 
     def _results(
-        self, claims: Iterable[Claim], test: Recording, far: float | None, searched: int | None = None
+        self, claims: Iterable[Claim], test: Recording, far: float | None, searched: float | None = None
     ) -> list[Result]:
         """One recording against any number of claims, of which only a block is held at a time."""
         remaining, heard = iter(claims), []

@@ -19,6 +19,7 @@ class EnrolledTake:
     recognised: whether its words are ones that the model has learnt, said in the language that it learnt them in.
     fingerprint: by which a test's sound is known to recur. flaws: those of its speech. Format 1 kept neither.
     observations: what each check observed, by the check's name. A compact voiceprint has none.
+    learnt: for an attempt that only the voice check has learnt from, how many of the other takes it weighs as much as.
     """
 
     words: Words
@@ -27,6 +28,7 @@ class EnrolledTake:
     observations: dict[str, Any] = field(default_factory=dict, repr=False)
     fingerprint: Codes | None = field(default=None, repr=False)
     flaws: Flaws | None = None
+    learnt: int = 0
 
 
 @storage.stored("voiceprint")

@@ -83,7 +83,8 @@ class PhraseCheck(Check):
     def odds(self, claim: Claim, test: Recording) -> float:
         """The log odds that the claim's words were said, going by how that person says them."""
         if hmm := _own_hmm(claim):
-            return self.own.odds(hmm, test.features, claim.words, len(claim.voiceprint.takes))
+            takes = sum(not take.learnt for take in claim.voiceprint.takes)
+            return self.own.odds(hmm, test.features, claim.words, takes)
         return self._learnt_odds(test, [self._asked(claim)], _shifts(claim.voiceprint))[0]
 
     def odds_at_enrolment(self, take: Recording, words: Words, earlier: Voiceprint | None, any_language: bool) -> float:

@@ -165,7 +165,7 @@ class VoiceCheck(Check):
     def _unfamiliar(
         self, voiceprints: Sequence[Voiceprint], tests: Sequence[Flaws], voice_of: Ints, test_of: Ints
     ) -> Floats:
-        flaws = [[take.flaws for take in each.takes if take.flaws] for each in voiceprints]
+        flaws = [[t.flaws for t in each.takes if t.flaws for _ in range(t.learnt or 1)] for each in voiceprints]
         likeness, share = np.array([remade.kept(reference_of(each).get("free", {})) for each in voiceprints]).T
         has_text = np.array([bool(each.words) for each in voiceprints])
         rises = share * rise(likeness, self.unfamiliar.remade)

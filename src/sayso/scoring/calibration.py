@@ -65,7 +65,7 @@ class Calibration:
         """The part of the allowance that a store's own people cannot show, since it is the test's."""
         return self.seconds_slope * np.maximum(conditions[..., 0], SHORTEST)
 
-    def rise(self, far: float, searched: int) -> float:
+    def rise(self, far: float, searched: float) -> float:
         """How much higher the threshold must be to keep the rate over a search of so many voiceprints."""
         return float(self.coefficients[0]) * (self.impostors.threshold(far, searched) - self.impostors.threshold(far))
 

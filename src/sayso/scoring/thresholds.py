@@ -46,7 +46,7 @@ class Impostors:
         """Whether there were too few impostors to see even the default rate."""
         return EVENTS / self.pairs > DEFAULT_FAR
 
-    def threshold(self, far: float, searched: int = 1) -> float:
+    def threshold(self, far: float, searched: float = 1) -> float:
         """The standardised score that an impostor beats with probability `far`, over `searched` voiceprints.
 
         The margin is the error of a deviation estimated from so few speakers. A search can reach past the rates that
