@@ -27,6 +27,7 @@ RESPELLED = {
     "header synonyms": "File Name,Speaker ID,Phrase,Sex,Side,start_time,end_time\n" + BODY,
     "empty rows": "\n\n" + CLEAN.replace("\n", "\n,,,,,,\n \n\n"),
     "title": "Speaker and path list\nSpeaker,Path\n,,\n" + CLEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "comments": "# path, speaker\n" + CLEAN + "# done\n",
     "two lists joined": CLEAN.replace("2.25\n", f"2.25\n\ufeff{HEADER}\n"),
@@ -97,16 +98,20 @@ def test_enrolment_groups_takes_by_model(lay, tmp_path):
     }
 
 
-@pytest.mark.parametrize("content", ["007 a.wav\n7\tb.wav\n", "a.wav,007\r\nb.wav,7", "# team\n007;a.wav\n\n7;b.wav\n"])
+@pytest.mark.parametrize(
+    "content", ["007 a.wav\n7\tb.wav\n", "a.wav,007\r\nb.wav,7", "sep=;\nOur team;\n# 2\n007;a.wav\n\n7;b.wav\n"]
+)
 def test_speakers_and_paths_need_no_header(content, lay, tmp_path):
     expected = [Utterance(Clip(tmp_path / "a.wav"), "007"), Utterance(Clip(tmp_path / "b.wav"), "7")]
     assert read_development(lay(content)) == expected
     assert list(read_enrolment(lay(content))) == ["007", "7"]
 
 
-def test_a_workbook_reads_as_its_first_sheet(lay, tmp_path):
+def test_a_workbook_reads_as_its_first_sheet_with_the_columns(lay, tmp_path):
     def workbook(last):
         with xlsxwriter.Workbook(path := tmp_path / "list.xlsx") as book:
+            book.add_worksheet()
+            book.add_worksheet().write("A1", "Notes on each speaker")
             sheet = book.add_worksheet()
             sheet.write_row("B2", ["Recordings"])
             sheet.write_row("B4", HEADER.split(","))

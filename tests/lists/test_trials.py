@@ -16,6 +16,7 @@ def rows_of(trials):
         "model,path,label\n1,a.wav,target\n01,a.wav,nontarget\n01,b.wav,target\n",
         "Label;Model;Path\r\nTRUE;1;a.wav\r\nNon-Target; 01;./a.wav\r\n1;01;b.wav\r\n",
         "1 a.wav target\n01  a.wav\tnontarget\n\n01 b.wav target",
+        "1 a.wav target\n01\ta.wav\tnontarget\n01\tb.wav\ttarget\n",
         "model path label\n1 a.wav tgt\n01 a.wav imp\n01 b.wav tgt\n",
         "1,a.wav,1\n01,a.wav,0\n01,b.wav,1\n",
     ],

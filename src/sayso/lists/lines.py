@@ -1,9 +1,10 @@
 """The text of a list, a piece at a time."""
 
 import io
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import webencodings
@@ -22,21 +23,16 @@ def lines_of(path: Where) -> Iterator[str]:
     return (line for piece in pieces_of(path) for line in io.StringIO(piece))
 
 
-def pieces_of(path: Where) -> Generator[str]:
-    """Whole lines, each ending in a line feed. Text is UTF-8, or UTF-16 if a byte-order mark says so."""
+def pieces_of(path: Where, is_list: Callable[[str], bool] = bool) -> Generator[str]:
+    """Whole lines, each ending in a line feed. Text is UTF-8, or UTF-16 if a byte-order mark says so.
+
+    A workbook is one piece: the first sheet that `is_list`, or else the first of all.
+    """
     rest, line = "", 1
     try:
         with Path(path).open("rb") as file:
             if Path(path).suffix.lower() in _WORKBOOKS:
-                sheet = pl.read_excel(
-                    file.read(),
-                    has_header=False,
-                    infer_schema_length=0,
-                    read_options={"skip_rows": 0},
-                    drop_empty_rows=False,
-                    raise_if_empty=False,
-                )
-                yield sheet.write_csv(include_header=False, separator="\t")
+                yield _sheet(file.read(), is_list)
                 return
             texts, _ = webencodings.iter_decode(iter(lambda: file.read(_PIECE), b""), "utf-8", errors="strict")
             newlines = io.IncrementalNewlineDecoder(None, translate=True)
@@ -59,3 +55,10 @@ def pieces_of(path: Where) -> Generator[str]:
         raise ListError(f"{path}: no such file") from error
     except OSError as error:
         raise ListError(f"{path}: {error.strerror}") from error
+
+
+def _sheet(workbook: bytes, is_list: Callable[[str], bool]) -> str:
+    as_shown: dict[str, Any] = {"read_options": {"skip_rows": 0}, "drop_empty_rows": False, "raise_if_empty": False}
+    sheets = pl.read_excel(workbook, sheet_id=0, has_header=False, infer_schema_length=0, **as_shown)
+    texts = [sheet.write_csv(include_header=False, separator="\t") for sheet in sheets.values()]
+    return next(filter(is_list, texts), "".join(texts[:1]))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice, product
 
 import numpy as np
 import polars as pl
@@ -18,10 +18,12 @@ from numpy.typing import NDArray
 
 from sayso.errors import ListError
 from sayso.lists import cells, columns, numbers
+from sayso.lists.folders import is_audio
 from sayso.lists.lines import Where, pieces_of
 from sayso.lists.records import Coded
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")  # A space stands for any run of white space.
+_REMARKS = "#", "```"  # A comment, and the fence around a list that was copied from Markdown.
 _HEAD_LINES = 200
 _TITLE_LINES = 50
 _REPETITIVE = columns.KNOWN - {"score"} | {"decision", "reason"}  # Held as small integers.
@@ -107,7 +109,11 @@ def read_table(
 
     Empty rows, comments and repeats of the header are left out. Naming the `only` columns wanted saves memory.
     """
-    with closing(pieces_of(path)) as pieces:
+
+    def has_header(sheet: str) -> bool:
+        return not _lacking(_likeliest_header(sheet.split("\n", _TITLE_LINES)[:-1], required)[2], required)
+
+    with closing(pieces_of(path, has_header)) as pieces:
         head = next(pieces, "")
         table, skipped = _layout(path, list(islice(io.StringIO(head), _HEAD_LINES)), required, headerless)
         for title, name in zip(table.header, table.names, strict=True):
@@ -134,7 +140,7 @@ def _categories() -> pl.DataType:
 
 def _frames(table: Table, pieces: Iterator[str], first: int) -> Iterator[pl.DataFrame]:
     probe = next(index for index, name in enumerate(table.names) if name)
-    suspect = f"(?i)^[{cells.PADDING}]*(#|({pl.escape_regex(table.header[probe])})?[{cells.PADDING}]*$)"
+    suspect = f"(?i)^[{cells.PADDING}]*(#|```|({pl.escape_regex(table.header[probe])})?[{cells.PADDING}]*$)"
     for piece in pieces:
         frame = _regular(table, piece)
         frame = _irregular(table, piece, pieces, first) if frame is None else frame
@@ -179,7 +185,7 @@ def _irregular(table: Table, piece: str, more: Iterator[str], first: int) -> pl.
 
 
 def _is_litter(table: Table, row: list[str]) -> bool:
-    if not row or (row[0].startswith("#") and (len(row) == 1 or table.delimiter == " ")):
+    if not row or (row[0].startswith(_REMARKS) and (len(row) == 1 or table.delimiter == " ")):
         return True
     return list(map(str.lower, row)) == list(map(str.lower, table.header))
 
@@ -194,15 +200,23 @@ def _layout(
     if not _lacking(nearest, required):
         return Table(path, nearest, columns.from_header(nearest), delimiter), number + 1
 
-    sample = [line for line in head if cells.clean(line).strip(",;") and not line.lstrip().startswith("#")]
-    for delimiter in _DELIMITERS if sample and _known(nearest) < 2 else ():
-        names = headerless and columns.from_cells([_cells_of(line, delimiter) for line in sample], headerless)
+    sample = {n: line for n, line in enumerate(head) if cells.clean(line).strip(",;")}
+    sample = {n: line for n, line in sample.items() if not line.lstrip().startswith(_REMARKS)}
+    for titled, delimiter in product((False, True), _DELIMITERS) if _known(nearest) < 2 else ():
+        numbered = ((n, _cells_of(line, delimiter)) for n, line in sample.items())
+        rows = dict(dropwhile(_is_title, numbered) if titled else numbered)
+        names = columns.from_cells(list(rows.values()), headerless) if headerless and rows else None
         if names and not _lacking(names, required):
-            return Table(path, names, names, delimiter), 0
+            return Table(path, names, names, delimiter), min(rows)
 
     lacking = " or ".join(name.split("|")[0] for name in _lacking(nearest, required))
     found = f"its columns are {', '.join(map(repr, nearest))}" if nearest else "it needs a header row that names them"
     raise ListError(f"{path}: there is no column for {lacking}: {found}")
+
+
+def _is_title(numbered: tuple[int, list[str]]) -> bool:
+    _, row = numbered
+    return len(row) == 1 and not is_audio(row[0]) and not cells.is_number(row[0])
 
 
 def _likeliest_header(lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
