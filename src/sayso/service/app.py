@@ -4,24 +4,19 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import anyio.to_thread
 from fastapi import FastAPI
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 
 from sayso.accounts import Store, upkeep
-from sayso.service import problems, shapes
+from sayso.service import origins, pages, problems, routes, shapes
 from sayso.service.context import Service
 from sayso.service.gate import Gate
 from sayso.service.monitoring import Metrics, log, log_failure
-from sayso.service.routes import access, collections, operations, profiles, voices
 from sayso.service.settings import Settings
 from sayso.verifier import Model
 
-_STATIC = Path(__file__).parent / "static"
 _SWEEP_SECONDS = 3600
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": shapes.Problem, "description": "Refused: see `code`"},
@@ -44,7 +39,7 @@ def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
         version=version("sayso"),
         summary="Voice login: enrol, verify and identify speakers.",
         lifespan=lifespan,
-        openapi_url=None,  # Served behind a key, and shown by a page of our own: FastAPI's loads from a CDN.
+        openapi_url=None,  # `pages` serves the document and its viewer: FastAPI's own loads from a CDN.
         redirect_slashes=False,
         responses=_PROBLEMS,
         generate_unique_id_function=lambda route: route.name,
@@ -54,19 +49,11 @@ def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
     metrics = Metrics()
     app.state.service = Service(settings, store, model, metrics)
     app.add_middleware(Gate, settings=settings, store=store, metrics=metrics)
+    origins.allow(app, settings.origins)
     problems.install(app)
-    for group in (voices, profiles, access, collections, operations):
-        app.include_router(group.router)
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
-
-    @app.get("/docs", include_in_schema=False)
-    async def docs() -> FileResponse:
-        return FileResponse(_STATIC / "docs.html")
-
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    for router in routes.ROUTERS:
+        app.include_router(router)
+    pages.install(app)
     return app
 
 

@@ -1,18 +1,20 @@
 """Settings, from SAYSO_* variables. Those of the store and its policy are read by `sayso.accounts`."""
 
-import os
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from loky import cpu_count
+from pydantic import AfterValidator, Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from sayso.accounts import Policy
 from sayso.errors import SaysoError
+from sayso.service.calls.settings import CallSettings
+from sayso.service.origins import checked
 
 PREFIX = "SAYSO_"
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, CallSettings):
     model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     model: str | None = None
@@ -21,6 +23,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    origins: Annotated[str, AfterValidator(checked)] = ""
     workers: int = Field(1, ge=1, le=256)
     threads: int | None = Field(None, ge=1)
 
@@ -33,7 +36,7 @@ class Settings(BaseSettings):
     @property
     def scoring_threads(self) -> int:
         """A worker's share of the cores, and one more to use the time that another spends waiting for the store."""
-        return self.threads or max(1, (os.cpu_count() or 1) // self.workers) + 1
+        return self.threads or max(1, cpu_count() // self.workers) + 1
 
 
 def read(**given: Any) -> Settings:
