@@ -5,9 +5,12 @@ import logging
 import os
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
+from filelock import FileLock, Timeout
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest, multiprocess
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -59,6 +62,9 @@ LOGGING = {
 
 class Metrics:
     def __init__(self) -> None:
+        if folder := os.environ.get(SHARED_FOLDER):  # The system lets go of the lock however the worker ends.
+            self._alive = FileLock(Path(folder) / f"{os.getpid()}.alive", thread_local=False)
+            self._alive.acquire()
         self._registry = own = CollectorRegistry()
         self.requests = Counter("sayso_requests", "Requests answered", ("route", "status"), registry=own)
         self.seconds = Histogram("sayso_request_seconds", "Time to answer", ("route",), registry=own)
@@ -68,9 +74,17 @@ class Metrics:
     def render(self, rates: Mapping[Mode, Rate]) -> bytes:
         """This worker's metrics, or the sum over all workers if they share a folder; and the store's own `rates`."""
         registry = self._registry
-        if SHARED_FOLDER in os.environ:
+        if folder := os.environ.get(SHARED_FOLDER):
+            _forget_the_dead(Path(folder))
             multiprocess.MultiProcessCollector(registry := CollectorRegistry())  # type: ignore[no-untyped-call]
         return generate_latest(registry) + generate_latest(_Measured(rates))
+
+
+def _forget_the_dead(folder: Path) -> None:
+    """A worker that was killed could not lower its gauges. Its counters stay, since they never fall."""
+    for mark in folder.glob("*.alive"):
+        with suppress(Timeout), FileLock(mark, blocking=False):
+            multiprocess.mark_process_dead(mark.stem)  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
