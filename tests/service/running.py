@@ -1,11 +1,40 @@
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+import time
+from contextlib import contextmanager, suppress
 
 import httpx2
+import uvicorn
+
+
+def until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def listening():
+    return socket.create_server(("127.0.0.1", 0), backlog=1024)
+
+
+@contextmanager
+def in_thread(app, listener, **options):
+    """An application served from a thread of this process."""
+    server = uvicorn.Server(uvicorn.Config(app, ws="none", log_config=None, **options))
+    thread = threading.Thread(target=server.run, args=([listener],))
+    with listener:
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 class Server:

@@ -88,7 +88,7 @@ def test_a_prompted_login(api):
 
 def test_every_call_needs_a_key_with_its_scope(api):
     keys = {scope: key_for(api, scope) for scope in ("verify", "enrol", "identify", "scores", "metrics")}
-    everything = [*calls(api), ("get", "/openapi.json", None)]
+    everything = list(calls(api))
     assert len(everything) > 30
     for method, path, needed in everything:
         for header in ("", "Bearer sayso_key_wrong"):

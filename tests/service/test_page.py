@@ -1,182 +1,354 @@
-"""The page in Chromium, whose fake microphone plays real speech. SAYSO_TEST_SCREENSHOTS=FOLDER keeps pictures."""
+"""The element, in the service's own page and in another's, with the stand-in model."""
 
-import os
-import shutil
-import zipfile
-from pathlib import Path
+import re
+import threading
 
-import numpy as np
 import pytest
-import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from sayso.audio import load
-from sayso.lists import read_development, read_enrolment
-from tests.accounts.fixtures import missing
-from tests.service.running import Server
+from sayso import accounts
+from sayso.accounts import collecting, logins, profiles
+from sayso.service.pages import STATIC
+from tests.accounts.fake import PHRASE, SILENCE, say
+from tests.service.browsing import NAME
 
-NAME = "<img src=x onerror=alert(1)>/زينب"
-PHONE = {"width": 360, "height": 640}
-
-
-class Visitor:
-    def __init__(self, browser, microphone):
-        self.page, self.microphone, self.faults = browser.new_page(viewport=PHONE), microphone, []
-        self.page.on("pageerror", lambda error: self.faults.append(error))
-        self.page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1") or self.faults.append(sent.url))
-
-    def tab_to(self, selector):
-        for _ in range(12):
-            if self.page.locator(f"{selector}:focus").count():
-                return
-            self.page.keyboard.press("Tab")
-        pytest.fail(f"the keyboard does not reach {selector}")
-
-    def speak(self, source, picture=None):
-        """Record by keyboard while the microphone plays `source`. Chromium reads the file each time it is opened."""
-        audio = load(source, 48000)
-        soundfile.write(self.microphone, 0.5 * audio.samples / (np.abs(audio.samples).max() or 1), audio.rate, "PCM_16")
-        expect(self.page.locator("#record")).to_be_enabled()
-        self.tab_to("#record")
-        self.page.keyboard.press("Enter")
-        expect(self.page.locator("#record")).to_have_text("Stop")
-        if picture:
-            self.page.locator("#level:is([value^='0.6'], [value^='0.7'], [value^='0.8'])").wait_for(timeout=5000)
-            self.look(picture)
-        self.page.wait_for_timeout(1000 * audio.seconds + 300)
-        self.page.keyboard.press("Space")
-
-    def upload(self, path):
-        with self.page.expect_file_chooser() as chooser:
-            self.page.get_by_role("button", name="Upload a file").press("Enter")
-        with self.page.expect_response(lambda response: response.request.method == "POST"):
-            chooser.value.set_files(path)
-
-    def sees(self, text, picture=None):
-        expect(self.page.locator("main")).to_contain_text(text, use_inner_text=True, timeout=20_000)
-        assert self.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-        if picture:
-            self.look(picture)
-
-    def look(self, name):
-        if folder := os.environ.get("SAYSO_TEST_SCREENSHOTS"):
-            for label, size in [("desktop", {"width": 900, "height": 640}), ("phone", PHONE)]:
-                self.page.set_viewport_size(size)
-                self.page.screenshot(path=Path(folder) / f"{name}-{label}.png", full_page=True)
+CONSENT = {"text": "I agree."}
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not (program := shutil.which("chromium")):
-        missing("Chromium is not installed")
-    microphone = tmp_path_factory.mktemp("microphone") / "now.wav"
-    flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", "--disable-gpu", "--disable-quic"]
-    flags.append(f"--use-file-for-fake-audio-capture={microphone}%noloop")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as chromium:
-        yield chromium, microphone
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    running = Server(tmp_path_factory.mktemp("service"))
-    yield running
-    running.kill()
+def brief(speaker, text=PHRASE):
+    return say(speaker, text, seconds=1)
 
 
 @pytest.fixture
-def visitor(browser):
-    someone = Visitor(*browser)
-    yield someone
-    someone.page.close()
-    assert someone.faults == []
+def follow(visitor, live):
+    """Open the page of a new token, which may upload unless told otherwise."""
+
+    def follow(profile, action="verify", **more):
+        token = live.token(profile, action, **{"upload": True} | more)
+        visitor.page.goto(live.url + token["page"])
+        return token
+
+    return follow
 
 
-def test_enrol_reject_retry_and_accept(visitor, server, voices):
-    (phrase, owner, stranger), page = voices, visitor.page
-    page.goto(server.url)
-    visitor.sees("Try the service", "start")
-    page.get_by_label("API key").fill(server.key)
-    page.locator("#enrol [name=person]").fill(NAME)
-    page.locator("#enrol [name=phrase]").fill(phrase)
-    page.get_by_role("button", name="Enrol").click()
-    expect(page.get_by_role("checkbox")).to_be_focused()
-    page.get_by_role("checkbox").check()
-    page.get_by_role("button", name="Enrol").click()
-    visitor.sees("Take 1 of 3", "enrol")
-    visitor.sees(NAME)
-    visitor.speak(owner[0], "recording")
-    visitor.sees("Take 2 of 3", "progress")
-    visitor.upload(owner[0])
-    visitor.sees("used before", "refused")
-    for take, then in [(owner[1], "Take 3 of 3"), (owner[2], "You are enrolled")]:
-        visitor.upload(take)
-        visitor.sees(then)
-    visitor.look("enrolled")
+@pytest.fixture
+def prompted(store, model):
+    texts = model.enrolment_prompts()
+    accounts.enrol(store, model, "pat", [say(1, text) for text in texts], texts)
 
-    page.get_by_role("link", name="Back to the start").click()
-    page.locator("#login [name=person]").fill(NAME)
-    with page.expect_response("**/tokens") as issued:
-        page.keyboard.press("Enter")
-    token = issued.value.json()
+
+@pytest.fixture
+def bob(live):
+    live.api.post("/v1/profiles", json={"name": "bob", "consent": CONSENT, "phrase": PHRASE})
+
+
+def lose_next_reply(page, pattern):
+    def lose(route):
+        route.fetch()
+        route.abort()
+
+    page.route(pattern, lose, times=1)
+
+
+def test_a_login_offers_only_the_microphone_unless_asked(visitor, follow, alice, bob):
+    follow("alice", upload=None)
     visitor.sees("say your phrase", "login")
-    visitor.speak(stranger[0])
-    visitor.sees("Not accepted", "reject")
-    visitor.speak((np.zeros(8000), 8000))
-    visitor.sees("Try again", "retry")
-    visitor.speak(owner[3])
+    visitor.sees_no("Upload a file")
+    visitor.sees_no(PHRASE)
+    visitor.speak(brief(1), "recording")
     visitor.sees("Your voice matches", "accept")
-    assert server.api.get(f"/v1/tokens/{token['id']}").json()["outcome"] == "accept"
-    page.reload()
-    visitor.sees("no longer works", "used")
+    assert visitor.outcomes == ["accept"]
+    follow("bob", "enrol", upload=None)
+    visitor.sees("Upload a file", "enrol")
 
 
-def test_a_prompt_is_shown_and_replaced_after_each_attempt(visitor, server, speech, cli):
-    enrolment = next(iter(read_enrolment(speech("fsdd-prompted") / "enrol.csv").values()))
-    texts = [word for take in enrolment for word in ("--text", take.text)]
-    done = cli("enrol", "bob", *(take.clip.source for take in enrolment), *texts, env=server.environment)
-    assert done.returncode == 0, done.stderr
-    token = server.api.post("/v1/tokens", json={"profile": "bob", "action": "verify"}).json()
-    with visitor.page.expect_response("**/prompts") as first:
-        visitor.page.goto(server.url + token["page"])
-    visitor.sees(first.value.json()["text"], "prompt")
-    with visitor.page.expect_response("**/prompts") as second:
-        visitor.upload(enrolment[0].clip.source)
-    visitor.sees("Not accepted")
-    visitor.sees(second.value.json()["text"])
+def test_a_prompt_changes_only_in_plain_sight(visitor, follow, prompted, clock, store):
+    follow("pat")
+    first = visitor.words
+    visitor.sees(first, "prompt")
+    clock.now += 120
+    visitor.press("Record")
+    visitor.sees("The words ran out of time. Here are new words.", "new-words")
+    second = visitor.words
+    visitor.upload(b"not audio")
+    visitor.sees("not a recording")
+    assert visitor.words == second != first
+
+    clock.now += 120
+    visitor.upload(brief(1, second))
+    visitor.sees("The words ran out of time. Here are new words.")
+    assert profiles.get(store, "pat").failures == 0
+    visitor.upload(brief(2, visitor.words))
+    visitor.sees("Not accepted. That did not sound enough like the enrolled voice. Here are new words.", "reject")
+
+    last = visitor.words
+    clock.now += 50
+    visitor.speak(brief(1, last))
+    visitor.sees("Your voice matches")
 
 
-def test_colleagues_make_a_development_list(visitor, server, voices, tmp_path):
-    (phrase, owner, _), page = voices, visitor.page
-    page.goto(server.url)
-    page.get_by_label("API key").fill(server.key)
-    page.get_by_label("Name of the set").fill("Support team")
-    page.get_by_label("What everyone says").fill(phrase)
-    page.get_by_role("button", name="Make the link").click()
-    page.locator("#link").click()
+def test_reloading_draws_no_other_prompt(visitor, follow, prompted):
+    follow("pat")
+    first = visitor.words
+    for _ in range(11):
+        visitor.page.reload()
+        assert visitor.words == first
+    visitor.upload(brief(1, first))
+    visitor.sees("Your voice matches")
+
+
+def test_a_take_can_be_heard_and_redone_and_an_enrolment_started_again(visitor, follow, bob, live):
+    token = follow("bob", "enrol")
+    visitor.speak(brief(1))
+    visitor.sees("Listen to your take", "review")
+    visitor.page.locator("audio").evaluate("(audio) => audio.play()")
+    expect(visitor.page.locator("audio")).to_have_js_property("ended", True)
+    visitor.speak(brief(2), button="Record again")
+    visitor.press("Use this take")
+    visitor.sees("Take 2 of 3", "progress")
+    visitor.upload(brief(2))
+    visitor.sees("Take 3 of 3")
+    visitor.upload(brief(1))
+    visitor.sees("did not match your earlier takes", "odd")
+    visitor.press("Start again")
+    for number in (1, 2, 3):
+        visitor.sees(f"Take {number} of 3")
+        visitor.upload(brief(1))
+    visitor.sees("You are enrolled", "enrolled")
+    assert visitor.outcomes == ["enrolled"] == [live.api.get(f"/v1/tokens/{token['id']}").json()["outcome"]]
+
+
+def test_a_wait_counts_down_and_a_lock_shows_before_any_recording(visitor, follow, alice, live, clock):
+    for _ in range(4):
+        live.api.post("/v1/profiles/alice/verify", content=say(2))
+    follow("alice")
+    visitor.upload(brief(2))
+    visitor.sees(re.compile(r"try again in 2\d s"), "waiting")
+    expect(visitor.button("Record")).to_be_hidden()
+    clock.now += 28
+    visitor.page.reload()
+    visitor.sees(re.compile("try again in [12] s"))
+    clock.now += 2
+    visitor.sees("say your phrase")
+    visitor.sees_no("Too many tries")
+
+    live.api.post("/v1/profiles/alice/lock")
+    visitor.page.reload()
+    visitor.sees("Voice login is locked", "locked")
+    assert visitor.page.evaluate("outcomes") == [{"outcome": "blocked", "reason": "locked"}]
+    live.api.post("/v1/profiles/alice/unlock")
+    visitor.press("Try again")
+    visitor.sees("say your phrase")
+
+
+def test_an_idle_page_says_when_its_token_expires(visitor, live, alice, clock):
+    token = live.token("alice", return_to=f"{live.site}/back")
+    clock.now += 599.9
+    visitor.page.goto(live.url + token["page"])
+    visitor.sees("say your phrase")
+    clock.now += 1
+    visitor.sees("run out of time", "expired")
+    visitor.sees("Go back to 127.0.0.1")
+    assert visitor.outcomes == ["expired"]
+
+
+def test_the_page_catches_up_after_a_lost_reply(visitor, follow, live, model):
+    live.api.post("/v1/profiles", json={"name": "pat", "consent": CONSENT, "condition": "prompted"})
+    follow("pat", "enrol")
+    for text in model.enrolment_prompts():
+        visitor.sees(text)
+        lose_next_reply(visitor.page, "**/takes")
+        visitor.upload(brief(1, text))
+    visitor.sees("You are enrolled")
+
+    follow("pat")
+    for speaker, then in [(2, "Not accepted"), (1, "Your voice matches")]:
+        lose_next_reply(visitor.page, "**/verify?*")
+        visitor.upload(brief(speaker, visitor.words))
+        visitor.sees(then)
+    assert visitor.outcomes == ["enrolled", "accept"]
+    visitor.page.reload()
+    visitor.sees("Your voice matches")
+
+
+def test_a_take_survives_a_lost_connection(visitor, follow, bob):
+    follow("bob", "enrol")
+    visitor.speak(brief(1))
+    visitor.page.context.set_offline(True)
+    visitor.press("Use this take")
+    visitor.sees("Try again", "offline")
+    visitor.page.context.set_offline(False)
+    visitor.press("Use this take")
+    visitor.sees("Take 2 of 3")
+
+
+def test_a_slow_answer_is_dropped_once_the_page_has_moved_on(visitor, follow, alice, prompted, monkeypatch):
+    login, release = logins.login, threading.Event()
+    monkeypatch.setattr(logins, "login", lambda *given, **more: release.wait(30) and login(*given, **more))
+    follow("alice")
+    with visitor.page.expect_response("**/verify") as slow:
+        visitor.upload(brief(1))
+        visitor.sees("Checking", "checking")
+        follow("pat")
+        visitor.sees("say this")
+        release.set()
+    assert slow.value.json()["decision"] == "accept"
+    visitor.upload(SILENCE)
+    visitor.sees("Nothing was heard", "retry")
+    assert visitor.outcomes == []
+
+
+def test_the_microphone_is_closed_and_nothing_sent_on_cancel_or_removal(visitor, follow, alice, live):
+    visitor.page.add_init_script("""
+        const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+        navigator.mediaDevices.getUserMedia = async (wanted) => (window.stream = await open(wanted));""")
+    token = follow("alice")
+    remove = "document.querySelector('sayso-voice').remove()"
+    for end in (lambda: visitor.press("Cancel"), lambda: visitor.page.evaluate(remove)):
+        visitor.press("Record")
+        visitor.sees("Speak now")
+        end()
+        while visitor.page.evaluate("stream.active"):
+            visitor.page.wait_for_timeout(20)
+    assert live.api.get(f"/v1/tokens/{token['id']}").json()["outcome"] is None
+
+
+def test_trying_it_with_a_key(visitor, live):
+    page, form = visitor.page, visitor.page.locator("#enrol")
+    page.goto(live.url)
+    visitor.sees("Try the service", "start")
+    page.get_by_label("API key").fill(live.key)
+    form.get_by_label("Name").fill(NAME)
+    for phrase, then in [("?!", "Type a phrase"), ("a mistyped phrase", "a mistyped phrase"), (PHRASE, PHRASE)]:
+        form.get_by_label("Phrase", exact=True).fill(phrase)
+        form.get_by_role("checkbox").check()
+        visitor.press("Enrol")
+        if phrase == "?!":
+            expect(form).to_contain_text(then)
+            visitor.look("start-problem")
+            continue
+        visitor.sees(then)
+        visitor.sees(NAME)
+        visitor.upload(brief(1, phrase))
+        visitor.sees("Take 2 of 3")
+        page.get_by_role("link", name="Back to the start").press("Enter")
+        expect(form.get_by_role("checkbox")).not_to_be_checked()
+    page.locator("#login").get_by_label("Name").fill(NAME)
+    visitor.press("Log in")
+    expect(page.locator("#login")).to_contain_text("has not finished enrolling")
+
+
+def test_a_collection_survives_a_reload_a_pause_and_namesakes(visitor, live, store, clock):
+    collection, page = collecting.create(store, "Support team", PHRASE), visitor.page
+
+    def give(name):
+        visitor.reach(page.get_by_label("Your name"))
+        page.keyboard.press("Control+A")
+        page.keyboard.type(name)
+        page.get_by_role("checkbox").check()
+        visitor.press("Agree and start")
+
+    page.goto(f"{live.url}/#{collecting.invite(store, collection)[1]}")
     visitor.sees("I agree that recordings of my voice are kept", "consent")
-    visitor.tab_to("#join [name=person]")
-    page.keyboard.type("Ann")
-    for key in ("Tab", "Space", "Tab", "Enter"):
-        page.keyboard.press(key)
-    visitor.sees("Take 1 of 3", "collect")
-    visitor.speak(owner[0])
-    for take, before in [(owner[1], "Take 2 of 3"), (owner[2], "Take 3 of 3")]:
-        visitor.sees(before)
-        visitor.upload(take)
+    give("sam")
+    for number in (1, 2):
+        visitor.sees(f"Take {number} of 3")
+        visitor.upload(brief(1))
+    visitor.sees("Take 3 of 3", "collect")
+    clock.now += 3600
+    page.reload()
+    visitor.sees("Take 3 of 3")
+
+    visitor.press("I am not sam")
+    expect(page.get_by_role("checkbox")).not_to_be_checked()
+    give("Sam")
+    visitor.sees("Is this you?", "is-this-you")
+    visitor.press("No, I am someone else")
+    visitor.sees("tell you apart", "another-name")
+    give("Sam K")
+    visitor.upload(brief(2))
+    visitor.sees("Take 2 of 3")
+
+    visitor.press("I am not Sam K")
+    give("SAM")
+    visitor.press("Yes, that was me")
+    visitor.sees("Take 3 of 3")
+    visitor.upload(brief(1))
     visitor.sees("Thank you", "collected")
-
-    page.go_back()
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download the set").click()
-    zipfile.ZipFile(download.value.path()).extractall(tmp_path)
-    recordings = read_development(tmp_path / "dev.csv")
-    assert [recording.text for recording in recordings] == [phrase] * 3
-    assert load(recordings[0].clip, 16000).source_rate == 16000
+    found = [(each.name, each.takes, each.sessions) for each in collecting.speakers(store, collection)]
+    assert found == [("sam", 3, 1), ("Sam K", 1, 1)]
 
 
-def test_the_api_reference(visitor, server):
-    visitor.page.goto(f"{server.url}/docs")
-    visitor.page.get_by_label("API key").fill(server.key)
-    visitor.page.keyboard.press("Enter")
-    visitor.page.get_by_text("POST /v1/profiles/{name}/verify").click()
-    visitor.sees("200: Verification", "reference")
+def test_a_token_returns_to_its_address(visitor, follow, live, alice):
+    follow("alice", return_to=f"{live.site}/back?state=1")
+    visitor.upload(brief(1))
+    expect(visitor.page).to_have_url(f"{live.site}/back?state=1")
+
+
+def test_in_another_page_it_can_be_styled_translated_and_driven_as_a_framework_would(visitor, live, alice):
+    """Properties are set before the script has loaded, and the element is mounted twice, as React does."""
+    visitor.go(live.site)
+    script = """async ([url, token]) => {
+        const voice = Object.assign(document.createElement("sayso-voice"), { token, words: { record: "<b>Grabar" } });
+        voice.style.setProperty("--sayso-accent", "rgb(1, 2, 3)");
+        window.phases = [];
+        voice.addEventListener("sayso-progress", (event) => phases.push(event.detail.phase));
+        document.body.append(voice);
+        await import(`${url}/static/voice.js`);
+        document.body.append(voice);
+    }"""
+    visitor.page.evaluate(script, [live.url, live.token("alice")["secret"]])
+    expect(visitor.button("<b>Grabar")).to_have_css("background-color", "rgb(1, 2, 3)")
+    visitor.speak(brief(1), button="<b>Grabar")
+    visitor.sees("Your voice matches")
+    visitor.page.locator("sayso-voice").evaluate("""(voice) => voice.setAttribute("words", '{"accept": "Aceptado"}')""")
+    visitor.sees("Aceptado")
+    phases = ["loading", "loading", "ready", "opening", "recording", "sending", "done"]
+    assert visitor.page.evaluate("phases") == phases and visitor.outcomes == ["accept"]
+
+
+@pytest.mark.parametrize(("offered", "chosen"), [("mp4", b"ftyp"), ("", b"webm")], ids=["as old Safari", "all"])
+def test_the_recorder_prefers_opus_and_falls_back_to_mp4(visitor, follow, alice, monkeypatch, offered, chosen):
+    visitor.page.add_init_script(f"MediaRecorder.isTypeSupported = (type) => type.includes('{offered}')")
+    login, sent = logins.login, []
+    monkeypatch.setattr(logins, "login", lambda *given, **more: sent.append(given[3].source) or login(*given, **more))
+    follow("alice")
+    visitor.speak(brief(1))
+    visitor.sees("Your voice matches")
+    assert chosen in sent[0][:64]
+
+
+def test_people_are_told_in_their_own_words(visitor, follow, alice):
+    visitor.page.add_init_script("""
+        navigator.mediaDevices.getUserMedia = async () => { throw new DOMException("", "NotAllowedError"); };""")
+    follow("alice")
+    visitor.press("Record")
+    visitor.sees("Allow this page to use your microphone", "microphone")
+    visitor.upload(bytes(25_000_001))
+    visitor.sees("That file is too big")
+
+
+def test_every_reason_in_the_manual_has_words():
+    table = (STATIC.parents[3] / "docs/commands.md").read_text("utf-8").partition("### Reasons")[2].partition("\n#")[0]
+    reasons = {
+        code for cell in re.findall(r"^\|[^|]*\|([^|]*)\|", table, re.M) for code in re.findall(r"`(\w+)`", cell)
+    }
+    worded = set(re.findall(r"^  (\w+):", (STATIC / "words.js").read_text("utf-8"), re.M))
+    assert len(reasons) > 15 and reasons - worded == set()
+
+
+def test_the_api_reference_teaches_without_a_key(visitor, live):
+    page = visitor.page
+    page.goto(f"{live.url}/docs")
+    for text in ("Authorization: Bearer KEY", "Enrol, then verify", "already_redeemed"):
+        visitor.sees(text)
+    visitor.look("reference")
+    page.get_by_role("button", name="Authorize").first.click()
+    page.get_by_role("textbox").fill(live.key)
+    page.get_by_role("button", name="Apply credentials").click()
+    page.get_by_role("button", name="Close").last.click()
+    page.get_by_text("Create Profile").click()
+    page.get_by_role("button", name="Try it out").click()
+    with page.expect_response(lambda response: response.request.method == "POST") as answer:
+        page.get_by_role("button", name="Execute").click()
+    assert answer.value.status == 201

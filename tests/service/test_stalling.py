@@ -1,19 +1,18 @@
 """Clients that stall hold nobody else up, and are not waited on for ever."""
 
 import socket
-import threading
 import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import httpx2
 import pytest
-import uvicorn
 
 from sayso.accounts import access, collecting, logins
 from sayso.service import connections, settings
 from sayso.service.app import create_app
 from tests.accounts.fake import PHRASE, say
+from tests.service.running import in_thread, listening, until
 
 
 @pytest.fixture
@@ -24,13 +23,8 @@ def start(store, model, monkeypatch):
 
         def started(**chosen):
             monkeypatch.setattr(connections, "_settings", lambda: settings.read(**chosen))
-            listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
-            app = create_app(settings.read(**chosen), store, model)
-            server = uvicorn.Server(uvicorn.Config(app, http=connections.Connection, ws="none", log_config=None))
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
+            listener, app = listening(), create_app(settings.read(**chosen), store, model)
+            server = stack.enter_context(in_thread(app, listener, http=connections.Connection))
             address, key = listener.getsockname(), access.create_key(store, "tests", ["admin"])[1]
             options = {"headers": {"Authorization": f"Bearer {key}"}, "timeout": 30, "trust_env": False}
             api = stack.enter_context(httpx2.Client(base_url="http://{}:{}".format(*address), **options))
@@ -49,13 +43,6 @@ def head(path, secret=None):
     """A request whose body never comes."""
     key = f"Authorization: Bearer {secret}\r\n" if secret else ""
     return f"POST {path} HTTP/1.1\r\nHost: sayso\r\n{key}Content-Type: application/json\r\nContent-Length: 900\r\n\r\n"
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_the_real_service_answers_strangers_at_once_and_closes_silent_connections(serve, monkeypatch):

@@ -6,14 +6,15 @@ Both are 256 random bits, so a plain SHA-256 is enough: there is no password to 
 import hashlib
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, get_args
 
-from sqlalchemy import Connection, bindparam, or_, select
+from sqlalchemy import Connection, Row, bindparam, or_, select
 
 from sayso.accounts import profiles, schema
-from sayso.accounts.errors import Conflict, Forbidden, Invalid, NotFound, Unauthenticated
+from sayso.accounts.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from sayso.accounts.names import checked_name
+from sayso.accounts.profiles import Profile
 from sayso.accounts.statements import Statement
 from sayso.accounts.store import ROOT, Store
 
@@ -26,11 +27,12 @@ _keys, _tokens = schema.api_keys, schema.tokens
 _KEY = Statement(
     select(_keys.c.id, _keys.c.scopes).where(_keys.c.digest == bindparam("digest"), _keys.c.revoked_at.is_(None))
 )
+UNUSED = or_(_tokens.c.outcome.is_(None), _tokens.c.outcome != "accept")
 _TOKEN = (
     select(_tokens)
     .outerjoin(_keys)
     .where(_tokens.c.digest == bindparam("digest"), _tokens.c.expires_at > bindparam("now"))
-    .where(_keys.c.revoked_at.is_(None), or_(_tokens.c.outcome.is_(None), _tokens.c.outcome != "accept"))
+    .where(_keys.c.revoked_at.is_(None))
 )
 
 
@@ -45,7 +47,10 @@ class ApiKey:
 
 @dataclass(frozen=True)
 class Token:
-    """`outcome` is the last decision made under the token. An `accept` ends it."""
+    """`outcome` and `reason` are of the last of the `attempts` that were decided under the token. An `accept` ends it.
+
+    upload: whether the page offers to send a file. sealed: the address to return to, which may name the person.
+    """
 
     id: str
     action: Action
@@ -54,6 +59,14 @@ class Token:
     collection_id: str | None
     expires_at: float
     outcome: str | None = None
+    reason: str | None = None
+    attempts: int = 0
+    upload: bool = False
+    sealed: bytes | None = field(default=None, repr=False)
+    redeemed_at: float | None = None
+
+    def return_to(self, profile: Profile) -> str | None:
+        return profile.cipher.open("address", self.sealed).decode() if self.sealed else None
 
 
 @dataclass(frozen=True)
@@ -73,13 +86,21 @@ class Caller:
 
 
 def authenticate(store: Store, secret: str) -> Caller:
-    with store.database.reading() as connection:
-        if secret.startswith(_TOKEN_PREFIX):
-            if row := connection.execute(_TOKEN, {"digest": _digest(secret), "now": store.clock()}).first():
-                return Caller(row.id, token=_token(row._asdict()))
-        elif row := _KEY.first(connection, digest=_digest(secret)):
-            return Caller(row.id, tuple(row.scopes.split()))
+    if secret.startswith(_TOKEN_PREFIX):
+        if (token := find_token(store, secret)) and token.outcome != "accept":
+            return Caller(token.id, token=token)
+    else:
+        with store.database.reading() as connection:
+            if row := _KEY.first(connection, digest=_digest(secret)):
+                return Caller(row.id, tuple(row.scopes.split()))
     raise unknown_secret()
+
+
+def find_token(store: Store, secret: str) -> Token | None:
+    """Even one that has been used, which may do nothing more than learn that."""
+    with store.database.reading() as connection:
+        row = connection.execute(_TOKEN, {"digest": _digest(secret), "now": store.clock()}).first()
+    return token_from(row) if row else None
 
 
 def unknown_secret() -> Unauthenticated:
@@ -129,40 +150,51 @@ def revoke_key(store: Store, key_id: str) -> None:
         store.record(connection, "revoke_key", outcome=key_id)
 
 
-def issue_token(store: Store, caller: Caller, action: Literal["verify", "enrol"], name: str) -> tuple[Token, str]:
-    """A token for one action on one profile, and its secret. A key can pass on only what it may do itself."""
+def issue_token(
+    store: Store,
+    caller: Caller,
+    action: Literal["verify", "enrol"],
+    name: str,
+    *,
+    upload: bool | None = None,
+    return_to: str | None = None,
+) -> tuple[Token, str]:
+    """A token for one action on one profile, and its secret. A key can pass on only what it may do itself.
+
+    A file is the easiest way in for a recording or a clone, so a login offers no `upload` unless asked to.
+    """
     caller.require(action)
     with profiles.holding(store, profiles.get(store, name).id) as (connection, profile):
         profile.require_open()
         if action == "verify":
             profile.require_enrolled()
-        elif profile.complete:
-            raise Conflict("already_enrolled", f"{profile.name!r} is already enrolled")
-        token = Token(schema.new_id(), action, caller.id, profile.id, None, store.clock() + store.policy.token_seconds)
+        else:
+            profile.require_unfinished()
+        token = Token(
+            schema.new_id(),
+            action,
+            caller.id,
+            profile.id,
+            None,
+            store.clock() + store.policy.token_seconds,
+            upload=action == "enrol" if upload is None else upload,
+            sealed=profile.cipher.seal("address", return_to.encode()) if return_to else None,
+        )
         return token, insert_token(store, connection, token)
 
 
 def insert_token(store: Store, connection: Connection, token: Token) -> str:
+    """Returns its secret. A token that is there already gets a new one, and the old stops working."""
     secret = _TOKEN_PREFIX + secrets.token_urlsafe(32)
-    connection.execute(_tokens.insert(), {**vars(token), "digest": _digest(secret)})
+    row = {**vars(token), "digest": _digest(secret)}
+    if not connection.execute(_tokens.update().filter_by(id=token.id), row).rowcount:
+        connection.execute(_tokens.insert(), row)
     store.record(connection, "token", token.profile_id, token.action)
     return secret
 
 
-def note_outcome(store: Store, token: Token, decision: str) -> None:
-    """Keep a decision for the issuer to read, since what a browser reports cannot be trusted."""
-    undecided = or_(_tokens.c.outcome.is_(None), _tokens.c.outcome != "accept")
-    with store.database.writing() as connection:
-        connection.execute(_tokens.update().where(_tokens.c.id == token.id, undecided), {"outcome": decision})
-
-
-def read_token(store: Store, caller: Caller, token_id: str) -> Token:
-    """A token that the caller issued."""
-    with store.database.reading() as connection:
-        row = connection.execute(select(_tokens).filter_by(id=token_id)).first()
-    if row is None or not (row.key_id == caller.id or caller.may("admin")):
-        raise NotFound("token_not_found", f"this key has issued no token with the id {token_id!r}")
-    return _token(row._asdict())
+def token_from(row: Row[Any]) -> Token:
+    return Token(**{each.name: getattr(row, each.name) for each in fields(Token)})
 
 
 def _insert_key(store: Store, connection: Connection, label: str, scopes: tuple[str, ...]) -> tuple[ApiKey, str]:
@@ -170,10 +202,6 @@ def _insert_key(store: Store, connection: Connection, label: str, scopes: tuple[
     connection.execute(_keys.insert(), {**vars(key), "scopes": " ".join(scopes), "digest": _digest(secret)})
     store.record(connection, "create_key", outcome=key.id)
     return key, secret
-
-
-def _token(row: dict[str, Any]) -> Token:
-    return Token(**{field.name: row[field.name] for field in fields(Token)})
 
 
 def _digest(secret: str) -> bytes:

@@ -7,11 +7,12 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, exc, func, select
+from sqlalchemy import Connection, Row, exc, func, select
 
 from sayso.accounts import access, enrolment, profiles, schema, takes, voiceprints
 from sayso.accounts.access import Token
 from sayso.accounts.agreement import check_takes
+from sayso.accounts.directory import folded
 from sayso.accounts.errors import Conflict, Invalid, NotFound
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
 from sayso.accounts.policy import DAY
@@ -27,8 +28,9 @@ CONSENT = (
     "I can have them deleted at any time by asking whoever sent me this link."
 )
 MAX_LINK_DAYS = 90
+SESSION_SECONDS = 4 * 3600  # One sitting, with its interruptions.
 
-_table = schema.collections
+_table, _takes = schema.collections, schema.takes
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Collection:
     phrase: str
     consent: str
     created_at: float
+
+
+@dataclass(frozen=True)
+class Speaker:
+    """Someone who has answered. `sessions` counts those with a take."""
+
+    name: str
+    takes: int
+    sessions: int
+    joined_at: float
 
 
 def create(store: Store, name: str, phrase: str, consent: str = CONSENT) -> Collection:
@@ -76,36 +88,46 @@ def size(store: Store, collection: Collection) -> tuple[int, int]:
     return speakers, total or 0
 
 
+def checked_days(days: float) -> float:
+    if not 0 < days <= MAX_LINK_DAYS:
+        raise Invalid("invalid_days", f"a link lasts more than 0 days and up to {MAX_LINK_DAYS}")
+    return days
+
+
 def invite(store: Store, collection: Collection, days: float = 14, key_id: str | None = None) -> tuple[Token, str]:
     """The token for a link that all the colleagues share. Any earlier link stops working."""
-    if not 0 < days <= MAX_LINK_DAYS:
-        raise Invalid("invalid_days", f"a link lasts up to {MAX_LINK_DAYS} days")
-    token = Token(schema.new_id(), "invite", key_id, None, collection.id, store.clock() + days * DAY)
+    token = Token(schema.new_id(), "invite", key_id, None, collection.id, store.clock() + checked_days(days) * DAY)
     with store.database.writing() as connection:
         connection.execute(schema.tokens.delete().filter_by(collection_id=collection.id, action="invite"))
         return token, access.insert_token(store, connection, token)
 
 
-def join(store: Store, invitation: Token, name: str) -> tuple[Token, str]:
-    """Record a colleague's consent and begin a session. Someone who returns under the same name stays one speaker."""
+def join(store: Store, invitation: Token, name: str, returning: bool | None = None) -> tuple[Token, str]:
+    """Record a colleague's consent and begin a session. Someone who returns under the same name stays one speaker.
+
+    `returning` is what they say of themselves. If False, a name that has been given before is refused, so that they can
+    be asked. If True, they go on with a session that they left unfinished.
+    """
     collection = of_token(store, invitation)
-    profile = profiles.find(store, name, collection.id)
+    profile = next(iter(_namesakes(store, collection, name)), None)
+    if profile and returning is False:
+        raise Conflict("name_taken", "someone has answered under this name: if it was you, say that you are returning")
     with store.database.writing() as connection:
         if profile is None:
             consent = enrolment.consent_to(store, collection.consent)
             details = Details(checked_name(name), "global", (collection.phrase,), consent)
             profile = profiles.insert(store, connection, details, collection.id)
         profiles.hold(store, connection, profile.id).require_open()
-        expires_at = store.clock() + store.policy.token_seconds
-        token = Token(schema.new_id(), "contribute", invitation.key_id, profile.id, collection.id, expires_at)
+        session = (_unfinished(store, connection, profile) if returning else None) or schema.new_id()
+        expires_at = store.clock() + SESSION_SECONDS
+        token = Token(session, "contribute", invitation.key_id, profile.id, collection.id, expires_at, upload=True)
         return token, access.insert_token(store, connection, token)
 
 
 def remaining(store: Store, session: Token) -> int:
     """How many takes the session still asks for."""
-    query = select(func.count()).select_from(schema.takes).filter_by(profile_id=session.profile_id, session=session.id)
     with store.database.reading() as connection:
-        return max(0, store.policy.takes - connection.execute(query).scalar_one())
+        return max(0, store.policy.takes - _count(connection, session.profile_id, session.id))
 
 
 def contribute(store: Store, model: Model, session: Token, audio: Source) -> int:
@@ -127,6 +149,41 @@ def contribute(store: Store, model: Model, session: Token, audio: Source) -> int
     return wanted - 1
 
 
+def start_again(store: Store, session: Token) -> None:
+    """Erase the takes of an unfinished session. The speaker's other sessions stay."""
+    with profiles.holding(store, session.profile_id or "") as (connection, profile):
+        if not (dropped := _count(connection, profile.id, session.id)):
+            return
+        if dropped >= store.policy.takes:
+            raise Conflict("session_complete", "this session has all its takes")
+        connection.execute(_takes.delete().filter_by(profile_id=profile.id, session=session.id))
+        left = connection.scalars(select(_takes.c.number).filter_by(profile_id=profile.id).order_by("number")).all()
+        for place, number in enumerate(left):  # The next take is numbered by their count.
+            connection.execute(_takes.update().filter_by(profile_id=profile.id, number=number).values(number=place))
+        seconds = profile.speech_seconds * len(left) / profile.takes  # No take's own length is kept.
+        profiles.update(connection, profile, takes=len(left), speech_seconds=seconds, revision=profile.revision + 1)
+        store.record(connection, "start_again", profile.id)
+    store.database.scrub()
+
+
+def speakers(store: Store, collection: Collection) -> list[Speaker]:
+    """Everyone who has consented, in the order they came."""
+    query = select(_takes.c.profile_id, func.count(_takes.c.session.distinct())).join(schema.profiles)
+    query = query.where(schema.profiles.c.collection_id == collection.id).group_by(_takes.c.profile_id)
+    with store.database.reading() as connection:
+        sessions = {row[0]: row[1] for row in connection.execute(query)}
+    people = contributors(store, collection)
+    return [Speaker(each.name, each.takes, sessions.get(each.id, 0), each.created_at) for each in people]
+
+
+def withdraw(store: Store, collection: Collection, name: str) -> list[Profile]:
+    """Erase a colleague, under each spelling of their name. Returns the profiles that were erased."""
+    found = _namesakes(store, collection, name) or [profiles.get(store, name, collection.id)]
+    for profile in found:
+        profiles.delete(store, profile.name, collection.id)
+    return found
+
+
 def contributors(store: Store, collection: Collection) -> list[Profile]:
     return list(profiles.every(store, schema.profiles.c.collection_id == collection.id))
 
@@ -143,6 +200,26 @@ def delete(store: Store, collection: Collection) -> int:
         store.record(connection, "delete_collection", outcome=collection.id)
     store.database.scrub()
     return len(people)
+
+
+def _namesakes(store: Store, collection: Collection, name: str) -> list[Profile]:
+    """Those who gave this name, whatever its letter case and spacing. The very same spelling comes first."""
+    name = checked_name(name)
+    found = [each for each in contributors(store, collection) if folded(each.name) == folded(name)]
+    return sorted(found, key=lambda each: each.name != name)
+
+
+def _unfinished(store: Store, connection: Connection, profile: Profile) -> str | None:
+    """The id of the speaker's latest session, if it is still open and lacks takes."""
+    tokens = schema.tokens
+    live = select(tokens.c.id).where(tokens.c.profile_id == profile.id, tokens.c.expires_at > store.clock())
+    latest = connection.scalar(live.order_by(tokens.c.id.desc()).limit(1))
+    return latest if latest and _count(connection, profile.id, latest) < store.policy.takes else None
+
+
+def _count(connection: Connection, profile_id: str | None, session: str) -> int:
+    query = select(func.count()).select_from(_takes).filter_by(profile_id=profile_id, session=session)
+    return connection.execute(query).scalar_one()
 
 
 def _one(store: Store, missing: str, **columns: object) -> Collection:

@@ -11,6 +11,7 @@ from sayso.accounts.store import Store
 from sayso.verifier import Model
 
 _table = schema.prompts
+_TIME_TO_SPEAK = 20  # Seconds. A prompt with less left is not given out again.
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Prompt:
     expires_at: float
 
 
-def issue(store: Store, model: Model, name: str) -> Prompt:
+def issue(store: Store, model: Model, name: str, *, shared: bool = False) -> Prompt:
+    """A new prompt. A `shared` one is given again until it is used, so that reloading a page draws no other."""
     profile = profiles.get(store, name)
     profile.require_attempt(store)
     if profile.details.condition != "prompted":
@@ -29,12 +31,17 @@ def issue(store: Store, model: Model, name: str) -> Prompt:
     with profiles.holding(store, profile.id) as (connection, held):
         voiceprints.require_unchanged(profile, held)
         now = store.clock()
-        live = select(_table.c.expires_at).where(_table.c.profile_id == profile.id, _table.c.expires_at > now)
-        if len(ends := connection.scalars(live).all()) >= store.policy.max_open_prompts:
-            raise TooSoon("too_many_prompts", f"{profile.name!r} has {len(ends)} unused prompts", min(ends) - now)
+        live = select(_table).where(_table.c.profile_id == profile.id, _table.c.expires_at > now)
+        rows = connection.execute(live).all()
+        for row in rows if shared else ():
+            if row.shared and row.expires_at - now >= min(_TIME_TO_SPEAK, store.policy.prompt_seconds / 2):
+                return Prompt(row.id, profile.cipher.open("prompt", row.sealed).decode(), row.expires_at)
+        if len(rows) >= store.policy.max_open_prompts:
+            wait = min(row.expires_at for row in rows) - now
+            raise TooSoon("too_many_prompts", f"{profile.name!r} has {len(rows)} unused prompts", wait)
         prompt = Prompt(schema.new_id(), text, now + store.policy.prompt_seconds)
-        row = {"id": prompt.id, "profile_id": profile.id, "expires_at": prompt.expires_at}
-        connection.execute(_table.insert(), {**row, "sealed": profile.cipher.seal("prompt", text.encode())})
+        new = {"id": prompt.id, "profile_id": profile.id, "expires_at": prompt.expires_at, "shared": shared}
+        connection.execute(_table.insert(), {**new, "sealed": profile.cipher.seal("prompt", text.encode())})
         store.record(connection, "prompt", profile.id)
     return prompt
 

@@ -1,6 +1,7 @@
 """`sayso profiles`, `keys`, `collections` and `store`: looking after people and their data."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from sayso.errors import SaysoError
 
 if TYPE_CHECKING:
     from sayso.accounts import Store
+    from sayso.accounts.profiles import Profile
 
 profiles_app = typer.Typer(help="List, lock, export and erase enrolled people.", no_args_is_help=True)
 keys_app = typer.Typer(help="Make and revoke the service's API keys.", no_args_is_help=True)
@@ -41,12 +43,26 @@ def _counted(count: int, noun: str) -> str:
 
 
 @profiles_app.command("list")
-def list_profiles(store: StoreUrl = None) -> None:
+def list_profiles(
+    search: Annotated[str, typer.Option(help="Only names that hold this, in any letter case.")] = "",
+    store: StoreUrl = None,
+) -> None:
     """Print each profile's state, condition, takes and name."""
-    from sayso.accounts import profiles
+    from sayso.accounts import directory
 
     with _open(store) as opened:
-        _print_rows((each.state, each.details.condition, each.takes, each.name) for each in profiles.every(opened))
+        found = directory.search(opened, search)
+        _print_rows((each.state, each.details.condition, each.takes, each.name) for each in found)
+
+
+@profiles_app.command()
+def history(name: Name, store: StoreUrl = None) -> None:
+    """Print the time, action, outcome and actor of each of a person's events, oldest first."""
+    from sayso.accounts import audit, profiles
+
+    with _open(store) as opened:
+        found = audit.every(opened, profiles.get(opened, name).id)
+        _print_rows((audit.timestamp(each.at), each.action, each.outcome, each.actor) for each in found)
 
 
 @profiles_app.command("show")
@@ -103,16 +119,17 @@ def export_profile(
 @profiles_app.command("delete")
 def delete_profile(name: Name, store: StoreUrl = None) -> None:
     """Erase a person. This cannot be undone."""
-    with _open(store) as opened:
-        _erase(opened, name)
-
-
-def _erase(store: "Store", name: str, collection_id: str = "") -> None:
     from sayso.accounts import profiles
 
-    profile = profiles.get(store, name, collection_id)
-    erased, takes = profiles.delete(store, name, collection_id), _counted(profile.takes, "take")
-    typer.echo(f"Erased {profile.name}, with {takes}. The audit log records it under {erased}.")
+    with _open(store) as opened:
+        profile = profiles.get(opened, name)
+        profiles.delete(opened, name)
+    _say_erased(profile)
+
+
+def _say_erased(profile: "Profile") -> None:
+    takes = _counted(profile.takes, "take")
+    typer.echo(f"Erased {profile.name}, with {takes}. The audit log records it under {profile.id}.")
 
 
 @profiles_app.command()
@@ -171,7 +188,9 @@ def link(
     text: Annotated[str | None, typer.Option(help="What everyone says. Needed for a new collection.")] = None,
     consent: Annotated[str | None, typer.Option(help="What they agree to, in place of the standard words.")] = None,
     days: Annotated[float, typer.Option(help="How long the link lasts.")] = 14,
-    url: Annotated[str, typer.Option(help="Where colleagues reach the service.")] = "http://127.0.0.1:8000",
+    url: Annotated[
+        str | None, typer.Option(help="Where colleagues reach the service. Default: $SAYSO_HOST and $SAYSO_PORT.")
+    ] = None,
     store: StoreUrl = None,
 ) -> None:
     """Print a link for colleagues: with --text to a new collection, or else a new link in place of the old."""
@@ -179,12 +198,36 @@ def link(
 
     if consent is not None and text is None:
         raise SaysoError("--consent is for a new collection, which also needs --text")
+    collecting.checked_days(days)
+    url = _own_address() if url is None else url
+    if not re.fullmatch(r"https?://[^\s/#?]+[^\s#?]*", url, re.IGNORECASE):
+        raise SaysoError(f"--url is an address such as https://voice.example.com, not {url!r}")
     with _open(store, create=True) as opened:
         if text is not None:
             collecting.create(opened, name, text, collecting.CONSENT if consent is None else consent)
         typer.echo(f"{url.rstrip('/')}/#{collecting.invite(opened, collecting.get(opened, name), days)[1]}")
     if text is None:
         typer.echo(f"Any earlier link to {name} has stopped working.", err=True)
+
+
+def _own_address() -> str:
+    from sayso.service import settings
+
+    chosen = settings.read()
+    if not chosen.port:
+        raise SaysoError("SAYSO_PORT is 0, which is any port: say where the service is with --url")
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(chosen.host, chosen.host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{chosen.port}"
+
+
+@collections_app.command()
+def speakers(name: SetName, store: StoreUrl = None) -> None:
+    """Print the takes, sessions and name of everyone who has answered."""
+    from sayso.accounts import collecting
+
+    with _open(store) as opened:
+        found = collecting.speakers(opened, collecting.get(opened, name))
+    _print_rows((each.takes, each.sessions, each.name) for each in found)
 
 
 @collections_app.command("list")
@@ -221,7 +264,8 @@ def delete_collection(
     with _open(store) as opened:
         collection = collecting.get(opened, name)
         if speaker is not None:
-            _erase(opened, speaker, collection.id)
+            for profile in collecting.withdraw(opened, collection, speaker):
+                _say_erased(profile)
             typer.echo("Earlier exports, and models trained on them, still hold their voice.", err=True)
             return
         takes = _counted(collecting.size(opened, collection)[1], "take")
@@ -261,6 +305,18 @@ def events(store: StoreUrl = None) -> None:
     with _open(store) as opened:
         for event in audit.every(opened):
             typer.echo(json.dumps(vars(event) | {"at": audit.timestamp(event.at)}))
+
+
+@store_app.command()
+def decisions(
+    days: Annotated[int, typer.Option(min=1, max=366, help="How far back to go, today included.")] = 30,
+    store: StoreUrl = None,
+) -> None:
+    """Print the day (in UTC), action, outcome and count of each kind of decision."""
+    from sayso.accounts import audit
+
+    with _open(store) as opened:
+        _print_rows(vars(each).values() for each in audit.tallies(opened, days))
 
 
 @store_app.command()

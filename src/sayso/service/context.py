@@ -129,6 +129,19 @@ async def _call(request: Request, given: Annotated[HTTPAuthorizationCredentials 
 Anyone = Annotated[Call, Depends(_call)]
 
 
+def _any_token(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Token:
+    caller: Caller | None = request.scope.get(CALLER)
+    if caller and not caller.token:
+        raise Forbidden("forbidden", "this call needs a token, not a key")
+    token = caller.token if caller else given and access.find_token(request.app.state.service.store, given.credentials)
+    if not token:
+        raise access.unknown_secret()
+    return token
+
+
+AnyToken = Annotated[Token, Depends(_any_token)]  # Even a used one, which to every other call is unknown.
+
+
 def _needing(scope: str) -> Any:
     async def checked(call: Anyone) -> Call:
         call.caller.require(scope)

@@ -24,9 +24,11 @@ from sayso.service.settings import Settings
 BODY_LIMIT = "sayso.body_limit"  # In the scope. A call that takes audio raises it, once it knows the caller.
 CALLER = "sayso.caller"  # In the scope, if the request has a valid key or token.
 _JSON_BYTES = 64_000
+# The page plays a take back from memory, and Swagger UI's style sheet holds its icons.
+_POLICY = b"default-src 'self'; media-src blob:; img-src 'self' data:; base-uri 'none'; form-action 'none'"
 _HEADERS = [
     (b"cache-control", b"no-store"),
-    (b"content-security-policy", b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
+    (b"content-security-policy", _POLICY + b"; frame-ancestors 'none'"),
     (b"referrer-policy", b"no-referrer"),
     (b"x-content-type-options", b"nosniff"),
 ]

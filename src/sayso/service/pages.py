@@ -1,21 +1,30 @@
-"""What a browser loads. None of it needs a key."""
+"""What a browser loads, and the API's description. None of it needs a key."""
 
 from pathlib import Path
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
-_STATIC = Path(__file__).parent / "static"
+STATIC = Path(__file__).parent / "static"
+_PAGES = {"/": "index.html", "/console": "console.html", "/docs": "docs.html"}
 
 
 def install(app: FastAPI) -> None:
-    for path, file in {"/": "index.html", "/docs": "docs.html"}.items():
+    app.description = Path(__file__).with_name("introduction.md").read_text("utf-8")
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def document() -> dict[str, Any]:
+        return app.openapi()
+
+    for path, file in _PAGES.items():
         _add_page(app, path, file)
-    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
 
 
 def _add_page(app: FastAPI, path: str, file: str) -> None:
     @app.get(path, include_in_schema=False)
     async def page() -> FileResponse:
-        return FileResponse(_STATIC / file)
+        return FileResponse(STATIC / file)

@@ -1,9 +1,9 @@
 """The JSON that goes in and comes out."""
 
-from datetime import datetime
-from typing import Annotated, Generic, Literal, TypeVar
+from datetime import date, datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, HttpUrl
 
 from sayso.accounts import collecting
 from sayso.accounts.access import Action, Scope
@@ -18,6 +18,11 @@ PhraseText = Annotated[str, Field(min_length=1, max_length=MAX_PHRASE)]
 ConsentText = Annotated[str, Field(min_length=1, max_length=MAX_CONSENT, description="The words that were agreed to")]
 Score = Annotated[float | None, Field(description="A log-likelihood ratio. Null without the scope `scores`")]
 Decision = Literal["accept", "reject", "retry"]
+TokenAction = Literal["verify", "enrol"]
+
+
+def _example(**fields: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 class Given(BaseModel):
@@ -27,6 +32,8 @@ class Given(BaseModel):
 
 
 class Problem(BaseModel):
+    model_config = _example(code="profile_not_found", message="there is no profile named 'alice'")
+
     code: str = Field(description="Stable, for programs")
     message: str = Field(description="For people")
 
@@ -42,6 +49,8 @@ class NewConsent(Given):
 
 
 class NewProfile(Given):
+    model_config = _example(name="alice", phrase="up down left right", consent={"text": "I agree to voice login."})
+
     name: NameText
     consent: NewConsent
     condition: Condition | None = Field(None, description="If left out: `speaker` with a phrase, else the model's own")
@@ -84,9 +93,9 @@ class Prompt(BaseModel):
 
 
 class Verification(BaseModel):
-    decision: Decision
-    reason: str | None
-    advice: str | None
+    decision: Decision = Field(description="Let the person in only on `accept`")
+    reason: str | None = Field(description="Stable, for programs. Null on `accept`", examples=[None])
+    advice: str | None = Field(description="The reason, for people", examples=[""])
     score: Score
     threshold: float
     far: float
@@ -126,6 +135,8 @@ class Watchlist(BaseModel):
 
 
 class NewKey(Given):
+    model_config = _example(label="login", scopes=["verify"])
+
     label: NameText
     scopes: list[Scope] = Field(min_length=1)
 
@@ -143,15 +154,27 @@ class IssuedKey(Key):
 
 
 class NewToken(Given):
+    model_config = _example(profile="alice", action="verify")
+
     profile: NameText
-    action: Literal["enrol", "verify"]
+    action: TokenAction
+    upload: bool | None = Field(None, description="Offer to send a file. If left out: to enrol, and not to log in")
+    return_to: HttpUrl | None = Field(None, description="Where the browser goes afterwards, at one of `SAYSO_ORIGINS`")
 
 
 class Token(BaseModel):
     id: str
     action: Action
     expires_at: datetime
-    outcome: Decision | None = Field(description="The last login decided under this token")
+    outcome: Literal[Decision, "enrolled", "expired"] | None = Field(
+        description="`accept`, `enrolled` and `expired` are final. Until then, the last login decided, if any"
+    )
+    reason: str | None = Field(description="Of the last login decided")
+    redeemed_at: datetime | None
+
+
+class Redeemed(Token):
+    profile: str = Field(description="Who has logged in or enrolled")
 
 
 class IssuedToken(Token):
@@ -167,14 +190,24 @@ class Session(BaseModel):
     condition: Condition
     text: str | None = Field(None, description="What to say. Never a personal phrase at login")
     consent: str | None = None
-    complete: bool = False
+    complete: bool = Field(False, description="Accepted, enrolled, or with all of a session's takes")
     takes: int = 0
     speech_seconds: float = 0
     remaining_takes: int | None = None
     remaining_seconds: float | None = None
+    attempts: int = Field(0, description="Logins decided under this token")
+    outcome: Decision | None = Field(None, description="Of the last of them")
+    reason: str | None = None
+    blocked: str | None = Field(None, description="The error that any recording would get now, such as `locked`")
+    wait_seconds: int = Field(0, description="Until `too_many_failures` ends")
+    seconds_left: float = Field(description="Of the token's life")
+    upload: bool = Field(description="Whether to offer to send a file")
+    return_to: str | None = None
 
 
 class NewCollection(Given):
+    model_config = _example(name="team", phrase="up down left right")
+
     name: NameText
     phrase: PhraseText
     consent: ConsentText = collecting.CONSENT
@@ -192,15 +225,33 @@ class Collection(BaseModel):
 class NewSpeaker(Given):
     name: NameText
     agreed: Literal[True] = Field(description="The person has agreed to the collection's consent text")
+    returning: bool | None = Field(
+        None, description="False refuses a name given before, as `name_taken`. True resumes an unfinished session"
+    )
+
+
+class Speaker(BaseModel):
+    name: str
+    takes: int
+    sessions: int
+    joined_at: datetime
 
 
 class Event(BaseModel):
     id: str
     at: datetime
-    actor: str
+    actor: str = Field(description="The id of a key or token, or `local` or `service`")
     action: str
     profile_id: str | None
     outcome: str
+    name: str | None = Field(None, description="With `?names=true`, unless the person has been erased")
+
+
+class Tally(BaseModel):
+    day: date
+    action: str
+    outcome: str = Field(description="`accept`, or why not")
+    count: int
 
 
 class ModelFacts(BaseModel):

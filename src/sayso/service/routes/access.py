@@ -1,15 +1,13 @@
-"""Keys, tokens and the audit log."""
+"""Keys and tokens."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from sayso.accounts import access, audit, collecting, exports, profiles
-from sayso.accounts.errors import Forbidden
-from sayso.service import shapes
-from sayso.service.context import ID, Admin, After, AnyKey, Anyone, Id, Limit
+from sayso.accounts import access, outcomes
+from sayso.service import origins, shapes
+from sayso.service.context import Admin, AnyKey, Id
 from sayso.service.routes import answers
-from sayso.service.routes.collections import contributor_session
 
 router = APIRouter(prefix="/v1", tags=["Access"])
 
@@ -36,42 +34,27 @@ def revoke_key(call: Admin, id: Id) -> None:
 @router.post("/tokens", status_code=201)
 def issue_token(call: AnyKey, new: shapes.NewToken) -> shapes.IssuedToken:
     """Make a short-lived token for one action on one profile, for a browser. Scope: that action."""
-    return answers.issued(*access.issue_token(call.store, call.caller, new.action, new.profile))
+    if new.return_to:
+        origins.require_listed(new.return_to, call.service.settings.origins)
+    address = str(new.return_to or "")
+    return answers.issued(
+        *access.issue_token(call.store, call.caller, new.action, new.profile, upload=new.upload, return_to=address)
+    )
 
 
 @router.get("/tokens/{id}")
 def read_token(call: AnyKey, id: Id) -> shapes.Token:
-    """Learn how a browser's login ended. For the key that issued the token."""
-    return shapes.Token(**vars(access.read_token(call.store, call.caller, id)))
+    """See how far a browser has got. To let the person in, redeem it. For the key that issued the token."""
+    return shapes.Token(**vars(outcomes.read(call.store, call.caller, id)))
 
 
-@router.get("/session")
-def read_session(call: Anyone) -> shapes.Session:
-    """Learn what a token is for, and how far it has got. For any token."""
-    token = call.caller.token
-    if token is None:
-        raise Forbidden("forbidden", "this call needs a token, not a key")
-    if token.action == "invite":
-        found = collecting.of_token(call.store, token)
-        return shapes.Session(
-            action="invite", name=found.name, condition="global", text=found.phrase, consent=found.consent
-        )
-    if token.action == "contribute":
-        return contributor_session(call.store, token)
-    profile = profiles.by_id(call.store, token.profile_id or "")
-    condition = profile.details.condition
-    if token.action == "verify":
-        text = profile.details.phrase if condition == "global" else None
-        return shapes.Session(action="verify", name=profile.name, condition=condition, text=text)
-    progress = shapes.Progress(**exports.summary(profile)).model_dump()
-    return shapes.Session(action="enrol", text=profile.next_text, complete=profile.complete, **progress)
+@router.post("/tokens/{id}/redeem")
+def redeem_token(
+    call: AnyKey, id: Id, action: Annotated[shapes.TokenAction, Query(description="What the token was for")] = "verify"
+) -> shapes.Redeemed:
+    """Answers 200 exactly once, and only if the person was accepted or enrolled. For the key that issued the token.
 
-
-@router.get("/events")
-def list_events(
-    call: Admin, profile_id: Annotated[str | None, Query(pattern=ID)] = None, after: After = None, limit: Limit = 100
-) -> shapes.Page[shapes.Event]:
-    """Read the audit log, oldest first. Scope: `admin`."""
-    found = audit.page(call.store, after or "", limit + 1, profile_id)
-    items = [shapes.Event(**vars(event)) for event in found[:limit]]
-    return shapes.Page[shapes.Event](items=items, next=items[-1].id if len(found) > limit else None)
+    Otherwise 409: `not_finished`, `already_redeemed`, `token_expired` or `other_action`.
+    """
+    token, profile = outcomes.redeem(call.store, call.caller, id, action)
+    return shapes.Redeemed(**vars(token), profile=profile.name)

@@ -4,11 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from sayso.accounts import Store, collecting, exports, profiles
-from sayso.accounts.access import Token
-from sayso.audio import Clip
+from sayso.accounts import Store, collecting, exports
 from sayso.service import shapes
-from sayso.service.context import AUDIO_BODY, Admin, Anyone, Channel, Format, Name
+from sayso.service.context import Admin, Name
 from sayso.service.routes import answers
 
 router = APIRouter(prefix="/v1", tags=["Collections"])
@@ -46,41 +44,17 @@ def delete_collection(call: Admin, collection: Name) -> None:
     collecting.delete(call.store, collecting.get(call.store, collection))
 
 
+@router.get("/collections/{collection}/speakers")
+def list_speakers(call: Admin, collection: Name) -> list[shapes.Speaker]:
+    """List who has answered, with their takes and sessions. Scope: `admin`."""
+    found = collecting.speakers(call.store, collecting.get(call.store, collection))
+    return [shapes.Speaker(**vars(speaker)) for speaker in found]
+
+
 @router.delete("/collections/{collection}/speakers/{name}")
 def delete_speaker(call: Admin, collection: Name, name: Name) -> shapes.Deleted:
-    """Erase one colleague who withdraws. Scope: `admin`."""
-    return shapes.Deleted(id=profiles.delete(call.store, name, collecting.get(call.store, collection).id))
-
-
-@router.post("/session/speakers", status_code=201)
-def join_collection(call: Anyone, new: shapes.NewSpeaker) -> shapes.IssuedToken:
-    """Consent, and get a token to record with. For a collection's link."""
-    return answers.issued(*collecting.join(call.store, call.token("invite"), new.name))
-
-
-@router.post("/session/takes", status_code=201, openapi_extra=AUDIO_BODY)
-async def contribute_take(call: Anyone, channel: Channel = None, format: Format = None) -> shapes.Session:
-    """Add a recording of the collection's phrase. For the token that joining gave."""
-    token = call.token("contribute")
-
-    def add(audio: Clip) -> shapes.Session:
-        collecting.contribute(call.store, call.service.model, token, audio)
-        return contributor_session(call.store, token)
-
-    return await call.with_audio(channel, format, add)
-
-
-def contributor_session(store: Store, token: Token) -> shapes.Session:
-    profile, left = profiles.by_id(store, token.profile_id or ""), collecting.remaining(store, token)
-    return shapes.Session(
-        action="contribute",
-        name=profile.name,
-        condition="global",
-        text=profile.details.phrase,
-        complete=not left,
-        takes=store.policy.takes - left,
-        remaining_takes=left,
-    )
+    """Erase one colleague who withdraws, whatever the letter case of their name. Scope: `admin`."""
+    return shapes.Deleted(id=collecting.withdraw(call.store, collecting.get(call.store, collection), name)[0].id)
 
 
 def _described(store: Store, collection: collecting.Collection) -> shapes.Collection:

@@ -1,7 +1,5 @@
 """Health, metrics, and what the service says about itself."""
 
-from typing import Any
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -40,8 +38,3 @@ def read_model(call: AnyKey) -> shapes.ModelFacts:
         far=far,
         threshold=model.threshold(far),
     )
-
-
-@router.get("/openapi.json", include_in_schema=False)
-def openapi(call: AnyKey) -> dict[str, Any]:
-    return call.request.app.openapi()

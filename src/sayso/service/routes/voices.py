@@ -5,7 +5,7 @@ from typing import Annotated
 import anyio.to_thread
 from fastapi import APIRouter, Query
 
-from sayso.accounts import access, identification, logins, prompts
+from sayso.accounts import identification, logins, outcomes, prompts
 from sayso.audio import Clip
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, ID, Admin, After, Anyone, Channel, Far, Format, Identifier, Limit, Name
@@ -31,7 +31,7 @@ async def verify(
     def judge(audio: Clip) -> Result:
         result = logins.login(call.store, call.service.model, name, audio, prompt=prompt, far=rate)
         if call.caller.token:
-            access.note_outcome(call.store, call.caller.token, result.decision)
+            outcomes.note(call.store, call.caller.token, result)
         return result
 
     result = await call.with_audio(channel, format, judge, login=True)
@@ -41,9 +41,13 @@ async def verify(
 
 @router.post("/profiles/{name}/prompts", tags=["Verification"], status_code=201)
 async def issue_prompt(call: Anyone, name: Name) -> shapes.Prompt:
-    """Draw a random text for one prompted login. Scope: `verify`, or a token to verify this profile."""
+    """Draw a random text for one prompted login. Scope: `verify`, or a token to verify this profile.
+
+    A profile's tokens get the same prompt until it is used or has under 20 s left.
+    """
     await call.require_for_profile("verify", name)
-    prompt = await anyio.to_thread.run_sync(prompts.issue, call.store, call.service.model, name)
+    shared = call.caller.token is not None
+    prompt = await anyio.to_thread.run_sync(lambda: prompts.issue(call.store, call.service.model, name, shared=shared))
     return shapes.Prompt(**vars(prompt))
 
 

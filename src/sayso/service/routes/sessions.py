@@ -1,0 +1,83 @@
+"""What a browser does with its token. The page keeps no state of its own: it asks here after every step."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request
+
+from sayso.accounts import AccountError, Store, collecting, enrolment, exports, profiles
+from sayso.accounts.access import Token
+from sayso.accounts.errors import TooSoon
+from sayso.accounts.profiles import Profile
+from sayso.audio import Clip
+from sayso.service import shapes
+from sayso.service.context import AUDIO_BODY, Anyone, AnyToken, Channel, Format
+from sayso.service.routes import answers
+
+router = APIRouter(prefix="/v1/session", tags=["Browser sessions"])
+
+
+@router.get("")
+def read_session(request: Request, token: AnyToken) -> shapes.Session:
+    """Learn what a token is for, and how far it has got. For any token, even one whose login was accepted."""
+    return _session(request.app.state.service.store, token)
+
+
+@router.post("/speakers", status_code=201)
+def join_collection(call: Anyone, new: shapes.NewSpeaker) -> shapes.IssuedToken:
+    """Consent, and get a token to record with. For a collection's link."""
+    return answers.issued(*collecting.join(call.store, call.token("invite"), new.name, new.returning))
+
+
+@router.post("/takes", status_code=201, openapi_extra=AUDIO_BODY)
+async def contribute_take(call: Anyone, channel: Channel = None, format: Format = None) -> shapes.Session:
+    """Add a recording of the collection's phrase. For the token that joining gave."""
+    token = call.token("contribute")
+
+    def add(audio: Clip) -> shapes.Session:
+        collecting.contribute(call.store, call.service.model, token, audio)
+        return _session(call.store, token)
+
+    return await call.with_audio(channel, format, add)
+
+
+@router.delete("/takes")
+def start_again(call: Anyone) -> shapes.Session:
+    """Erase the takes of an unfinished enrolment or session. For a token to enrol, or the one that joining gave."""
+    token = call.caller.token
+    if token and token.action == "contribute":
+        collecting.start_again(call.store, token)
+    else:
+        token = call.token("enrol")
+        enrolment.start_again(call.store, profiles.by_id(call.store, token.profile_id or "").name)
+    return _session(call.store, token)
+
+
+def _session(store: Store, token: Token) -> shapes.Session:
+    facts: dict[str, Any] = vars(token) | {"seconds_left": token.expires_at - store.clock()}
+    if token.action == "invite":
+        found = collecting.of_token(store, token)
+        return shapes.Session(**facts, name=found.name, condition="global", text=found.phrase, consent=found.consent)
+    profile = profiles.by_id(store, token.profile_id or "")
+    details = profile.details
+    facts |= {"name": profile.name, "condition": details.condition, "return_to": token.return_to(profile)}
+    facts |= _obstacle(store, token, profile)
+    if token.action == "verify":
+        text = details.phrase if details.condition == "global" else None
+        return shapes.Session(**facts, text=text, complete=token.outcome == "accept")
+    if token.action == "enrol":
+        progress = shapes.Progress(**exports.summary(profile)).model_dump()
+        return shapes.Session(**progress | facts, text=profile.next_text, complete=profile.usable)
+    left = collecting.remaining(store, token)
+    given = store.policy.takes - left
+    return shapes.Session(**facts, text=details.phrase, complete=not left, takes=given, remaining_takes=left)
+
+
+def _obstacle(store: Store, token: Token, profile: Profile) -> dict[str, Any]:
+    try:
+        if token.action == "verify":
+            profile.require_attempt(store)
+        else:
+            profile.require_open()
+    except AccountError as error:
+        return {"blocked": error.code, "wait_seconds": error.seconds if isinstance(error, TooSoon) else 0}
+    return {}

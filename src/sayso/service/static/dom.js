@@ -1,0 +1,12 @@
+// Building elements. Text from the server or a user only ever becomes a text node.
+
+export function h(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.filter((child) => child || child === 0));
+  return node;
+}
+
+// Rewriting a live region with the same text would have it read out again.
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}

@@ -1,0 +1,142 @@
+"""Someone with Chromium, a phone's screen and a keyboard. SAYSO_TEST_SCREENSHOTS=FOLDER keeps pictures."""
+
+import os
+import shutil
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx2
+import numpy as np
+import pytest
+import soundfile
+from fastapi.responses import HTMLResponse
+from playwright.sync_api import expect, sync_playwright
+
+from sayso.accounts import access
+from sayso.audio import load
+from sayso.service import settings
+from sayso.service.app import create_app
+from tests.accounts.fixtures import missing
+from tests.service.running import in_thread, listening
+
+NAME = "<img src=x onerror=alert(1)>/زينب"
+PHONE = {"width": 360, "height": 640}
+expect.set_options(timeout=20_000)
+
+
+def write_playable(source, path):
+    """Returns its length in seconds."""
+    audio = load(source, 48000)
+    soundfile.write(path, 0.5 * audio.samples / (np.abs(audio.samples).max() or 1), audio.rate, "PCM_16")
+    return audio.seconds
+
+
+class Visitor:
+    def __init__(self, browser, microphone):
+        self.page, self.microphone, self.faults = browser.new_page(viewport=PHONE), microphone, []
+        self.page.on("pageerror", lambda error: self.faults.append(error))
+        self.page.on("console", lambda said: "Content Security" in said.text and self.faults.append(said.text))
+        local = ("http://127.0.0.1:", "http://localhost:", "blob:", "data:")
+        self.page.on("request", lambda sent: sent.url.startswith(local) or self.faults.append(sent.url))
+        self.page.add_init_script("outcomes = []; addEventListener('sayso-outcome', (e) => outcomes.push(e.detail))")
+
+    @property
+    def outcomes(self):
+        return [each["outcome"] for each in self.page.evaluate("outcomes")]
+
+    @property
+    def words(self):
+        """What the element asks to hear."""
+        expect(self.button("Record")).to_be_enabled()
+        return self.page.locator("[part=text]").inner_text()
+
+    def go(self, url):
+        self.page.goto(url)
+
+    def type(self, keys):
+        for key in keys:
+            self.page.keyboard.press({"\t": "Tab", "\n": "Enter"}.get(key, key))
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True)
+
+    def reach(self, control):
+        expect(control).to_be_enabled()
+        for _ in range(30):
+            if control.evaluate("(node) => node.matches(':focus')"):
+                return
+            self.page.keyboard.press("Tab")
+        pytest.fail(f"the keyboard does not reach {control}")
+
+    def press(self, name):
+        self.reach(self.button(name))
+        self.page.keyboard.press("Enter")
+
+    def speak(self, source, picture=None, button="Record"):
+        """Record while the microphone plays `source`. Chromium reads the file each time it is opened."""
+        seconds = write_playable(source, self.microphone)
+        self.press(button)
+        expect(self.button("Stop")).to_be_focused()
+        self.page.wait_for_timeout(1000 * seconds / 2)
+        self.look(picture)
+        self.page.wait_for_timeout(1000 * seconds / 2 + 300)
+        self.page.keyboard.press("Space")
+
+    def upload(self, data):
+        file = self.microphone.with_name(f"{zlib.crc32(data)}.wav")
+        file.write_bytes(data)
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Upload a file")
+        chooser.value.set_files(file)
+
+    def sees(self, text, picture=None):
+        expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()
+        assert self.page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+        self.look(picture)
+
+    def sees_no(self, text):
+        expect(self.page.get_by_text(text).locator("visible=true")).to_have_count(0)
+
+    def look(self, name):
+        if name and (folder := os.environ.get("SAYSO_TEST_SCREENSHOTS")):
+            for label, size in [("desktop", {"width": 1000, "height": 640}), ("phone", PHONE)]:
+                self.page.set_viewport_size(size)
+                self.page.screenshot(path=Path(folder) / f"{name}-{label}.png", full_page=True)
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not (program := shutil.which("chromium")):
+        missing("Chromium is not installed")
+    microphone = tmp_path_factory.mktemp("microphone") / "now.wav"
+    flags = ["--use-fake-ui-for-media-stream", "--use-fake-device-for-media-stream", "--disable-gpu", "--disable-quic"]
+    flags.append(f"--use-file-for-fake-audio-capture={microphone}%noloop")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as chromium:
+        yield chromium, microphone
+
+
+@pytest.fixture
+def visitor(browser):
+    someone = Visitor(*browser)
+    yield someone
+    someone.page.close()
+    assert someone.faults == []
+
+
+@pytest.fixture
+def live(store, model):
+    """The service with the stand-in model and the tests' clock, and a `site` that it lists: an empty, strict page."""
+    listeners, key = (listening(), listening()), access.create_key(store, "tests", ["admin"])[1]
+    url, site = (f"http://127.0.0.1:{listener.getsockname()[1]}" for listener in listeners)
+    policy = f"default-src 'none'; script-src {url}; connect-src {url}; require-trusted-types-for 'script'"
+    host = HTMLResponse("<!doctype html><title>Host</title>", headers={"Content-Security-Policy": policy})
+    app = create_app(settings.read(origins=site), replace(store, policy=settings.policy()), model)
+    options = {"base_url": url, "headers": {"Authorization": f"Bearer {key}"}, "timeout": 30, "trust_env": False}
+    with in_thread(app, listeners[0]), in_thread(host, listeners[1], lifespan="off"), httpx2.Client(**options) as api:
+
+        def token(profile, action="verify", **more):
+            return api.post("/v1/tokens", json={"profile": profile, "action": action, **more}).raise_for_status().json()
+
+        yield SimpleNamespace(url=url, site=site, key=key, api=api, token=token)
