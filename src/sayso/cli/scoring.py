@@ -11,7 +11,7 @@ from sayso.cli.people import AsJson, Channel, Far, Format, ModelPath
 from sayso.cli.progress import bars
 from sayso.cli.pull import mention_pull
 from sayso.cli.results import show
-from sayso.cli.training import ClusterAddress, refuse_to_overwrite
+from sayso.cli.training import ClusterAddress, VectorFiles, refuse_to_overwrite
 from sayso.errors import SaysoError
 
 
@@ -37,25 +37,42 @@ def score(
     format: OutputFormat = ScoreFormat.CSV,
     cluster: ClusterAddress = None,
     alone: Annotated[bool, typer.Option("--alone", help="Judge each model as if nobody else were enrolled.")] = False,
+    vectors: VectorFiles = None,
 ) -> None:
     """Score every trial of a list."""
     import numpy as np
 
     from sayso import lists
-    from sayso.runtime.cluster import open_runner
-    from sayso.training.batch import score_trials
-    from sayso.verifier import load
 
-    refuse_to_overwrite(output, enrol, model)  # The trial list loses nothing by becoming its score list.
-    verifier = load(model)
-    enrolments, listed = lists.read_enrolled_trials(enrol, trials, audio)
-    with bars() as progress, open_runner(cluster, progress) as work:
-        columns = score_trials(verifier, enrolments, listed, far=far, work=work, as_store=not alone)
+    refuse_to_overwrite(output, enrol, model, *vectors or [])  # The trial list loses nothing by becoming its scores.
+    if vectors:
+        from sayso.jobs.vectors import score_vectors
+        from sayso.lists.vectors import read_vectors
+        from sayso.systems.vectors import load_vector_model
+
+        if audio or cluster:
+            raise SaysoError(f"--{'audio' if audio else 'cluster'} is for audio, and does not go with --vectors")
+        if far is not None and not model:
+            raise SaysoError("a false-accept rate needs a --model: make one with `sayso train --vectors`")
+        back_end, given = load_vector_model(model) if model else None, read_vectors(*vectors)
+        enrolments, listed = lists.read_enrolled_trials(enrol, trials, lists.NAMES_ONLY)
+        columns = score_vectors(back_end, given, enrolments, listed, far=far, as_store=not alone)
+    else:
+        from sayso.runtime.cluster import open_runner
+        from sayso.training.batch import score_trials
+        from sayso.verifier import load
+
+        verifier = load(model)
+        enrolments, listed = lists.read_enrolled_trials(enrol, trials, audio)
+        with bars() as progress, open_runner(cluster, progress) as work:
+            columns = score_trials(verifier, enrolments, listed, far=far, work=work, as_store=not alone)
     lists.write_scores(listed, columns, output, format.value)
     unscored = int(np.isnan(np.asarray(columns["score"])).sum())
-    note = f"; {unscored:,} have unusable audio and no score" if unscored else ""
+    note = f"; {unscored:,} have {'no vector' if vectors else 'unusable audio'} and no score" if unscored else ""
     typer.echo(f"Wrote {len(listed):,} trials to {output}{note}.", err=True)
-    if not any(take.text for take in listed.tests):
+    if vectors and not model:
+        typer.echo("These are plain cosines. For decisions, give a --model from `sayso train --vectors`.", err=True)
+    elif not vectors and not any(take.text for take in listed.tests):
         mention_pull(model)
 
 

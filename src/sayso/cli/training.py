@@ -1,8 +1,10 @@
 """`train` and `cache`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -14,6 +16,10 @@ MOST_LISTED = 50
 
 ClusterAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, whose workers see the audio at the same paths.")
+]
+VectorFiles = Annotated[
+    list[Path] | None,
+    typer.Option("--vectors", metavar="FILE", help="Embeddings in place of audio: .npz, .ark or .scp. Repeatable."),
 ]
 
 
@@ -29,12 +35,21 @@ class Band(StrEnum):
     WIDE = "wide"
 
 
+class Scoring(StrEnum):
+    COSINE = "cosine"
+    PLDA = "plda"
+    FUSED = "fused"
+
+
 def train(
     development: Annotated[Path, typer.Argument(metavar="DEV", help="A list, a Kaldi data directory or a folder.")],
-    condition: Annotated[
-        Condition, typer.Option(case_sensitive=False, help="One phrase for all, one each, a prompt, or any speech.")
-    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    condition: Annotated[
+        Condition | None,
+        typer.Option(
+            case_sensitive=False, help="One phrase for all, one each, a prompt, or any speech. Audio needs it."
+        ),
+    ] = None,
     background: Annotated[
         str | None,
         typer.Option(
@@ -54,8 +69,33 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
     cluster: ClusterAddress = None,
+    vectors: VectorFiles = None,
+    scoring: Annotated[
+        Scoring | None, typer.Option(case_sensitive=False, help="With --vectors. Default: both, fused.")
+    ] = None,
+    normalisation: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help="With --vectors: none, z, t, zt, tz, s, adaptive_s, ratio or shifted_ratio."),
+    ] = None,
 ) -> None:
     """Train a model, and print the error rates to expect of it."""
+    if vectors:
+        for_audio = {
+            "recipe": recipe != "default",
+            "band": band,
+            "embedding": embedding,
+            "list": lists,
+            "cluster": cluster,
+        }
+        if given := [name for name, value in for_audio.items() if value]:
+            raise SaysoError(f"--{given[0]} is for audio. With --vectors, choose by --scoring and --normalisation")
+        _train_on_vectors(development, output, vectors, background, scoring, normalisation, far, seed)
+        return
+    if scoring or normalisation:
+        raise SaysoError("--scoring and --normalisation go with --vectors. For audio, the recipe chooses them")
+    if condition is None:
+        raise SaysoError(f"training on audio needs --condition: one of {', '.join(Condition)}")
+
     from sayso.files import whole
     from sayso.runtime.cluster import open_runner
     from sayso.scoring.thresholds import DEFAULT_FAR
@@ -67,34 +107,79 @@ def train(
         raise SaysoError("--list takes NAME=PATH")
     refuse_to_overwrite(output, development, background, recipe, embedding, *(e.partition("=")[2] for e in lists or []))
     chosen = read_recipe(recipe)
+    # The file is opened first, so that a bad path costs no training.
+    with (
+        _naming_the_skipped() as skipped,
+        whole(output, "wb") as file,
+        bars() as progress,
+        open_processes(progress) if cluster is None else open_runner(cluster, progress) as work,
+    ):
+        model = pipeline.train(
+            development,
+            condition.value,
+            background=None if (background or "").lower() == "none" else background or pipeline.DEFAULT,
+            recipe=chosen.model_copy(update={"band": band.value}) if band else chosen,
+            seed=seed,
+            far=DEFAULT_FAR if far is None else far,
+            embedding=embedding,
+            lists={name: path for name, _, path in (each.partition("=") for each in lists or [])},
+            work=work,
+            skipped=skipped,
+        )
+        file.write(model.to_bytes())
+    typer.echo(f"Wrote {output} (model {model.id}).")
+    typer.echo("\n".join(summary.expectations(model)))
+
+
+def _train_on_vectors(
+    development: Path,
+    output: Path,
+    files: list[Path],
+    background: str | None,
+    scoring: Scoring | None,
+    normalisation: str | None,
+    far: float | None,
+    seed: int,
+) -> None:
+    from sayso.lists import NAMES_ONLY, Utterance, read_development
+    from sayso.lists.vectors import read_vectors
+    from sayso.scoring.normalisation import Kind
+    from sayso.scoring.thresholds import DEFAULT_FAR
+    from sayso.systems.vectors import VectorModel, load_vector_model
+    from sayso.training.vectors import description, train_vector_model
+    from sayso.verifier import BUNDLED, is_model
+
+    refuse_to_overwrite(output, development, background, *files)
+    prior: VectorModel | list[Utterance] | None = None
+    if background and background.lower() != "none":
+        trained = background == BUNDLED or (Path(background).is_file() and is_model(background))
+        prior = load_vector_model(background) if trained else read_development(background, NAMES_ONLY)
+    with _naming_the_skipped() as skipped:
+        model = train_vector_model(
+            read_vectors(*files),
+            read_development(development, NAMES_ONLY),
+            background=prior,
+            scoring=(scoring or Scoring.FUSED).value,
+            normalisation=cast(Kind, (normalisation or "none").lower().replace("-", "_")),
+            far=DEFAULT_FAR if far is None else far,
+            seed=seed,
+            skipped=skipped,
+        )
+    model.save(output)
+    typer.echo("\n".join([f"Wrote {output}.", *description(model)]))
+
+
+@contextmanager
+def _naming_the_skipped() -> Iterator[list[str]]:
+    """They are printed even if training fails, since they may be why."""
     skipped: list[str] = []
     try:
-        # The file is opened first, so that a bad path costs no training.
-        with (
-            whole(output, "wb") as file,
-            bars() as progress,
-            open_processes(progress) if cluster is None else open_runner(cluster, progress) as work,
-        ):
-            model = pipeline.train(
-                development,
-                condition.value,
-                background=None if (background or "").lower() == "none" else background or pipeline.DEFAULT,
-                recipe=chosen.model_copy(update={"band": band.value}) if band else chosen,
-                seed=seed,
-                far=DEFAULT_FAR if far is None else far,
-                embedding=embedding,
-                lists={name: path for name, _, path in (each.partition("=") for each in lists or [])},
-                work=work,
-                skipped=skipped,
-            )
-            file.write(model.to_bytes())
+        yield skipped
     finally:
         for line in skipped[:MOST_LISTED]:
             typer.echo(f"Skipped {line}", err=True)
         if len(skipped) > MOST_LISTED:
             typer.echo(f"Skipped {len(skipped) - MOST_LISTED} more: `sayso check` lists them all.", err=True)
-    typer.echo(f"Wrote {output} (model {model.id}).")
-    typer.echo("\n".join(summary.expectations(model)))
 
 
 def cache(clear: Annotated[bool, typer.Option("--clear", help="Delete everything in it.")] = False) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sayso.jobs.checking import Findings
+from sayso.jobs.checking import AudioFindings, Findings
 from sayso.jobs.likeness import FEWEST_SPEAKERS as FEWEST_COMPARED
 from sayso.lists.paths import sample
 from sayso.scoring.thresholds import FEWEST_SPEAKERS, MANY_SPEAKERS
@@ -15,18 +15,24 @@ EVIDENCE = {"recording": "shares a recording with", "name": "has the same name a
 
 def description(found: Findings) -> list[str]:
     lines = [f"Recordings: {found.recordings} usable, of {found.listed} listed"]
+    heard = found if isinstance(found, AudioFindings) else None
     if found.recordings:
         lines += [
-            f"Speakers:   {found.speakers}, of whom {found.low_voices} have low voices",
+            f"Speakers:   {found.speakers}" + (f", of whom {heard.low_voices} have low voices" if heard else ""),
             f"Sessions:   {found.sessions}, and speakers with two or more: {found.speakers_with_two_sessions}",
+        ]
+    if found.recordings and isinstance(found, AudioFindings):
+        lines += [
             f"Net speech: {found.speech_seconds / 60:.1f} minutes; the median recording has "
             f"{found.median_speech_seconds:.1f} s, {found.median_snr_db:.0f} dB above the noise",
             f"Bandwidth:  {found.narrow_band} telephone, {found.recordings - found.narrow_band} wide",
             f"Texts:      {found.texts}" + (f"; recordings with none: {found.without_text}" * bool(found.without_text)),
         ]
     sections = {
-        "Unreadable files, which stop training": found.unreadable,
-        "Unusable audio, which training leaves out": [f"{each['path']}: {each['reason']}" for each in found.unusable],
+        "Unreadable files, which stop training": heard.unreadable if heard else [],
+        f"Unusable {'audio' if heard else 'rows'}, which training leaves out": [
+            f"{each['path']}: {each['reason']}" for each in found.unusable
+        ],
         "Duplicates": [_duplicate(each) for each in found.duplicates],
         "Labels to check by ear": [_doubt(each) for each in found.doubtful_labels],
         "Speakers who may be one person": [f"{first!r} and {second!r}" for first, second in found.alike_speakers],
@@ -54,7 +60,10 @@ def next_steps(found: Findings) -> list[str]:
         steps.append(f"More speakers, towards {MANY_SPEAKERS}: with few, the threshold carries a wide margin.")
     if not found.recordings:
         return steps
-    if min(found.low_voices, found.speakers - found.low_voices) < found.speakers / 4:
+    if (
+        isinstance(found, AudioFindings)
+        and min(found.low_voices, found.speakers - found.low_voices) < found.speakers / 4
+    ):
         lacking = "low" if found.low_voices < found.speakers / 2 else "high"
         steps.append(f"More {lacking} voices: the false-accept rate is known only for the kinds of voice in the list.")
     if (missing := min(REPEATED_SPEAKERS, found.speakers) - found.speakers_with_two_sessions) > 0:
@@ -62,6 +71,8 @@ def next_steps(found: Findings) -> list[str]:
             f"A second session, on another day and device, from {missing} more of the speakers: "
             "false rejects are measured on those. Name the sessions in a session column."
         )
+    if not isinstance(found, AudioFindings):
+        return steps
     if (found.median_speech_seconds or 0) < SHORT_SECONDS:
         steps.append("Longer recordings: choose a phrase that takes two or three seconds to say.")
     if (found.median_snr_db or 0) < NOISY_DB:

@@ -1,9 +1,10 @@
 """What a development list holds, and what is wrong with it, before anything is trained."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from sayso.frontend.quality import Quality
 from sayso.jobs import likeness
 from sayso.jobs.embedding import embedders, vector_of
 from sayso.lists import Utterance
+from sayso.lists.vectors import NO_VECTOR, Vectors
 from sayso.runtime.cache import Cache
 from sayso.runtime.recordings import cached_recording, content_of, describe
 from sayso.runtime.runner import Runner
@@ -27,18 +29,24 @@ from sayso.verifier import Model
 
 
 @dataclass(frozen=True)
-class Inspected:
+class Compared:
+    """content: equal only for exact copies."""
+
     recording: Utterance
+    name: str
     content: str
+    vector: Floats
+
+
+@dataclass(frozen=True)
+class Inspected(Compared):
     quality: Quality
     narrow: bool
-    vector: Floats
     signature: Floats
 
-    @property
-    def name(self) -> str:
-        clip = self.recording.clip
-        return _named(clip) + (f", channel {clip.channel}" if clip.channel else "")
+
+C = TypeVar("C", bound=Compared)
+Copies = Iterable[tuple[int, int]]  # Each row that repeats an earlier one, with the first that it repeats.
 
 
 @dataclass(frozen=True)
@@ -50,6 +58,16 @@ class Findings:
     speakers: int
     sessions: int
     speakers_with_two_sessions: int
+    unusable: list[dict[str, str]]
+    duplicates: list[dict[str, str]]
+    voices_compared: bool
+    doubtful_labels: list[dict[str, str | None]]
+    alike_speakers: list[tuple[str, str]]
+    shared_speakers: list[dict[str, str]] | None
+
+
+@dataclass(frozen=True)
+class AudioFindings(Findings):
     low_voices: int
     speech_seconds: float
     median_speech_seconds: float | None
@@ -59,12 +77,6 @@ class Findings:
     without_text: int
     rare_words: list[str]
     unreadable: list[str]
-    unusable: list[dict[str, str]]
-    duplicates: list[dict[str, str]]
-    voices_compared: bool
-    doubtful_labels: list[dict[str, str | None]]
-    alike_speakers: list[tuple[str, str]]
-    shared_speakers: list[dict[str, str]] | None
 
 
 def check(
@@ -72,27 +84,20 @@ def check(
     recordings: Sequence[Utterance],
     against: Sequence[Utterance] | None = None,
     work: Runner | None = None,
-) -> Findings:
+) -> AudioFindings:
     """`against`: an evaluation list's recordings. Those whose speaker is unknown have the empty label."""
     work, scorer = work or Runner(), next(iter(embedders(model).values()))
     heard, unreadable = _hear_all(work, "Reading the list", recordings, model.band, scorer)
     others, unread = _hear_all(work, "Reading the evaluation list", against or [], model.band, scorer)
-    usable = [each for each in heard if not each.quality.problem]
-    repeats = dict(likeness.copies(np.array([each.signature for each in usable])))
-    kept = [each for row, each in enumerate(usable) if row not in repeats]
+    usable, others = ([each for each in some if not each.quality.problem] for some in (heard, others))
+    unusable = [{"path": each.name, "reason": problem.reason} for each in heard if (problem := each.quality.problem)]
+    found, kept = _compare(len(recordings), usable, unusable, others, against, _same_sounds)
     by_speaker = grouped(kept, lambda each: each.recording.speaker)
-    sessions = [len({each.recording.session for each in own}) for own in by_speaker.values()]
     texts = [words(each.recording.text) for each in kept]
     pairs = {(word, each.recording.speaker) for each, text in zip(kept, texts, strict=True) for word in text}
     pitches = [np.median([each.quality.pitch_hz for each in own]) for own in by_speaker.values()]
-    compared = len(by_speaker) >= likeness.FEWEST_SPEAKERS
-    alike, alike_outside = _alike(kept, others) if compared else ([], [])
-    return Findings(
-        listed=len(recordings),
-        recordings=len(kept),
-        speakers=len(by_speaker),
-        sessions=sum(sessions),
-        speakers_with_two_sessions=sum(count > 1 for count in sessions),
+    return AudioFindings(
+        **vars(found),
         low_voices=sum(bool(pitch <= HIGH_VOICE_HZ) for pitch in pitches),
         speech_seconds=round(sum(each.quality.speech_seconds for each in kept), 2),
         median_speech_seconds=_median([each.quality.speech_seconds for each in kept]),
@@ -104,13 +109,66 @@ def check(
             word for word, count in Counter(word for word, _ in pairs).items() if count < FEWEST_SPEAKERS
         ),
         unreadable=unreadable + unread,
-        unusable=[{"path": each.name, "reason": problem.reason} for each in heard if (problem := each.quality.problem)],
-        duplicates=[_duplicate(usable[row], usable[first]) for row, first in repeats.items()],
+    )
+
+
+def check_vectors(
+    vectors: Vectors, recordings: Sequence[Utterance], against: Sequence[Utterance] | None = None
+) -> Findings:
+    """What vectors alone can show, of lists that were read for their names only."""
+
+    def looked_up(listed: Sequence[Utterance]) -> tuple[list[Compared], list[str]]:
+        names = [str(each.clip.source) for each in listed]
+        rows = vectors.rows(names).tolist()
+        found = [
+            Compared(each, name, str(vectors.contents[row]), vectors.units[row])
+            for each, name, row in zip(listed, names, rows, strict=True)
+            if row >= 0
+        ]
+        return found, [name for name, row in zip(names, rows, strict=True) if row < 0]
+
+    (usable, absent), (others, _) = looked_up(recordings), looked_up(against or [])
+    unusable = [{"path": name, "reason": NO_VECTOR} for name in absent]
+    return _compare(len(recordings), usable, unusable, others, against, _same_contents)[0]
+
+
+def _compare(
+    listed: int,
+    usable: Sequence[C],
+    unusable: list[dict[str, str]],
+    others: Sequence[C],
+    against: Sequence[Utterance] | None,
+    copies: Callable[[Sequence[C]], Copies],
+) -> tuple[Findings, list[C]]:
+    """What is wrong with the labels, and the recordings that repeat no other."""
+    repeats = dict(copies([*usable, *others]))
+    kept = [each for row, each in enumerate(usable) if row not in repeats]
+    by_speaker = grouped(kept, lambda each: each.recording.speaker)
+    sessions = [len({each.recording.session for each in own}) for own in by_speaker.values()]
+    compared = len(by_speaker) >= likeness.FEWEST_SPEAKERS
+    alike, alike_outside = _alike(kept, others) if compared else ([], [])
+    return Findings(
+        listed=listed,
+        recordings=len(kept),
+        speakers=len(by_speaker),
+        sessions=sum(sessions),
+        speakers_with_two_sessions=sum(count > 1 for count in sessions),
+        unusable=unusable,
+        duplicates=[_duplicate(usable[row], usable[first]) for row, first in repeats.items() if row < len(usable)],
         voices_compared=compared,
         doubtful_labels=_doubtful(kept) if compared else [],
         alike_speakers=alike,
-        shared_speakers=None if against is None else _shared(usable, others, against, alike_outside),
-    )
+        shared_speakers=None if against is None else _shared(usable, others, against, alike_outside, repeats.items()),
+    ), kept
+
+
+def _same_sounds(heard: Sequence[Inspected]) -> Copies:
+    return likeness.copies(np.array([each.signature for each in heard]))
+
+
+def _same_contents(heard: Sequence[Compared]) -> Copies:
+    firsts: dict[str, int] = {}
+    return [(row, first) for row, each in enumerate(heard) if (first := firsts.setdefault(each.content, row)) != row]
 
 
 def _hear_all(
@@ -129,13 +187,15 @@ def _hear(recordings: Sequence[Utterance], cache: Cache, band: BandName, scorer:
             sound = cached_recording(cache, recording.clip, content := content_of(recording.clip), band)
             narrow = is_narrow(sound.audio(BANDS["wide"].rate))
             signature = likeness.signature(vector := vector_of(scorer, sound), sound.features)
-            heard.append(Inspected(recording, content, sound.quality, narrow, vector, signature))
+            heard.append(
+                Inspected(recording, _named(recording.clip), content, vector, sound.quality, narrow, signature)
+            )
         except (AudioError, OSError) as error:
             heard.append(str(error))
     return heard
 
 
-def _duplicate(copy: Inspected, first: Inspected) -> dict[str, str]:
+def _duplicate(copy: Compared, first: Compared) -> dict[str, str]:
     return {
         "path": copy.name,
         "speaker": copy.recording.speaker,
@@ -145,7 +205,7 @@ def _duplicate(copy: Inspected, first: Inspected) -> dict[str, str]:
     }
 
 
-def _doubtful(heard: Sequence[Inspected]) -> list[dict[str, str | None]]:
+def _doubtful(heard: Sequence[Compared]) -> list[dict[str, str | None]]:
     names, speakers = _numbered(heard)
     return [
         {"path": heard[row].name, "speaker": names[speakers[row]], "sounds_like": None if like is None else names[like]}
@@ -154,10 +214,10 @@ def _doubtful(heard: Sequence[Inspected]) -> list[dict[str, str | None]]:
 
 
 def _alike(
-    heard: Sequence[Inspected], others: Sequence[Inspected]
+    heard: Sequence[Compared], others: Sequence[Compared]
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """The pairs of speakers who sound like one person: within the list, and from it to the evaluation list."""
-    others = [each for each in others if each.recording.speaker and not each.quality.problem]
+    others = [each for each in others if each.recording.speaker]
     (names, speakers), (outside, strangers) = _numbered(heard), _numbered(others)
     numbers = np.array([*speakers, *(len(names) + number for number in strangers)])
     pairs = list(likeness.same_people(_vectors([*heard, *others]), numbers, len(names)))
@@ -168,30 +228,30 @@ def _alike(
 
 
 def _shared(
-    heard: Sequence[Inspected],
-    others: Sequence[Inspected],
+    heard: Sequence[Compared],
+    others: Sequence[Compared],
     against: Sequence[Utterance],
     alike: Sequence[tuple[str, str]],
+    copies: Copies,
 ) -> list[dict[str, str]]:
     """One entry for each pair of labels, with the strongest evidence: a recording, then the name, then the voice."""
-    others = [each for each in others if not each.quality.problem]
     evidence = dict.fromkeys(alike, "voice")
     names = {each.recording.speaker for each in heard} & {each.speaker for each in against}
     evidence |= {(name, name): "name" for name in names}
-    for row, first in likeness.copies(np.array([each.signature for each in (*heard, *others)])):
+    for row, first in copies:
         if first < len(heard) <= row:
             other = others[row - len(heard)]
             evidence[heard[first].recording.speaker, other.recording.speaker or other.name] = "recording"
     return [{"speaker": speaker, "as": other, "evidence": why} for (speaker, other), why in sorted(evidence.items())]
 
 
-def _numbered(heard: Sequence[Inspected]) -> tuple[list[str], list[int]]:
+def _numbered(heard: Sequence[Compared]) -> tuple[list[str], list[int]]:
     places: dict[str, int] = {}
     numbers = [places.setdefault(each.recording.speaker, len(places)) for each in heard]
     return list(places), numbers
 
 
-def _vectors(heard: Sequence[Inspected]) -> Floats:
+def _vectors(heard: Sequence[Compared]) -> Floats:
     return np.array([each.vector for each in heard])
 
 
@@ -201,4 +261,5 @@ def _median(values: Sequence[float]) -> float | None:
 
 def _named(clip: Clip) -> str:
     path = Path(describe(clip))
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    channel = f", channel {clip.channel}" if clip.channel else ""
+    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}{channel}"

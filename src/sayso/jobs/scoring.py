@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from sayso.arrays import Ints, distinct
+from sayso.arrays import Floats, Ints, distinct
 from sayso.audio import Clip
 from sayso.checks.peers import MOST_PEERS
 from sayso.checks.protocol import Batch, Claim
@@ -15,7 +15,7 @@ from sayso.decision import Verdicts, decide
 from sayso.errors import TextError, UnusableAudio
 from sayso.evaluation.rates import LOWEST_FAR, lowest_far
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
-from sayso.lists import Take, Trials
+from sayso.lists import Coded, Take, Trials
 from sayso.recording import Recording
 from sayso.recurrence import own_parts, without_recurring
 from sayso.runtime.cache import Cache
@@ -64,6 +64,16 @@ def judge_list(
             verdicts.put(own, part)
         del enrolled
     return verdicts
+
+
+def columns_of(verdicts: Verdicts) -> dict[str, Floats | Coded]:
+    """Those that a score list adds to the trial list."""
+
+    def coded(part: int) -> Coded:
+        names, codes = distinct(outcome[part] for outcome in verdicts.outcomes)
+        return Coded(codes.astype(np.int8)[verdicts.outcome_of], names)
+
+    return {"score": verdicts.columns["score"], "decision": coded(0), "reason": coded(1), **verdicts.columns}
 
 
 def _blocks(trials: Trials, first: int) -> tuple[list[Ints], list[Block]]:

@@ -14,8 +14,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
-from sayso.arrays import Floats, Ints
+from sayso.arrays import Floats, Ints, distinct
 from sayso.errors import ListError
 from sayso.files import whole
 from sayso.lists import cells
@@ -25,6 +26,7 @@ from sayso.lists.paths import locate, quoted, sample
 
 Entries = Iterator[tuple[str, Floats]]
 
+NO_VECTOR = "no_vector"  # The reason given for a recording that has none.
 FEW_ABSENT = 20  # More names than this without a vector, if they are most of a list's, mean the wrong file.
 
 _KEY = re.compile(rb"(?:\xef\xbb\xbf)?\s*+([^\s\0]++)[ \t]")
@@ -43,7 +45,9 @@ class Vectors:
 
     def rows(self, names: Sequence[str]) -> Ints:
         """Each name's row, or -1. A name may have an audio file's ending on one side only, if that is unambiguous."""
-        rows = np.array([self._row(name) for name in names], np.int64)
+        exact = self._exact
+        rows = np.array([exact[name] if name in exact else self._respelt(name) for name in names], np.int64)
+        rows = np.where(rows >= 0, self.usable[rows], -1)
         absent = [name for name, row in zip(names, rows.tolist(), strict=True) if row < 0]
         if absent and (len(absent) == len(names) or len(absent) > max(FEW_ABSENT, len(names) / 2)):
             raise ListError(
@@ -58,11 +62,25 @@ class Vectors:
         fit = np.isfinite(self.values).all(axis=1) & self.values.any(axis=1)
         return np.where(fit, np.arange(len(self.values)), -1)
 
-    def _row(self, name: str) -> int:
-        key = name if name in self._places else _key(name)
-        row = self._places.get(key, self._places.get(_stem(key)))
-        row = self._by_stem.get(key) if row is None else row
-        return -1 if row is None else int(self.usable[row])
+    @cached_property
+    def units(self) -> Floats:
+        """The usable vectors at length 1, whatever their scale, and zeros for the others."""
+        values = np.where(self.usable[:, None] >= 0, np.asarray(self.values, np.float32), np.float32(0))
+        lengths = np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.float64))[:, None]
+        return np.divide(values, lengths, out=values, where=lengths > 0)
+
+    @cached_property
+    def contents(self) -> Ints:
+        """A number for each row, which exact copies share."""
+        return distinct(xxhash.xxh3_128_digest(row.tobytes()) for row in self.values)[1]
+
+    def _respelt(self, name: str) -> int:
+        key = _key(name)
+        return self._places.get(key, self._places.get(_stem(key), self._by_stem.get(key, -1)))
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.names)}
 
     @cached_property
     def _places(self) -> dict[str, int]:

@@ -1,0 +1,153 @@
+"""A back end for any toolkit's speaker embeddings, which stand in for audio."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sayso import formats, storage
+from sayso.arrays import Floats, Ints
+from sayso.errors import ModelError
+from sayso.files import whole
+from sayso.models.plda import Plda
+from sayso.models.supervectors import length_normalise
+from sayso.models.whitening import Whitening
+from sayso.scoring.calibration import Calibration, conditions
+from sayso.scoring.normalisation import Normaliser
+from sayso.storage import stored
+
+DENSE = 32  # A table of scores is quicker than picking out pairs while it has no more cells than this for each trial.
+ROWS = 256  # Worked on at a time, so that they stay in the processor's cache.
+
+
+@stored("vector_system")
+@dataclass(frozen=True)
+class VectorSystem:
+    """The cosine of whitened embeddings, or their PLDA score. Either is a dot product."""
+
+    whitening: Whitening
+    plda: Plda | None = None
+
+    def compensate(self, embeddings: Floats) -> Floats:
+        return length_normalise(self.whitening.apply(embeddings))
+
+    def enrolment_vectors(self, embeddings: Floats) -> Floats:
+        vectors = self.compensate(embeddings)
+        return self.plda.enrolment_vectors(vectors) if self.plda else vectors
+
+    def test_vectors(self, embeddings: Floats) -> Floats:
+        vectors = self.compensate(embeddings)
+        return self.plda.test_vectors(vectors) if self.plda else vectors
+
+    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
+        return enrolled @ tests.T
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Some voices and tests as one system sees them, with their moments against its cohort."""
+
+    normaliser: Normaliser
+    voices: Floats
+    voice_moments: Floats
+    tests: Floats
+    test_moments: Floats
+
+    @staticmethod
+    def of(normaliser: Normaliser, voices: Floats, tests: Floats) -> "Sides":
+        system = cast(VectorSystem, normaliser.system)
+        voices, tests = by_rows(system.enrolment_vectors, voices), by_rows(system.test_vectors, tests)
+        return Sides(normaliser, voices, normaliser.of_enrolments(voices), tests, normaliser.of_tests(tests))
+
+    def scores(self, voice_of: Ints, test_of: Ints) -> Floats:
+        raw = paired_products(self.voices, self.tests, voice_of, test_of)
+        return self.normaliser.apply(raw, self.voice_moments.take(voice_of, 0), self.test_moments.take(test_of, 0))
+
+    def against(self, other: "Sides", voices: Ints | slice, tests: Ints | slice) -> Floats:
+        """The table of these `voices` against the other's `tests`."""
+        raw = self.voices[voices] @ other.tests[tests].T
+        return self.normaliser.apply(raw, self.voice_moments[voices, None], other.test_moments[tests])
+
+
+@stored("vector_model")
+@dataclass(frozen=True)
+class VectorModel:
+    """normalisers: each holds a `VectorSystem`, in the order of the calibration's weights. origin: how it was made."""
+
+    normalisers: dict[str, Normaliser]
+    calibration: Calibration
+    default_far: float
+    origin: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return storage.digest(self)[:16]
+
+    @property
+    def systems(self) -> dict[str, VectorSystem]:
+        return {name: cast(VectorSystem, each.system) for name, each in self.normalisers.items()}
+
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.systems.values())).whitening.mean)
+
+    def check_size(self, vectors: Floats) -> None:
+        if vectors.shape[1] != self.size:
+            raise ModelError(f"model {self.id} takes vectors of {self.size} numbers, and these have {vectors.shape[1]}")
+
+    def to_bytes(self) -> bytes:
+        return formats.write(self, self.id, vectors=self.size)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        with whole(path, "wb") as file:
+            file.write(self.to_bytes())
+
+
+def load_vector_model(path: str | PathLike[str]) -> VectorModel:
+    if str(path) != "bundled" and not Path(path).is_file():
+        raise ModelError(f"{path}: no such model file")
+    try:
+        model = None if str(path) == "bundled" else formats.read(Path(path).read_bytes())[1]
+    except storage.Damaged as error:
+        raise ModelError(f"{path} is not a usable model: {error}") from error
+    if not isinstance(model, VectorModel):
+        raise ModelError(f"{path} is not a model for vectors: make one with `sayso train --vectors`")
+    return model
+
+
+def voices_of(embeddings: Floats, enrolments: Sequence[Sequence[int]]) -> Floats:
+    """The mean of each enrolment's rows."""
+    counts = np.array([len(rows) for rows in enrolments])
+    shares = np.repeat(1 / counts, counts).astype(np.float32)
+    rows = np.fromiter(chain.from_iterable(enrolments), np.int64)
+    return csr_array((shares, rows, np.r_[0, counts.cumsum()]), (len(counts), len(embeddings))) @ embeddings
+
+
+def by_rows(work: Callable[..., Floats], *arrays: Floats | Ints) -> Floats:
+    """`work(*arrays)` in float32, a few rows at a time."""
+    first = work(*(each[:ROWS] for each in arrays))
+    made = np.empty((len(arrays[0]), *first.shape[1:]), np.float32)
+    made[:ROWS] = first
+    for start in range(ROWS, len(made), ROWS):
+        made[start : start + ROWS] = work(*(each[start : start + ROWS] for each in arrays))
+    return made
+
+
+def terms_of(takes: Ints) -> Floats:
+    """A calibration's conditions for voices of so many takes. A vector does not say how long or noisy its audio was."""
+    return conditions(np.full(len(takes), 2.0), np.full(len(takes), 20.0), takes.astype(np.float64))
+
+
+def paired_products(voices: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
+    """`voices[voice_of[n]] @ tests[test_of[n]]` for each n, in time and memory that grow with the trials alone."""
+    rows, columns = np.zeros(len(voices), bool), np.zeros(len(tests), bool)
+    rows[voice_of] = columns[test_of] = True
+    if int(rows.sum()) * int(columns.sum()) <= DENSE * len(voice_of):
+        table = voices[rows] @ tests[columns].T
+        return table.take(((rows.cumsum() - 1) * table.shape[1])[voice_of] + (columns.cumsum() - 1)[test_of])
+    return by_rows(lambda ours, theirs: np.vecdot(voices.take(ours, 0), tests.take(theirs, 0)), voice_of, test_of)
