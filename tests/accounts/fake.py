@@ -93,7 +93,7 @@ class Model:
         checksum = zlib.crc32(b"".join(each.samples.tobytes() for each in audio))
         return Voiceprint(self.id, self._hear(audio[0])[0], phrase, checksum)
 
-    def verify(self, voiceprint, audio, text=None, far=None):
+    def verify(self, voiceprint, audio, text=None, far=None, looks=1):
         assert voiceprint.model == self.id
         return self._judge(audio, voiceprint.voice, text or voiceprint.phrase, far)
 

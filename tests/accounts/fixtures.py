@@ -15,7 +15,7 @@ import pytest
 import soundfile
 import sqlalchemy
 
-from sayso import accounts
+from sayso import accounts, learning
 from sayso.accounts import voiceprints
 from sayso.accounts.database import resolve
 from sayso.errors import SaysoError
@@ -122,6 +122,7 @@ def store(reopen):
 def model(monkeypatch):
     monkeypatch.setattr(voiceprints, "Voiceprint", fake.Voiceprint)
     monkeypatch.setattr(voiceprints, "sketch", lambda _: None)
+    monkeypatch.setattr(learning, "lesson", lambda *_: None)
     return fake.Model()
 
 

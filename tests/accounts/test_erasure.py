@@ -2,11 +2,11 @@
 
 import random
 import secrets
-import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import pytest
 import sqlalchemy
@@ -14,7 +14,7 @@ from alembic import command
 from sqlalchemy import select
 
 from sayso import accounts
-from sayso.accounts import access, profiles, schema, scrubbing, upkeep
+from sayso.accounts import access, profiles, schema, scrubbing, takes, upkeep
 from sayso.accounts.database import resolve
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import refusal
@@ -124,14 +124,11 @@ def test_no_key_is_left_in_the_unused_middle_of_a_page(unmigrated, reopen, model
         assert connection.execute(select(schema.takes)).all() == []
 
 
-@on_sqlite
-def test_a_backup_of_the_unmigrated_restores(unmigrated, reopen, new_location, model, tmp_path):
-    accounts.enrol(unmigrated, model, "bob", [say(2)], PHRASE)
-    upkeep.backup(unmigrated, tmp_path / "old.db")
-    with closing(sqlite3.connect(tmp_path / "old.db")) as old, old:  # On SQLite the two schemas have the same tables.
-        old.execute(f"UPDATE {schema.VERSION_TABLE} SET version_num = '0001'")
-    upkeep.restore(tmp_path / "old.db", target := new_location("postgresql"))
-    assert accounts.login(reopen(target), model, "bob", say(2)).decision == "accept"
+def test_a_backup_of_the_first_schema_restores_into_postgresql(new_location):
+    released, target = Path(__file__).parents[1] / "formats/1-with-store", new_location("postgresql")
+    upkeep.restore(released / "backup.db", target, released / "keys")
+    with accounts.open_store(target, key_file=released / "keys") as store:
+        assert len(list(takes.kept(store, profiles.get(store, "alice")))) == 3
 
 
 def test_a_reset_wipes_the_key_of_the_old_takes_and_keeps_the_fingerprints(store, model, alice):
@@ -144,7 +141,7 @@ def test_a_reset_wipes_the_key_of_the_old_takes_and_keeps_the_fingerprints(store
 
 def test_a_login_that_a_reset_overtakes_is_told_so(store, model, alice, monkeypatch):
     verify = type(model).verify
-    monkeypatch.setattr(type(model), "verify", lambda *given: profiles.reset(store, "alice") and verify(*given))
+    monkeypatch.setattr(type(model), "verify", lambda *given, **_: profiles.reset(store, "alice") and verify(*given))
     assert refusal(accounts.login, store, model, "alice", say(1)) == "enrolment_changed"
 
 

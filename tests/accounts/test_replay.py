@@ -142,7 +142,7 @@ class Listener:
     def check_take(self, audio, *_):
         return self.model.check_take(load(say(1), 8000))
 
-    def verify(self, voiceprint, audio, *_):
+    def verify(self, voiceprint, audio, *_, **__):
         self.seconds = (audio := audio.audio()).seconds
         return self.model.check_take(load(say(1), 8000) if audio.samples.any() else audio)
 

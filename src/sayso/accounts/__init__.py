@@ -5,7 +5,7 @@
         result = accounts.login(store, model, "alice", "call.wav")
 
 Every function takes the store first. The rest are in `profiles`, `enrolment`, `prompts`, `identification`, `access`,
-`collecting`, `exports`, `voiceprints`, `audit` and `upkeep`.
+`vouching`, `importing`, `consent`, `collecting`, `exports`, `voiceprints`, `audit` and `upkeep`.
 """
 
 from sayso.accounts.enrolment import enrol

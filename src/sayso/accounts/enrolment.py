@@ -104,7 +104,7 @@ def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bo
     every = [*earlier, *(checked.take for checked in new)]
     seconds = sum(checked.speech_seconds for checked in new) + (0 if outvoted else profile.speech_seconds)
     lacking = store.policy.lacking(len(profile.details.texts), len(every), seconds)
-    voiceprint = voiceprints.build(model, every) if profile.usable or not lacking else None
+    voiceprint = voiceprints.extended(store, model, profile, every) if profile.usable or not lacking else None
     with profiles.holding(store, profile.id) as (connection, now):
         now.require_open()
         voiceprints.require_unchanged(profile, now)
@@ -125,7 +125,7 @@ def finish(store: Store, model: Model, name: str) -> Profile:
     profile.require_open()
     if profile.usable:
         return profile
-    voiceprint = voiceprints.serving(model, profile, _kept(store, profile))
+    voiceprint = voiceprints.serving(store, model, profile, _kept(store, profile))
     with profiles.holding(store, profile.id) as (connection, now):
         now.require_open()
         voiceprints.require_unchanged(profile, now)
@@ -192,7 +192,8 @@ def enrol(
     seconds = sum(checked.speech_seconds for checked in new) + (extended.speech_seconds if extended else 0)
     if only_complete and store.policy.lacking(len(details.texts), len(earlier) + len(new), seconds):
         raise Conflict("incomplete", f"these recordings are too little to complete the enrolment of {name!r}")
-    voiceprint = voiceprints.build(model, [*earlier, *(checked.take for checked in new)])
+    every = [*earlier, *(checked.take for checked in new)]
+    voiceprint = voiceprints.extended(store, model, extended, every) if extended else voiceprints.build(model, every)
     with store.database.writing() as connection:
         if profile is None:
             held = profiles.insert(store, connection, details)

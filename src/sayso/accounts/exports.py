@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from sayso.accounts import audit, collecting, identification, profiles, takes, voiceprints
+from sayso.accounts import additions, attempts, audit, collecting, identification, profiles, takes, voiceprints
 from sayso.accounts.audit import timestamp
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
@@ -56,6 +56,8 @@ def profile_files(store: Store, name: str) -> Files:
         record = summary(profile) | {
             "recordings": recordings,
             "voiceprint_models": voiceprints.models_of(store, profile),
+            "additions": [vars(each) | {"at": timestamp(each.at)} for each in additions.of(store, profile)],
+            "attempts": [{"id": each.id, "at": timestamp(each.at)} for each in attempts.vouchable(store, profile)],
             "fingerprints": profile.heard,
             "watchlists": list(identification.watchlists(store, profile)),
             "events": [vars(event) | {"at": timestamp(event.at)} for event in audit.every(store, profile.id)],

@@ -22,6 +22,10 @@ class Policy:
     wait_seconds: float = 30
     failures_before_lock: int = 50
 
+    login_seconds: float = 120  # The longest pause between two tries of one login.
+    vouch_seconds: float = 900  # For which a rejection can be vouched for.
+    max_additions: int = 6
+
     prompt_seconds: float = 120
     max_open_prompts: int = 10  # So that nobody can draw prompts until one suits the recordings that they hold.
     token_seconds: float = 600

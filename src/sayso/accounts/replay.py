@@ -85,6 +85,16 @@ class Reuse:
             audio, np.array([(each.start - _MARGIN_SECONDS, each.end + _MARGIN_SECONDS) for each in self.stretches])
         )
 
+    def fresh_part(self, recording: Recording) -> Recording:
+        """What is to be judged. A mere copy is judged whole, for a score that decides nothing."""
+        if not self.stretches or (self.replays and self.nothing_fresh):
+            return recording
+        return Recording(lambda rate: self.cut_from(recording.audio(rate)), recording.band)
+
+    def verdict(self, result: Result) -> Result:
+        """Given the model's result on the `fresh_part`."""
+        return replayed(result) if self.replays and (self.nothing_fresh or result.decision != "accept") else result
+
 
 def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
     found = recurring(new, heard, RETOUCHED, enough=3)
@@ -162,10 +172,7 @@ def _fresh(new: Fingerprint, stretches: Sequence[Recurrence]) -> Bools:
 
 def judged(verify: Callable[[Recording], Result], recording: Recording, used: Reuse) -> Result:
     """The decision on what is fresh in a recording."""
-    if used.replays and used.nothing_fresh:
-        return replayed(verify(recording))
-    result = verify(Recording(lambda rate: used.cut_from(recording.audio(rate)), recording.band))
-    return replayed(result) if used.replays and result.decision != "accept" else result
+    return used.verdict(verify(used.fresh_part(recording)))
 
 
 def replayed(result: Result) -> Result:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from sayso.accounts import galleries, profiles, schema
+from sayso.accounts import attempts, galleries, profiles, schema
 from sayso.accounts.database import Database, resolve
 from sayso.accounts.errors import StoreError
 from sayso.accounts.keyring import Keyring
@@ -20,11 +20,12 @@ _keys = schema.data_keys
 
 
 def sweep(store: Store) -> int:
-    """Expire idle profiles, drop old prompts and tokens, and finish any erasure. Returns how many expired."""
+    """Expire idle profiles, drop old attempts, prompts and tokens, and finish erasures. Returns how many expired."""
     expired, now = profiles.expire_idle(store), store.clock()
     store.cohort.clear()
     galleries.forget_erased(store)
     with store.database.writing() as connection:
+        attempts.drop_old(store, connection)
         connection.execute(schema.prompts.delete().where(schema.prompts.c.expires_at < now))
         connection.execute(schema.tokens.delete().where(schema.tokens.c.expires_at < now - DAY))
     store.database.scrub()

@@ -1,11 +1,12 @@
 """Voiceprints are filed under the model that made them. One that a model lacks is rebuilt from the kept audio."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, func, select
 
-from sayso.accounts import changes, profiles, schema, takes
+from sayso import learning
+from sayso.accounts import additions, changes, profiles, schema, takes
 from sayso.accounts.errors import AccountError, Conflict
 from sayso.accounts.profiles import Profile
 from sayso.accounts.statements import Statement
@@ -14,6 +15,7 @@ from sayso.accounts.takes import Take
 from sayso.errors import AudioError, TextError, UnusableAudio
 from sayso.gallery import sketch
 from sayso.verifier import Model, Voiceprint
+from sayso.voiceprint import EnrolledTake
 
 _table = schema.voiceprints
 _THIS = (_table.c.profile_id == bindparam("profile")) & (_table.c.model == bindparam("model"))
@@ -22,14 +24,20 @@ _UNUSABLE = (UnusableAudio, TextError, AudioError)
 ENROLLED = profiles.IS_ACCOUNT & schema.profiles.c.stage.in_(profiles.USABLE)
 
 
-def build(model: Model, kept: Sequence[Take]) -> Voiceprint:
+def build(model: Model, kept: Sequence[Take], lessons: Iterable[EnrolledTake] = ()) -> Voiceprint:
     texts = [take.text or "" for take in kept]
-    return model.enrol([take.recording(model.band) for take in kept], texts if any(texts) else None)
+    enrolled = model.enrol([take.recording(model.band) for take in kept], texts if any(texts) else None)
+    return learning.taught(model, enrolled, list(lessons))
 
 
-def serving(model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
-    """As `build`, but only if the person can then log in."""
-    voiceprint = build(model, kept)
+def extended(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
+    """From these takes, and the additions that the profile has."""
+    return build(model, kept, additions.lessons(store, profile, model.id).values())
+
+
+def serving(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
+    """As `extended`, but only if the person can then log in."""
+    voiceprint = extended(store, model, profile, kept)
     _require_serving(model, profile, voiceprint, kept)
     return voiceprint
 
@@ -153,7 +161,7 @@ def _rebuild(store: Store, model: Model, profile: Profile) -> Voiceprint:
     kept = list(takes.kept(store, profile))
     require_unchanged(profile, profiles.by_id(store, profile.id))
     try:
-        voiceprint = serving(model, profile, kept)
+        voiceprint = serving(store, model, profile, kept)
     except _UNUSABLE as error:
         message = f"{profile.name!r} was enrolled with another model, and model {model.id} cannot use the takes"
         raise Conflict("other_model", f"{message}: {error}") from error

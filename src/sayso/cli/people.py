@@ -192,6 +192,8 @@ def verify(
             f"Enrolled with another model: the voiceprint was rebuilt for {verifier.id} from the takes.", err=True
         )
     show(result, as_json)
+    if result.attempt and not as_json:
+        typer.echo(f"If it was them, `sayso profiles vouch` can learn from attempt {result.attempt}.", err=True)
     if not profile.details.texts:
         mention_pull(model)
     raise typer.Exit(status.OF_DECISION[result.decision])

@@ -1,0 +1,49 @@
+"""What a profile's voiceprint has learnt from attempts that were vouched for. With no audio, each serves one model."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, select
+
+from sayso import formats
+from sayso.accounts import schema
+from sayso.accounts.profiles import Profile
+from sayso.accounts.store import Store
+from sayso.voiceprint import EnrolledTake
+
+_table = schema.additions
+
+
+@dataclass(frozen=True)
+class Addition:
+    """id: that of its attempt. actor: the id of the key that vouched, or `local`."""
+
+    id: str
+    at: float
+    actor: str
+    model: str
+
+
+def of(store: Store, profile: Profile) -> list[Addition]:
+    """Oldest first."""
+    query = select(_table.c.id, _table.c.at, _table.c.actor, _table.c.model).filter_by(profile_id=profile.id)
+    with store.database.reading() as connection:
+        return [Addition(**row._asdict()) for row in connection.execute(query.order_by(_table.c.id))]
+
+
+def lessons(store: Store, profile: Profile, model: str) -> dict[str, EnrolledTake]:
+    """By id, oldest first."""
+    query = select(_table.c.id, _table.c.sealed).filter_by(profile_id=profile.id, model=model).order_by(_table.c.id)
+    with store.database.reading() as connection:
+        return {row.id: opened(profile, row.sealed) for row in connection.execute(query)}
+
+
+def opened(profile: Profile, sealed: bytes) -> EnrolledTake:
+    return formats.read(profile.cipher.open("lesson", sealed))[1]
+
+
+def insert(connection: Connection, profile: Profile, addition: Addition, sealed: bytes) -> None:
+    connection.execute(_table.insert(), {**vars(addition), "profile_id": profile.id, "sealed": sealed})
+
+
+def remove(connection: Connection, addition: str) -> None:
+    connection.execute(_table.delete().filter_by(id=addition))

@@ -1,0 +1,87 @@
+"""Rejected attempts, kept for some minutes: for the login's next try, and in case someone vouches for one.
+
+What is kept is encrypted, and holds no audio.
+"""
+
+import json
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from sayso import formats
+from sayso.accounts import schema
+from sayso.accounts.profiles import Profile
+from sayso.accounts.store import Store
+from sayso.tries import Heights
+from sayso.voiceprint import EnrolledTake
+
+_table = schema.attempts
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One that can be vouched for. actor: the id of the key or token that made it, or `local`."""
+
+    id: str
+    at: float
+    actor: str
+    model: str
+    expires_at: float
+
+
+def add(
+    store: Store, connection: Connection, profile: Profile, model: str, tries: Heights, lesson: EnrolledTake | None
+) -> str:
+    """For a held profile. `tries` are what counts towards this actor's next try. Returns the attempt's id."""
+    row = {"id": (attempt := schema.new_id()), "profile_id": profile.id, "actor": store.actor, "model": model}
+    voice = profile.cipher.seal("lesson", formats.write(lesson)) if lesson else None
+    connection.execute(_table.insert(), {**row, "at": store.clock(), "sealed": _sealed(profile, tries), "voice": voice})
+    return attempt
+
+
+def earlier(store: Store, connection: Connection, profile: Profile, model: str) -> Heights:
+    """The tries of the login that this actor is in the middle of."""
+    if not profile.failures:
+        return ()
+    recent = _table.c.at > store.clock() - store.policy.login_seconds
+    theirs = select(_table.c.sealed).filter_by(profile_id=profile.id, actor=store.actor, model=model).where(recent)
+    sealed = connection.scalar(theirs.order_by(_table.c.id.desc()).limit(1))
+    return tuple(json.loads(profile.cipher.open("tries", sealed))) if sealed else ()
+
+
+def end_logins(connection: Connection, profile: Profile) -> None:
+    """The attempts so far count towards no later try."""
+    connection.execute(_table.update().filter_by(profile_id=profile.id), {"sealed": _sealed(profile, ())})
+
+
+def vouchable(store: Store, profile: Profile) -> list[Attempt]:
+    """Oldest first."""
+    query = select(_table.c.id, _table.c.at, _table.c.actor, _table.c.model).where(_vouchable(store, profile))
+    with store.database.reading() as connection:
+        rows = connection.execute(query.order_by(_table.c.id))
+        return [Attempt(**row._asdict(), expires_at=row.at + store.policy.vouch_seconds) for row in rows]
+
+
+def sealed_lesson(store: Store, connection: Connection, profile: Profile, model: str, attempt: str) -> bytes | None:
+    query = select(_table.c.voice).filter_by(id=attempt, model=model).where(_vouchable(store, profile))
+    return connection.scalar(query)
+
+
+def remove(connection: Connection, attempt: str) -> None:
+    connection.execute(_table.delete().filter_by(id=attempt))
+
+
+def drop_old(store: Store, connection: Connection) -> None:
+    """Everyone's. A row that another transaction holds is left for the next time, so that this waits for nobody."""
+    old = _table.c.at <= store.clock() - max(store.policy.vouch_seconds, store.policy.login_seconds)
+    free = select(_table.c.id).where(old).with_for_update(skip_locked=True)
+    connection.execute(_table.delete().where(_table.c.id.in_(free)))
+
+
+def _vouchable(store: Store, profile: Profile) -> ColumnElement[bool]:
+    recent = _table.c.at > store.clock() - store.policy.vouch_seconds
+    return (_table.c.profile_id == profile.id) & _table.c.voice.is_not(None) & recent
+
+
+def _sealed(profile: Profile, tries: Heights) -> bytes:
+    return profile.cipher.seal("tries", json.dumps(list(tries)).encode())

@@ -1,0 +1,61 @@
+"""Learning a new device: someone who was rejected proves who they are another way, and that attempt is learnt from."""
+
+from sayso.accounts import additions, attempts, profiles, takes, voiceprints
+from sayso.accounts.additions import Addition
+from sayso.accounts.errors import NotFound
+from sayso.accounts.store import Store
+from sayso.verifier import Model
+
+
+def vouch(store: Store, model: Model, name: str, attempt: str) -> Addition:
+    """Add a rejected attempt to the voiceprint, and forget the failures. Vouching again for it changes nothing.
+
+    A profile that has as many additions as it may loses its oldest.
+    """
+    profile = profiles.get(store, name)
+    profile.require_enrolled()
+    if done := next((each for each in additions.of(store, profile) if each.id == attempt), None):
+        return done
+    with store.database.reading() as connection:
+        sealed = attempts.sealed_lesson(store, connection, profile, model.id, attempt)
+    if sealed is None:
+        raise NotFound("attempt_not_found", f"{profile.name!r} has no recent attempt {attempt!r} to learn from")
+    lessons = additions.lessons(store, profile, model.id)
+    displaced = list(lessons)[: max(0, len(lessons) + 1 - store.policy.max_additions)]
+    lessons[attempt] = additions.opened(profile, sealed)
+    remaining = [lessons[each] for each in sorted(lessons) if each not in displaced]
+    voiceprint = voiceprints.build(model, list(takes.kept(store, profile)), remaining)
+    addition = Addition(attempt, store.clock(), store.actor, model.id)
+    with profiles.holding(store, profile.id) as (connection, now):
+        now.require_enrolled()
+        voiceprints.require_unchanged(profile, now)
+        for each in displaced:
+            additions.remove(connection, each)
+            store.record(connection, "withdraw", now.id, each)
+        attempts.remove(connection, attempt)
+        attempts.end_logins(connection, now)
+        additions.insert(connection, now, addition, sealed)
+        voiceprints.put(connection, now, voiceprint)
+        profiles.update(connection, now, revision=now.revision + 1, failures=0, active_at=addition.at)
+        store.record(connection, "vouch", now.id, attempt)
+    return addition
+
+
+def withdraw(store: Store, model: Model, name: str, addition: str) -> None:
+    """Make the voiceprint what it would be had nobody vouched for that attempt. A locked profile's too."""
+    profile = profiles.get(store, name)
+    if not (found := next((each for each in additions.of(store, profile) if each.id == addition), None)):
+        raise NotFound("addition_not_found", f"{profile.name!r} has no addition {addition!r}")
+    voiceprint = None
+    if found.model == model.id:
+        remaining = [lesson for each, lesson in additions.lessons(store, profile, model.id).items() if each != addition]
+        voiceprint = voiceprints.build(model, list(takes.kept(store, profile)), remaining)
+    with profiles.holding(store, profile.id) as (connection, now):
+        voiceprints.require_unchanged(profile, now)
+        additions.remove(connection, addition)
+        voiceprints.drop(connection, now, [found.model])
+        if voiceprint:
+            voiceprints.put(connection, now, voiceprint)
+        profiles.update(connection, now, revision=now.revision + 1)
+        store.record(connection, "withdraw", now.id, addition)
+    store.database.scrub()

@@ -1,0 +1,93 @@
+"""What an application says about a person: that an attempt was theirs, that they opt out, or that it is a fraudster."""
+
+from datetime import datetime
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from sayso.accounts import additions, attempts, consent, enrolment, profiles, vouching
+from sayso.accounts.profiles import Profile
+from sayso.audio import Clip
+from sayso.service import shapes
+from sayso.service.context import AUDIO_BODY, ID, Admin, Anyone, Channel, Enroller, Format, Id, Name
+from sayso.service.routes import answers
+
+router = APIRouter(prefix="/v1")
+
+
+class Attempt(BaseModel):
+    id: str
+    at: datetime
+    actor: str = Field(description="The id of the key or token that made it")
+    expires_at: datetime
+
+
+class NewAddition(shapes.Given):
+    attempt: str = Field(pattern=ID, description="The `attempt` of a rejected login or call")
+
+
+class Addition(BaseModel):
+    id: str = Field(description="That of its attempt")
+    at: datetime
+    actor: str = Field(description="The id of the key that vouched")
+    model: str = Field(description="The only model that can use it")
+
+
+@router.get("/profiles/{name}/attempts", tags=["Vouching"])
+def list_attempts(call: Anyone, name: Name) -> list[Attempt]:
+    """List the recent rejections that can be vouched for, oldest first. Scope: `vouch`."""
+    call.caller.require("vouch")
+    return [Attempt(**vars(each)) for each in attempts.vouchable(call.store, profiles.get(call.store, name))]
+
+
+@router.post("/profiles/{name}/additions", tags=["Vouching"], status_code=201)
+def vouch(call: Anyone, name: Name, new: NewAddition) -> Addition:
+    """Say that a rejected attempt was this person's, so that the voiceprint learns the device. Scope: `vouch`."""
+    call.caller.require("vouch")
+    return Addition(**vars(vouching.vouch(call.store, call.service.model, name, new.attempt)))
+
+
+@router.get("/profiles/{name}/additions", tags=["Vouching"])
+def list_additions(call: Anyone, name: Name) -> list[Addition]:
+    """List what the voiceprint has learnt from vouched attempts, oldest first. Scope: `vouch`."""
+    call.caller.require("vouch")
+    return [Addition(**vars(each)) for each in additions.of(call.store, profiles.get(call.store, name))]
+
+
+@router.delete("/profiles/{name}/additions/{addition}", tags=["Vouching"], status_code=204)
+def withdraw(call: Anyone, name: Name, addition: Id) -> None:
+    """Take an addition out of the voiceprint, as if nobody had vouched for it. Scope: `vouch`."""
+    call.caller.require("vouch")
+    vouching.withdraw(call.store, call.service.model, name, addition)
+
+
+@router.post("/profiles/{name}/finish", tags=["Profiles"])
+def finish(call: Enroller, name: Name) -> shapes.Profile:
+    """Let a short enrolment log in with the takes that it has, with more false rejections. Scope: `enrol`."""
+    return answers.profile(enrolment.finish(call.store, call.service.model, name))
+
+
+@router.post("/profiles/{name}/opt-out", tags=["Profiles"])
+def opt_out(call: Admin, name: Name) -> shapes.Profile:
+    """Erase the person's voice, and refuse to enrol them again. They need have no profile. Scope: `admin`."""
+    return answers.profile(consent.opt_out(call.store, name))
+
+
+@router.post("/profiles/{name}/opt-in", tags=["Profiles"])
+def opt_in(call: Admin, name: Name, new: shapes.NewConsent) -> shapes.Profile:
+    """End an opt-out with a new consent, so that the person can enrol. Scope: `admin`."""
+    agreed = enrolment.consent_to(call.store, new.text, new.given_at.timestamp() if new.given_at else None)
+    return answers.profile(consent.opt_in(call.store, name, agreed))
+
+
+@router.post("/watchlists/{watchlist}/{name}/takes", tags=["Identification"], status_code=201, openapi_extra=AUDIO_BODY)
+async def add_fraudster(
+    call: Admin, watchlist: Name, name: Name, channel: Channel = None, format: Format = None
+) -> shapes.Profile:
+    """Put a fraudster's voice on a watchlist, with no consent and no login. Send more to add to it. Scope: `admin`."""
+
+    def hold(audio: Clip) -> Profile:
+        existing: enrolment.Existing = "extend" if profiles.find(call.store, name) else "refuse"
+        return enrolment.enrol(call.store, call.service.model, name, [audio], existing=existing, fraudster_on=watchlist)
+
+    return answers.profile(await call.with_audio(channel, format, hold))
