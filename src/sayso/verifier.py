@@ -405,7 +405,8 @@ def from_bytes(data: bytes, name: str) -> Model:
     except storage.Damaged as error:
         raise ModelError(f"{name} is not a usable model: {error}") from error
     if not isinstance(model, Model):
-        raise ModelError(f"{name} is not a model")
+        for_vectors = " for audio: use it with --vectors" if "vectors" in storage.header(data) else ""
+        raise ModelError(f"{name} is not a model{for_vectors}")
     return _known_as(identity, model)
 
 

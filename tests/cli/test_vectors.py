@@ -85,6 +85,12 @@ def test_the_back_end_beats_the_cosine_and_holds_the_stated_rate(trained, score)
     assert eer < score("new")[0] / 4 and 0.001 < accepts < 0.012 and rejects < 0.05
 
 
+def test_info_describes_the_model_and_audio_commands_refuse_it(trained, command):
+    assert command("info", "model").stdout in trained.stdout
+    assert json.loads(command("info", "model", "--json").stdout)["vectors"] == SIZE
+    assert "use it with --vectors" in command("compare", "a.wav", "b.wav", "--model", "model").stderr
+
+
 def test_the_rate_holds_on_audio_that_the_back_end_never_met(score):
     write_lists("far", 80, 3, shift=np.random.default_rng(9).normal(0, 1.5, SIZE))
     assert score("far", "--model", "model", "--alone")[1] > 0.2

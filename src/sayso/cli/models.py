@@ -19,9 +19,14 @@ def info(
     as_json: AsJson = False,
 ) -> None:
     """Say what a model is and how it was made."""
-    from sayso.training import summary
+    from sayso.systems.vectors import is_vector_model, load_vector_model
+    from sayso.training import summary, vectors
     from sayso.verifier import load
 
+    if model and is_vector_model(model):
+        found = load_vector_model(model)
+        typer.echo(json.dumps(vectors.facts(found), indent=2) if as_json else "\n".join(vectors.description(found)))
+        return
     loaded = load(model)
     typer.echo(json.dumps(summary.facts(loaded), indent=2) if as_json else "\n".join(summary.description(loaded)))
 

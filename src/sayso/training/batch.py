@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
-from sayso.arrays import Floats, distinct
-from sayso.jobs.scoring import judge_list
+from sayso.arrays import Floats
+from sayso.jobs.scoring import columns_of, judge_list
 from sayso.lists import Coded, Take, Trials
 from sayso.runtime.runner import Runner
 from sayso.verifier import Model
@@ -27,10 +25,4 @@ def score_trials(
     as_store: let the enrolled people move each other's thresholds, as in a store. A list of pairs has no such people.
     """
     rate, as_store = model.default_far if far is None else far, as_store and trials.enrolments is None
-    judged = judge_list(work or Runner(), model, enrolments, trials, rate, cached, as_store)
-
-    def coded(part: int) -> Coded:
-        names, codes = distinct(outcome[part] for outcome in judged.outcomes)
-        return Coded(codes.astype(np.int8)[judged.outcome_of], names)
-
-    return {"score": judged.columns["score"], "decision": coded(0), "reason": coded(1), **judged.columns}
+    return columns_of(judge_list(work or Runner(), model, enrolments, trials, rate, cached, as_store))
