@@ -1,8 +1,8 @@
 """A call in progress. It is looked at a few times as its speech grows, decided once, and then kept an ear on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -25,9 +25,14 @@ SOONEST_REJECT = 6.0
 
 MOST_HELD = 90  # Seconds of sound, with its pauses.
 GROWTH = 1.5  # Of the speech from one look to the next, so that all of them cost about three times the last.
-LOOKS = 2  # They hear the same voice and much the same speech, so they give a stranger about this many fair chances.
+# Looks hear one voice and much the same speech, so together they give a stranger only about two fair chances.
+# A call that ends undecided has not had them all, and its last look is nearly a plain verification.
+LOOKS, LOOKS_AT_HANG_UP = 2.0, 1.15
 
-Look = Callable[[Recording], Result]  # Verifies some speech, with the threshold for LOOKS.
+
+class Look(Protocol):
+    def __call__(self, audio: Recording, /, *, looks: float) -> Result:
+        """Verify some speech, with the threshold for so many chances."""
 
 
 class Speech:
@@ -62,8 +67,7 @@ class Hearing:
     def __init__(self, look: Look, listening: Result, vigil: Vigil, band: BandName) -> None:
         self._look, self._vigil, self._band, self.result = look, vigil, band, listening
         self._speech, self._looked_at = Speech(band), 0.0
-        self._latest: Result | None = None
-        self._sound: Recording | None = None
+        self._sound: Recording | None = None  # The latest piece, which says what is wrong if none has a voice.
 
     def hear(self, pieces: Sequence[Recording]) -> Result:
         if self.result.decision == "accept":
@@ -73,25 +77,20 @@ class Hearing:
             self._speech.add(pieces)
             self._sound = pieces[-1]
             if self._speech.total >= max(FIRST, min(GROWTH * self._looked_at, self._looked_at + LONGEST / 2)):
-                self._judge(last=False)
+                self._judge(self._speech.recording(), last=False)
         return self.result
 
     def finish(self) -> Result:
         if self.result.reason == LISTENING[0]:
-            if self._speech.total > self._looked_at:
-                self._judge(last=True)
-            else:
-                rate = BANDS[self._band].rate
-                silence = Recording.of((np.zeros(rate, np.float32), rate), self._band)
-                self.result = self._latest or self._look(self._sound or silence)
+            rate = BANDS[self._band].rate
+            sound = self._sound or Recording.of((np.zeros(rate, np.float32), rate), self._band)
+            self._judge(self._speech.recording() if self._speech.pieces else sound, last=True)
         return self.result
 
-    def _judge(self, last: bool) -> None:
-        speech = self._speech.recording()
-        self._latest = found = self._look(speech)
-        self._looked_at = self._speech.total
-        if found.decision == "accept":
-            self._vigil.learn(speech)
+    def _judge(self, speech: Recording, last: bool) -> None:
+        found, self._looked_at = self._look(speech, looks=LOOKS_AT_HANG_UP if last else LOOKS), self._speech.total
+        if found.decision == "accept" and not last:
+            self._vigil.begin(speech)
         if last or self._is_final(found):
             self.result, self._speech, self._sound = found, Speech(self._band), None
         else:

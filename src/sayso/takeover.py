@@ -14,8 +14,10 @@ from sayso.voiceprint import Voiceprint
 VOICE_CHANGED = "voice_changed"
 
 OWN_SHARE = 0.7  # Of a piece's likeness, what is to the call so far. The rest is to the voiceprint.
-# In impostors' deviations: the likeness that says nothing either way, and the most that any piece falls short by.
+# In impostors' deviations: the least likeness that says nothing either way, and the most that a piece falls short by.
 EVEN, MOST_SHORT = 2.4, 1.5
+OF_USUAL = 0.55  # Of the caller's usual likeness, if that is more. In unfamiliar sound, everybody scores high.
+FOLLOWING = 0.25  # How far each piece moves that.
 ALARM = 7.0  # In deviations × seconds of speech.
 SKIPPED = 2  # Pieces passed over for each that is examined, while there is no doubt.
 
@@ -34,13 +36,11 @@ class Vigil:
         self._vetoes = vetoes
         self._caller: dict[str, Statistics] = {}
         self._skipped: list[Recording] = []
-        self._doubt = 0.0
+        self._doubt = self._usual = 0.0
 
-    def learn(self, speech: Recording) -> None:
-        """Add speech that is known to be the caller's."""
-        for name, scorer in self._panel.members.items() if self._panel else ():
-            heard = statistics_of(scorer.aligner, speech)
-            self._caller[name] = stack([self._caller[name], heard]).pooled() if name in self._caller else heard
+    def begin(self, accepted: Recording) -> None:
+        self._learn(accepted)
+        self._usual = self._likeness(accepted, own_share=0)
 
     def objection(self, piece: Recording) -> str | None:
         """The reason why the accept no longer stands after this piece, if it does not."""
@@ -51,19 +51,25 @@ class Vigil:
             return None
         if vetoed := next((veto.reason for veto in self._vetoes if not veto.allows(piece)), None):
             return vetoed
-        latest, skipped, self._skipped = self._shortfall(piece), self._skipped, []
-        earlier = [self._shortfall(each) for each in skipped if latest > 0 and not each.quality.problem_as_test]
-        for shortfall in (*earlier, latest):
-            self._doubt = max(0.0, self._doubt + shortfall)
+        skipped, self._skipped, likeness = self._skipped, [], self._likeness(piece)
+        even = max(EVEN, OF_USUAL * self._usual)
+        usable = [each for each in skipped if likeness < even and not each.quality.problem_as_test]
+        for each, like in (*((each, self._likeness(each)) for each in usable), (piece, likeness)):
+            self._doubt = max(0.0, self._doubt + min(even - like, MOST_SHORT) * each.quality.speech_seconds)
         if not self._doubt:
-            self.learn(piece)
+            self._learn(piece)
+            self._usual += (likeness - self._usual) * FOLLOWING
         return VOICE_CHANGED if self._doubt >= ALARM else None
 
-    def _shortfall(self, piece: Recording) -> float:
+    def _learn(self, speech: Recording) -> None:
+        for name, scorer in self._panel.members.items() if self._panel else ():
+            heard = statistics_of(scorer.aligner, speech)
+            self._caller[name] = stack([self._caller[name], heard]).pooled() if name in self._caller else heard
+
+    def _likeness(self, speech: Recording, own_share: float = OWN_SHARE) -> float:
         if not (panel := self._panel):
-            return 0.0
+            return EVEN
         caller = {name: scorer.enrol(self._caller[name]) for name, scorer in panel.members.items()}
-        sides = panel.voices([caller, self._enrolled]), panel.tests([(piece, ())])
+        sides = panel.voices([caller, self._enrolled]), panel.tests([(speech, ())])
         scores, _ = panel.scores(*sides, np.arange(2), np.zeros(2, np.int64))
-        likeness = panel.calibration.standardise(scores) @ [OWN_SHARE, 1 - OWN_SHARE]
-        return min(EVEN - float(likeness), MOST_SHORT) * piece.quality.speech_seconds
+        return float(panel.calibration.standardise(scores) @ [own_share, 1 - own_share])

@@ -1,0 +1,113 @@
+import tracemalloc
+from itertools import groupby
+
+import numpy as np
+import pytest
+
+import sayso
+from sayso.stream import Stream
+from tests.callers import ENROLLED, RATE, talk  # noqa: F401
+from tests.samples import OTHER_WORDS, PHRASE, SAME, TAKES, samples_of
+from tests.samples import RATE as WIDE
+
+# ruff: noqa: F811
+
+
+@pytest.fixture(scope="module")
+def theo(bundled, talk):
+    return bundled.enrol([(talk("theo", [take]), RATE) for take in ENROLLED])
+
+
+def play(stream, samples, size=160):
+    return [*(stream.feed(samples[start : start + size]) for start in range(0, len(samples), size)), stream.finish()]
+
+
+def course(results):
+    return [reason for reason, _ in groupby(result.reason or result.decision for result in results)]
+
+
+def test_the_caller_is_accepted_early_at_a_higher_threshold_and_stays_accepted(bundled, theo, talk):
+    samples = talk("theo", range(12))
+    results = play(bundled.stream(theo, RATE), samples)
+    assert course(results) == ["listening", "accept"] and results[0].decision == "retry"
+    first = [result.decision for result in results].index("accept")
+    alone = bundled.verify(theo, (samples[: 160 * (first + 1)], RATE))
+    assert results[-1].speech_seconds < 5 and results[-1].far == alone.far
+    assert results[-1].score == pytest.approx(alone.score, abs=0.1) and results[-1].threshold > alone.threshold + 0.3
+    assert play(bundled.stream(theo, RATE), samples, 77_777)[-1] == results[-1]
+
+
+def test_a_stranger_gets_a_few_looks_and_the_reject_is_final(bundled, theo, talk):
+    looks = []
+    counting = bundled.with_check("counted", lambda recording: not looks.append(recording))
+    samples = np.concatenate([talk("george", range(10)), talk("theo", range(10))])
+    assert course(play(counting.stream(theo, RATE), samples))[1:] in (["different_voice"], ["unsure"])
+    assert 2 <= len(looks) <= 7
+
+
+@pytest.mark.parametrize(("score", "reason", "least", "most"), [(1, "unsure", 18, 32), (-9, "different_voice", 6, 12)])
+def test_only_a_hopeless_score_is_rejected_before_the_last_look(bundled, theo, talk, score, reason, least, most):
+    seconds = []
+
+    def look(speech, looks):
+        seconds.append(speech.quality.speech_seconds)
+        return sayso.Result("reject", score, 2.0, 0.005, bundled.id, seconds[-1], reason)
+
+    stream = Stream(bundled.hearing(theo, look), RATE, bundled.band)
+    assert course(play(stream, talk("theo", range(20)))) == ["listening", reason]
+    assert len(seconds) <= 7 and least < seconds[-1] < most
+
+
+def test_another_voice_is_reported_within_ten_seconds_and_the_accept_is_not_given_back(bundled, theo, talk):
+    own, other = talk("theo", range(3)), talk("george", range(4))
+    results = play(bundled.stream(theo, RATE), np.concatenate([own, other, talk("theo", range(3, 6))]))
+    assert course(results) == ["listening", "accept", "voice_changed"] and results[-1].decision == "reject"
+    assert 0 < [result.reason for result in results].index("voice_changed") * 160 - len(own) < 12 * RATE
+
+
+def test_silence_and_tones_neither_decide_nor_end_an_accept(bundled, theo, talk):
+    beep = 0.3 * np.sin(np.arange(RATE) * 0.35)
+    hold = np.concatenate([np.tile(np.append(beep, np.zeros(RATE // 2)), 20), np.zeros(20 * RATE)])
+    hold += np.random.default_rng(0).normal(0, 1e-4, len(hold))
+    samples = np.concatenate([hold, talk("theo", range(2)), hold, talk("theo", range(2, 5))])
+    assert course(play(bundled.stream(theo, RATE), samples)) == ["listening", "accept"]
+    assert course(play(bundled.stream(theo, RATE), hold)) == ["listening", "tone"]
+    assert bundled.stream(theo, RATE).finish().reason == "silence"
+
+
+def test_a_short_call_is_decided_when_it_finishes(bundled, theo, talk):
+    stream = bundled.stream(theo, RATE)
+    assert stream.feed(talk("george", [0])[: 3 * RATE // 2]).reason == "listening"
+    assert stream.finish().decision == "reject" and stream.finish() == stream.finish()
+    with pytest.raises(sayso.SaysoError, match="finished"):
+        stream.feed(np.zeros(160))
+
+
+def test_an_enrolled_phrase_must_still_be_said(bundled):
+    voiceprint = bundled.enrol(TAKES, PHRASE)
+    right, wrong = (play(bundled.stream(voiceprint, WIDE, far=0.02), samples_of(path)) for path in (SAME, OTHER_WORDS))
+    assert right[-1].decision == "accept" and course(wrong) == ["listening", "wrong_words"]
+
+
+def test_a_users_check_applies_before_an_accept_and_after(bundled, theo, talk):
+    for answers, expected in (([False], ["mine"]), ([True, True, False], ["accept", "mine"])):
+        checked = bundled.with_check("mine", lambda _, answers=answers: answers.pop(0))
+        assert course(play(checked.stream(theo, RATE), talk("theo", range(6)))) == ["listening", *expected]
+
+
+def test_mistakes_are_named_before_any_audio(bundled, theo):
+    with pytest.raises(sayso.SaysoError, match="false-accept rate"):
+        bundled.stream(theo, RATE, far=1e-9)
+    with pytest.raises(sayso.TextError):
+        bundled.stream(theo, RATE, "open sesame")
+
+
+def test_memory_does_not_grow_with_the_call(bundled, theo, talk):
+    stream, samples, held = bundled.stream(theo, RATE), talk("theo", range(8)), []
+    stream.feed(samples)
+    tracemalloc.start()
+    for _ in range(5):
+        assert stream.feed(samples).decision == "accept"
+        held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert max(held) - min(held) < samples.nbytes / 2
