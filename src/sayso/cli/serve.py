@@ -14,9 +14,13 @@ def serve(
     port: Annotated[int | None, typer.Option(help="Default: $SAYSO_PORT, or 8000. 0 takes any free port.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes. Default: $SAYSO_WORKERS, or 1.")] = None,
     far: Far = None,
+    audiosocket_port: Annotated[
+        int | None, typer.Option(help="Take calls from Asterisk here. Default: $SAYSO_AUDIOSOCKET_PORT, or not at all.")
+    ] = None,
 ) -> None:
     """Run the voice login service and its web page. The first start prints an API key."""
     from sayso.service import server, settings
 
-    chosen = settings.read(model=model and str(model), store=store, host=host, port=port, workers=workers, far=far)
+    listening = {"host": host, "port": port, "audiosocket_port": audiosocket_port}
+    chosen = settings.read(model=model and str(model), store=store, workers=workers, far=far, **listening)
     server.serve(chosen, typer.echo)

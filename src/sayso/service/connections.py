@@ -1,11 +1,14 @@
-"""A connection that is closed when its client stalls. uvicorn by itself only times the pause after an answer."""
+"""Connections that are closed when their client stalls. uvicorn by itself only times the pause after an answer."""
 
 import asyncio
 from functools import cache
 
+import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from sayso.service import settings
+from sayso.service.calls.routes import PLAIN, TWILIO
 from sayso.service.gate import CALLER
 
 _CHECK_SECONDS = 1.0
@@ -29,6 +32,15 @@ class Connection(H11Protocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
+    def handle_websocket_upgrade(self, event: h11.Request) -> None:
+        self._timer.cancel()
+        super().handle_websocket_upgrade(event)
+
+    def _should_upgrade(self) -> bool:
+        """uvicorn logs a WebSocket's whole address, and any other may hold a name or a secret."""
+        plain = self.scope["path"] in (PLAIN, TWILIO) and not self.scope["query_string"]
+        return plain and super()._should_upgrade()
+
     def _check(self, before: object, stalled_seconds: float) -> None:
         unsent = self.transport.get_write_buffer_size()
         in_hand = self.cycle is not None and not self.cycle.response_complete
@@ -44,3 +56,14 @@ class Connection(H11Protocol):
             return _CHECK_SECONDS
         seconds = _settings().upload_seconds
         return seconds if answering else min(seconds, _HEADER_SECONDS)
+
+
+class Socket(WebSocketsSansIOProtocol):
+    """The switchboard times what comes in. This bounds what a client can leave unread, such as answers to its pings."""
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self.close_timeout = _CHECK_SECONDS
+
+    def pause_writing(self) -> None:
+        self.transport.abort()

@@ -7,6 +7,8 @@ import socket
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
 
 import uvicorn
 from fastapi import FastAPI
@@ -18,33 +20,41 @@ from sayso.accounts.vetoes import load_model
 from sayso.errors import SaysoError
 from sayso.service import monitoring, settings
 from sayso.service.app import create_app
-from sayso.service.connections import Connection
+from sayso.service.connections import Connection, Socket
 from sayso.service.settings import Settings
 
 
 def serve(chosen: Settings, say: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM, then finish the requests in hand."""
     load_model(chosen.model).threshold(chosen.far)
-    with _listen(chosen.host, chosen.port) as listener:
+    port = chosen.audiosocket_port
+    with (
+        _listen(chosen.host, chosen.port) as listener,
+        nullcontext() if port is None else _listen(chosen.audiosocket_host, port) as audiosocket,
+    ):
         with open_store(chosen.store, policy=settings.policy()) as store:
             say(f"Store: {store.database.name}")
             say(f"Key file: {store.keyring.path} (back it up: nothing in the store can be read without it)")
             if secret := access.first_key(store):
                 say(f"Administrator's API key, shown only this once: {secret}")
-        host = f"[{chosen.host}]" if ":" in chosen.host else chosen.host
-        say(f"Serving on http://{host}:{listener.getsockname()[1]}")
+        if audiosocket:
+            say(f"AudioSocket on {_address(chosen.audiosocket_host, audiosocket)}")
+        say(f"Serving on http://{_address(chosen.host, listener)}")
 
         for name, value in chosen.model_dump(exclude_none=True).items():  # Workers read their settings from here.
             os.environ[settings.PREFIX + name.upper()] = str(value)
         config = uvicorn.Config(
-            f"{__name__}:worker",
+            partial(worker, audiosocket),
             factory=True,
             workers=chosen.workers,
             log_config=monitoring.LOGGING,
             access_log=False,
             server_header=False,
             http=Connection,
-            ws="none",
+            ws=Socket,
+            ws_max_size=chosen.max_frame_bytes,
+            ws_per_message_deflate=False,
+            ws_ping_interval=None,  # A call's audio shows that it is alive.
             timeout_graceful_shutdown=chosen.shutdown_seconds,
             timeout_worker_healthcheck=60,  # On a busy machine, the usual 5 s kills workers that are still starting.
         )
@@ -58,14 +68,19 @@ def serve(chosen: Settings, say: Callable[[str], None]) -> None:
             uvicorn.Server(config).run([listener])
 
 
-def worker() -> FastAPI:
+def worker(audiosocket: socket.socket | None = None) -> FastAPI:
     """One worker's application, from the environment."""
     chosen = settings.read()
     model = load_model(chosen.model)
     threadpool_limits(1)  # Requests run side by side, so each keeps to one core.
     app = create_app(chosen, open_store(chosen.store, policy=settings.policy()), model)
+    app.state.audiosocket = audiosocket
     gc.freeze()  # All of this lasts as long as the process, so the collector need not walk it again.
     return app
+
+
+def _address(host: str, listener: socket.socket) -> str:
+    return f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
 def _listen(host: str, port: int) -> socket.socket:

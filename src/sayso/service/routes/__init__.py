@@ -1,5 +1,8 @@
 """The API, one file for each group of calls."""
 
+from sayso.service.calls import routes as calls
 from sayso.service.routes import access, collections, history, operations, people, profiles, sessions, voices
 
-ROUTERS = [group.router for group in (voices, profiles, people, access, sessions, collections, history, operations)]
+ROUTERS = [
+    group.router for group in (voices, calls, profiles, people, access, sessions, collections, history, operations)
+]

@@ -1,0 +1,284 @@
+"""Calls as an application sees them, in one process and on a clock that the tests move."""
+
+import json
+import shutil
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import sqlalchemy
+from fastapi.testclient import TestClient
+
+from sayso import accounts
+from sayso.accounts import access, audit, identification, profiles, schema, upkeep
+from sayso.accounts.calls import records
+from sayso.accounts.policy import DAY
+from sayso.service import settings
+from sayso.service.app import create_app
+from tests.callers import ENROLLED, RATE, talk  # noqa: F401
+
+# ruff: noqa: F811
+BOTH_STORES = pytest.mark.parametrize("kind", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture
+def kind(request):
+    return getattr(request, "param", "sqlite")
+
+
+@pytest.fixture(scope="module")
+def backup(tmp_path_factory, bundled, talk):
+    folder = tmp_path_factory.mktemp("enrolled")
+    with accounts.open_store(folder / "store", key_file=folder / "keys") as store:
+        accounts.enrol(store, bundled, "theo", [(talk("theo", [take]), RATE) for take in ENROLLED])
+        upkeep.backup(store, folder / "backup")
+    return folder
+
+
+@pytest.fixture
+def location(new_location, kind, backup, key_file):
+    """Of a store in which Theo is enrolled."""
+    shutil.copy(backup / "keys", key_file)
+    upkeep.restore(backup / "backup", location := new_location(kind))
+    return location
+
+
+@pytest.fixture
+def start(store, bundled):
+    with ExitStack() as stack:
+
+        def started(**chosen):
+            app = create_app(settings.read(**chosen), replace(store), bundled)
+            return stack.enter_context(TestClient(app, headers=bearer(store, "admin")))
+
+        yield started
+
+
+@pytest.fixture
+def api(start):
+    return start()
+
+
+def bearer(store, *scopes):
+    return {"Authorization": f"Bearer {access.create_key(store, 'tests', scopes)[1]}"}
+
+
+class Line:
+    def __init__(self, api, call, socket):
+        self.api, self.path, self.socket, self.told = api, f"/v1/calls/{call['id']}", socket, []
+
+    def say(self, samples):
+        for start in range(0, len(samples), RATE):
+            self.socket.send_bytes(samples[start : start + RATE].astype("<f4").tobytes())
+
+    def until(self, **wanted):
+        """Read what the socket is told up to such a message, and return what the application then sees."""
+        while not self.told or not wanted.items() <= self.told[-1].items():
+            self.told.append(self.socket.receive_json())
+        return self.api.get(self.path).json()
+
+    def hang_up(self):
+        self.socket.send_json({"end": True})
+        return self.until(state="ended")
+
+
+@contextmanager
+def calling(api, **opening):
+    call = api.post("/v1/calls", json=opening).raise_for_status().json()
+    with api.websocket_connect("/v1/sockets/audio") as socket:
+        socket.send_json({"secret": call["secret"], "format": f"f32le:{RATE}"})
+        line = Line(api, call, socket)
+        line.until(state="live")
+        yield line
+
+
+def played(api, samples, **opening):
+    with calling(api, **opening) as line:
+        line.say(samples)
+        return line.hang_up()
+
+
+def events(store, action="call"):
+    return [event.outcome for event in audit.every(store) if event.action == action]
+
+
+def rows(store, table):
+    with store.database.reading() as connection:
+        return len(connection.execute(sqlalchemy.select(table)).all())
+
+
+@BOTH_STORES
+def test_a_call_is_one_attempt_and_keeps_no_audio(api, store, talk):
+    stranger = played(api, talk("george", range(6)), profile="theo")
+    assert (stranger["decision"], stranger["ending"]) == ("reject", "hung_up")
+    assert profiles.get(store, "theo").failures == 1
+    with calling(api, profile="theo") as line:
+        line.say(talk("theo", range(3)))
+        assert line.until(decision="accept")["state"] == "live"
+        call = line.hang_up()
+    assert call["decision"] == "accept" and call["score"] >= call["threshold"] and call["profile"] == "theo"
+    assert not {"score", "profile", "matches", "attempt"} & set(line.told[-1])
+    assert events(store) == [stranger["reason"], "accept"] and profiles.get(store, "theo").failures == 0
+    assert rows(store, schema.takes) == len(ENROLLED)
+
+
+def test_a_rejected_call_can_be_vouched_for(api, talk):
+    call = played(api, talk("george", range(2)), profile="theo")
+    assert api.post("/v1/profiles/theo/additions", json={"attempt": call["attempt"]}).status_code == 201
+    assert played(api, talk("george", range(2, 4)), profile="theo")["score"] > call["score"] + 1
+
+
+def test_no_part_of_a_call_passes_again(api, talk):
+    samples = talk("theo", range(8))
+    assert played(api, samples, profile="theo")["decision"] == "accept"
+    for again in (samples, samples[len(samples) // 2 + 333 :], talk("theo", ENROLLED)):
+        assert played(api, again, profile="theo")["reason"] == "replay"
+    assert played(api, talk("theo", [9, 10]), profile="theo")["decision"] == "accept"
+
+
+@BOTH_STORES
+def test_a_name_that_comes_late_is_judged_on_what_was_said_before_and_only_once(api, talk):
+    with calling(api) as line:
+        line.say(np.append(talk("theo", [1]), np.zeros(7 * RATE)))
+        line.told.append(line.socket.receive_json())
+        assert api.get(line.path).json()["reason"] == "listening"
+        assert api.patch(line.path, json={"profile": "nobody"}).status_code == 404
+        assert api.patch(line.path, json={"profile": "theo"}).json()["profile"] == "theo"
+        line.until(decision="accept")
+        api.post("/v1/profiles", json={"name": "other", "consent": {"text": "Yes"}})
+        assert api.patch(line.path, json={"profile": "other"}).json()["code"] == "already_named"
+    assert played(api, talk("theo", [3]))["reason"] == "unnamed"
+
+
+def test_a_takeover_ends_the_accept_and_the_new_voice_is_screened(api, store, bundled, talk):
+    accounts.enrol(store, bundled, "george", [(talk("george", [take]), RATE) for take in ENROLLED])
+    identification.watch(store, "fraud", "george")
+    assert api.post("/v1/calls", json={"watchlists": ["frod"]}).status_code == 404
+    with calling(api, profile="theo", watchlists=["fraud"]) as line:
+        line.say(talk("theo", range(4)))
+        assert line.until(decision="accept")["matches"] == []
+        line.say(talk("george", range(5)))
+        call = line.hang_up()
+    assert (call["decision"], call["reason"], call["attempt"]) == ("reject", "voice_changed", None)
+    assert [(match["watchlist"], match["name"]) for match in call["matches"]] == [("fraud", "george")]
+    assert (events(store), events(store, "takeover")) == (["accept"], ["voice_changed"])
+    profiles.delete(store, "george")
+    assert api.get(line.path).json()["matches"] == []
+
+
+def test_a_call_enrols_with_consent_or_stores_nothing(api, store, talk):
+    api.post("/v1/profiles", json={"name": "george", "consent": {"text": "Yes"}, "condition": "free"})
+    short = played(api, talk("george", range(2)), profile="george", action="enrol")
+    assert (short["decision"], short["reason"]) == ("retry", "too_short") and rows(store, schema.takes) == len(ENROLLED)
+    with calling(api) as line:
+        api.patch(line.path, json={"profile": "george", "action": "enrol"}).raise_for_status()
+        line.say(talk("george", range(2, 9)))
+        assert line.hang_up()["decision"] == "accept"
+    assert profiles.get(store, "george").state == "enrolled"
+    assert played(api, talk("george", [10, 11]), profile="george")["decision"] == "accept"
+    assert api.post("/v1/calls", json={"profile": "george", "action": "enrol"}).json()["code"] == "already_enrolled"
+    profiles.reset(store, "theo")
+    assert api.post("/v1/calls", json={"profile": "theo", "action": "enrol"}).json()["code"] == "no_consent"
+
+
+@pytest.mark.parametrize("frame", [b"abc", b"\xff" * 4000, "hello", '{"end": false}'])
+def test_a_malformed_frame_takes_back_an_accept(api, talk, frame):
+    with calling(api, profile="theo") as line:
+        line.say(talk("theo", [1, 2]))
+        line.until(decision="accept")
+        (line.socket.send_bytes if isinstance(frame, bytes) else line.socket.send_text)(frame)
+        call = line.until(state="ended")
+    assert (call["decision"], call["reason"], call["ending"]) == ("retry", "malformed", "malformed")
+
+
+def test_a_guess_cannot_be_withdrawn_and_parallel_ones_count_ahead(api, store, talk):
+    with calling(api, profile="theo") as line:
+        line.say(talk("george", [0])[: 3 * RATE])
+        line.told.append(line.socket.receive_json())
+        line.socket.close()
+        while (call := api.get(line.path).json())["state"] != "ended":
+            time.sleep(0.02)
+    assert (call["decision"], call["reason"]) == ("retry", "dropped")
+    assert events(store) == ["dropped"] and profiles.get(store, "theo").failures == 1
+    answers = [api.post("/v1/calls", json={"profile": "theo"}) for _ in range(5)]
+    assert [answer.status_code for answer in answers] == [201] * 4 + [429]
+
+
+def test_a_lock_or_an_erasure_during_the_call_lets_nobody_in(api, store, talk):
+    with calling(api, profile="theo") as line:
+        profiles.lock(store, "theo")
+        line.say(talk("theo", [0]))
+        assert line.hang_up()["reason"] == "locked" and events(store) == ["locked"]
+    assert api.post("/v1/calls", json={"profile": "theo"}).status_code == 423
+    profiles.unlock(store, "theo")
+    with calling(api, profile="theo") as line:
+        profiles.delete(store, "theo")
+        assert line.until(code="call_not_found")["code"] == "call_not_found"
+    assert not rows(store, schema.calls)
+
+
+@BOTH_STORES
+def test_a_secret_works_once_and_not_for_long(api, store, clock):
+    def answer(call):
+        with api.websocket_connect("/v1/sockets/audio") as socket:
+            socket.send_json({"secret": call["secret"], "format": "mulaw"})
+            told = socket.receive_json()
+            if "state" in told:
+                socket.send_json({"end": True})
+                socket.receive_json()
+            return told.get("code") or told["state"]
+
+    key = bearer(store, "verify")
+    used, late, closed = (api.post("/v1/calls", json={"profile": "theo"}).json() for _ in range(3))
+    revoked = api.post("/v1/calls", json={}, headers=key).json()
+    access.revoke_key(store, access.keys(store)[-1].id)
+    assert api.delete(f"/v1/calls/{closed['id']}").json()["ending"] == "closed"
+    assert [answer(call) for call in (used, used, closed, revoked)] == ["live"] + ["unauthenticated"] * 3
+    clock.now += records.SECRET_SECONDS + 1
+    assert answer(late) == "unauthenticated" and api.get(f"/v1/calls/{late['id']}").json()["reason"] == "unused"
+    records.sweep(store)
+    assert events(store) == ["silence", "silence", "unused", "unused"]
+    clock.now += DAY + 1
+    records.sweep(store)
+    assert not rows(store, schema.calls)
+
+
+def test_a_call_that_was_given_up_for_lost_never_accepts(api, store, talk):
+    with calling(api, profile="theo") as line:
+        records.end(store, records.current(store, line.path.split("/")[-1]), "lost")
+        line.say(talk("theo", [0]))
+        assert line.until(state="ended")["reason"] == "lost"
+    assert "accept" not in [told["decision"] for told in line.told]
+
+
+def test_keys_get_only_their_own_calls_and_scopes(api, store, talk):
+    key = bearer(store, "verify")
+    for opening in ({"action": "enrol"}, {"watchlists": ["any"]}):
+        assert api.post("/v1/calls", json=opening, headers=key).status_code == 403
+    assert api.post("/v1/calls", json={"far": 0.4}).json()["code"] == "invalid_far"
+    assert api.post("/v1/calls", json={"far": 1e-9}).status_code == 422
+    theirs = api.post("/v1/calls", json={}).json()
+    api.headers.update(key)
+    assert [api.request(method, f"/v1/calls/{theirs['id']}").status_code for method in ("GET", "DELETE")] == [404, 404]
+    call = played(api, talk("theo", [0]), profile="theo")
+    assert call["decision"] == "accept" and call["score"] is None
+
+
+def test_limits_on_calls_length_and_idle_time(start):
+    api = start(max_calls=1, max_call_seconds=20, call_idle_seconds=0.5)
+    with calling(api, profile="theo") as line:
+        assert api.post("/v1/calls", json={}).json()["code"] == "too_many_calls"
+        assert line.until(state="ended")["reason"] == "idle"
+    with calling(api, profile="theo") as line:
+        line.say(np.zeros(21 * RATE))
+        assert line.until(state="ended")["reason"] == "over_time"
+
+
+def test_closing_a_call_judges_what_it_has_and_ends_its_events(api, talk):
+    with calling(api, profile="theo") as line:
+        line.say(talk("george", [0])[: 3 * RATE // 2])
+        assert api.delete(line.path).status_code == 202
+        last = json.loads(api.get(f"{line.path}/events").text.split("data: ")[-1])
+    assert (last["state"], last["ending"], last["decision"]) == ("ended", "closed", "reject")
