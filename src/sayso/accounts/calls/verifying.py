@@ -61,7 +61,7 @@ class Verifying:
         sound = int(np.sum((mark.codes != 0) & mark.audible))
         if used.stretches and used.fresh.sum() < LEAST_FRESH * sound:
             used = replace(used, fresh=np.zeros_like(used.fresh))
-        model, fresh = cohort.measuring(store, self._model), used.fresh_part(speech) if used.stretches else speech
+        model, fresh = cohort.measuring(store, self._model), used.fresh_part(speech)
         result = used.verdict(model.verify(self._voiceprint, fresh, far=self._far, looks=looks))
         if result.decision != "retry":
             self._judged = result, fresh, mark, used
