@@ -1,5 +1,6 @@
 """The phrase check for words that the model has learnt: its HMMs and perceptron, shifted to the enrolled speaker."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -32,7 +33,7 @@ class LearntWords:
     even_lead: float = 3.2  # The lead of other words at which right and wrong texts are equally likely.
     least_misfit: float = 0.3
     best_odds: float = 7.5  # Where no other words fit better.
-    plainly_wrong: float = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
+    plainly_wrong: float = -6.0  # At four times `even_lead`. Odds fall slowly, since right words are sometimes far out.
     # A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
     earned: float = 4.0
     nat: float = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so are far from independent.
@@ -63,8 +64,8 @@ class LearntWords:
         if (places := best_path(gaps[chain], chain == PAUSE)) is None:
             return self.loudness.impossible
         heard = self.readings(hmm, scores, features, words)
-        no_other = self.best_odds * (1 - (self.others_lead(heard, features) / self.even_lead / slack) ** 2)
-        no_other = max(no_other, self.plainly_wrong) - np.log1p(max(self.plainly_wrong - no_other, 0))
+        rival = self.others_lead(heard, features) / self.even_lead / slack
+        no_other = self.best_odds * (1 - rival**2) if rival < 1 else self.plainly_wrong * math.log(rival, 4)
         every = min(lead := heard.whole - heard.favoured, 0) / self.lost_nat + max(lead, 0) / self.nat
         _, window = self.loudness.mean_and_worst(gaps[chain[places], np.arange(len(places))], features)
         return float(min(no_other, every, window - self.worst_window))
