@@ -29,7 +29,7 @@ from sayso.recording import Recording, Sound
 from sayso.recurrence import less_known, own_parts, without_recurring
 from sayso.results import Comparison, Decision, Result, advice_for, chances
 from sayso.scoring.thresholds import DEFAULT_FAR
-from sayso.stream import LISTENING, LOOKS, Hearing, Look, Stream
+from sayso.stream import LISTENING, Hearing, Look, Stream
 from sayso.systems.panel import Condition, Mode, Panel
 from sayso.takeover import Vigil
 from sayso.text import Words, words
@@ -162,7 +162,7 @@ class Model:
     def stream(self, voiceprint: Voiceprint, rate: int, text: str | None = None, far: float | None = None) -> Stream:
         """`verify` for a call in progress, whose samples come at `rate`. `far` holds for the whole call."""
         self.claim(voiceprint, self.words(text))  # What is wrong with it is said before any audio comes.
-        look = partial(self.verify, voiceprint, text=text, far=far, looks=LOOKS)
+        look = partial(self.verify, voiceprint, text=text, far=far)
         return Stream(self.hearing(voiceprint, look, far), rate, self.band)
 
     def hearing(self, voiceprint: Voiceprint, look: Look, far: float | None = None) -> Hearing:

@@ -8,6 +8,7 @@ import typer
 
 from sayso.cli import (
     administration,
+    call,
     checking,
     evaluate,
     fusing,
@@ -39,6 +40,7 @@ app.command()(people.enrol)
 app.command()(people.verify)
 app.command()(people.identify)
 app.command()(serve.serve)
+app.command()(call.call)
 app.command("eval")(evaluate.evaluate)
 app.command()(fusing.calibrate)
 app.command()(fusing.fuse)
