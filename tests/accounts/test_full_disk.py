@@ -47,7 +47,19 @@ def test_a_key_file_that_ends_in_half_a_key_opens(store, reopen, key_file, tail)
 def test_half_a_key_file_is_never_made(tmp_path):
     with pytest.raises(StoreError, match="cannot make the key file"), no_file_past(20):
         Keyring(tmp_path / "keys").create()
-    assert list(tmp_path.iterdir()) == []
+    assert not any(each.stat().st_size or each.name == "keys" for each in tmp_path.iterdir())
+
+
+def test_a_key_file_is_made_once_where_there_are_no_hard_links(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError("Operation not permitted")
+
+    def made():
+        (keyring := Keyring(tmp_path / "keys")).create()
+        return keyring.current()
+
+    monkeypatch.setattr("os.link", refuse)
+    assert len(set(at_once([made] * 8))) == 1
 
 
 def test_keys_added_at_once_are_all_kept(store, key_file):

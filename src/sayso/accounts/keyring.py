@@ -6,16 +6,16 @@ import hashlib
 import os
 import re
 import secrets
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from filelock import FileLock
 
 from sayso.accounts.errors import StoreError
-from sayso.files import sync_folder
+from sayso.files import sync_folder, whole
 
 KEY_BYTES = 32
 _NONCE_BYTES = 12
@@ -52,12 +52,12 @@ class Keyring:
             return
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self.path.parent) as draft:
-                draft.write(_new_line())
-                draft.flush()
-                os.fsync(draft.fileno())
-                with suppress(FileExistsError):
-                    os.link(draft.name, self.path)
+            with FileLock(lock := Path(f"{self.path}.lock")):
+                if not self.path.exists():
+                    with whole(self.path, "wb", private=True) as file:
+                        file.write(_new_line())
+            with suppress(OSError):  # Now that there is a key, it guards nothing.
+                lock.unlink()
             sync_folder(self.path.parent)
         except OSError as error:
             raise StoreError(f"cannot make the key file {self.path}: {error.strerror}") from error

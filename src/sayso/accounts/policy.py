@@ -1,4 +1,7 @@
-"""The numbers that the accounts layer enforces."""
+"""The numbers that the accounts layer enforces.
+
+They are read from the environment by hand, since importing pydantic-settings would slow every `sayso verify`.
+"""
 
 import math
 import os
