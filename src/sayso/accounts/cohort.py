@@ -1,6 +1,6 @@
 """The store as its own cohort: each attempt is measured against the people who enrolled last, too.
 
-A process keeps their voiceprints open between attempts. It asks each time who they are, so an erasure counts at once.
+A process keeps their voiceprints open between attempts. It asks each time what has changed, so erasure is at once.
 """
 
 from dataclasses import dataclass, replace
@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sqlalchemy import bindparam, func, select
 
-from sayso.accounts import profiles, schema, voiceprints
+from sayso.accounts import changes, profiles, schema, voiceprints
 from sayso.accounts.errors import AccountError
-from sayso.accounts.statements import Statement
 from sayso.accounts.store import Store
 from sayso.checks.peers import FEWEST_PEERS, MOST_PEERS
 from sayso.decision import decide
@@ -18,7 +17,7 @@ from sayso.systems.panel import Mode
 from sayso.verifier import Model, Voiceprint
 
 _table = schema.voiceprints
-_LATEST = Statement(
+_LATEST = (
     select(_table.c.profile_id, schema.profiles.c.revision, func.length(_table.c.sealed).label("size"))
     .join_from(_table, schema.profiles)
     .where(_table.c.model == bindparam("model"))
@@ -29,14 +28,16 @@ _LATEST = Statement(
 
 def measuring(store: Store, model: Model) -> Model:
     """The same model, with thresholds that hold the stated rate among the people in this store."""
+    seen, known, measured = store.cohort.get(model, (None, {}, None))
     with store.database.reading() as connection:
-        latest = [tuple(row) for row in _LATEST.rows(connection, model=model.id)]
-    known, measured = store.cohort.get(model, ({}, model))
+        if (serial := changes.latest(connection)) == seen:
+            return measured or model
+        latest = [tuple(row) for row in connection.execute(_LATEST, {"model": model.id})]
     if latest != list(known) and (known or len(latest) >= FEWEST_PEERS):
-        opened = {row: known[row] if row in known else _open(store, model, row[0]) for row in latest}
-        measured = model.among(each for each in opened.values() if each)
-        store.cohort[model] = opened, measured
-    return measured
+        known = {row: known[row] if row in known else _open(store, model, row[0]) for row in latest}
+        measured = model.among(each for each in known.values() if each)
+    store.cohort[model] = serial, known, measured
+    return measured or model
 
 
 @dataclass(frozen=True)
