@@ -11,6 +11,7 @@ from typing import Any
 
 from sayso.accounts import additions, attempts, audit, collecting, identification, profiles, takes, voiceprints
 from sayso.accounts.audit import timestamp
+from sayso.accounts.calls import records as calls
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
 from sayso.audio import to_flac
@@ -60,6 +61,7 @@ def profile_files(store: Store, name: str) -> Files:
             "attempts": [{"id": each.id, "at": timestamp(each.at)} for each in attempts.vouchable(store, profile)],
             "fingerprints": profile.heard,
             "watchlists": list(identification.watchlists(store, profile)),
+            "calls": [_call(call) for call in calls.of_profile(store, profile.id)],
             "events": [vars(event) | {"at": timestamp(event.at)} for event in audit.every(store, profile.id)],
         }
         yield "profile.json", _json(record)
@@ -128,6 +130,12 @@ def zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
             archive.writestr(name, data)
             yield pipe.drain()
     yield pipe.drain()
+
+
+def _call(call: calls.Call) -> dict[str, Any]:
+    """Its watchlist matches are other people's."""
+    shown = "decision", "reason", "score", "seconds"
+    return {"id": call.id, "action": call.action} | {name: getattr(call.outcome, name) for name in shown}
 
 
 def _json(value: object) -> bytes:

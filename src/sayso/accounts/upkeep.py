@@ -9,6 +9,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from sayso.accounts import attempts, galleries, profiles, schema
+from sayso.accounts.calls import records as calls
 from sayso.accounts.database import Database, resolve
 from sayso.accounts.errors import StoreError
 from sayso.accounts.keyring import Keyring
@@ -23,6 +24,7 @@ def sweep(store: Store) -> int:
     """Expire idle profiles, drop old attempts, prompts and tokens, and finish erasures. Returns how many expired."""
     expired, now = profiles.expire_idle(store), store.clock()
     store.cohort.clear()
+    calls.sweep(store)
     galleries.forget_erased(store)
     with store.database.writing() as connection:
         attempts.drop_old(store, connection)
