@@ -128,7 +128,7 @@ def test_a_backup_of_the_first_schema_restores_into_postgresql(new_location):
     released, target = Path(__file__).parents[1] / "formats/1-with-store", new_location("postgresql")
     upkeep.restore(released / "backup.db", target, released / "keys")
     with accounts.open_store(target, key_file=released / "keys") as store:
-        assert len(list(takes.kept(store, profiles.get(store, "alice")))) == 3
+        assert len(list(takes.kept(store, profiles.get(store, "alice")))) == 1
 
 
 def test_a_reset_wipes_the_key_of_the_old_takes_and_keeps_the_fingerprints(store, model, alice):

@@ -3,12 +3,11 @@
 from sqlalchemy import Connection, bindparam, func, select
 
 from sayso.accounts import schema
-from sayso.accounts.statements import Statement
 
 _table = schema.changes
 _LOCK = 0x5A751
-_LATEST = Statement(select(func.coalesce(func.max(_table.c.serial), 0).label("serial")))
-_SINCE = Statement(select(_table.c.profile_id).where(_table.c.serial > bindparam("serial")))
+_LATEST = select(func.coalesce(func.max(_table.c.serial), 0))
+_SINCE = select(_table.c.profile_id).where(_table.c.serial > bindparam("serial"))
 
 
 def note(connection: Connection, profile_id: str) -> None:
@@ -21,9 +20,9 @@ def note(connection: Connection, profile_id: str) -> None:
 
 
 def latest(connection: Connection) -> int:
-    return _LATEST.first(connection).serial
+    return connection.execute(_LATEST).scalar_one()
 
 
 def since(connection: Connection, serial: int) -> list[str]:
     """The ids of the profiles, some of which may have been erased."""
-    return [row.profile_id for row in _SINCE.rows(connection, serial=serial)]
+    return list(connection.scalars(_SINCE, {"serial": serial}))

@@ -15,11 +15,9 @@ from sqlalchemy import URL, Connection, Engine, exc
 
 from sayso.accounts import schema, scrubbing
 from sayso.accounts.errors import StoreError
-from sayso.accounts.statements import Statement
 
 _PATIENCE_SECONDS = 15
 _MIGRATION_LOCK = 0x5A750
-_BEGIN = Statement(sqlalchemy.text("BEGIN IMMEDIATE"))
 
 
 def resolve(location: str | os.PathLike[str] | None) -> URL:
@@ -80,7 +78,7 @@ class Database:
         """A transaction that is on disk when the block ends. Rows read FOR UPDATE cannot change under it."""
         with self.reading() as connection, self._turn(), connection.begin():
             if self.is_sqlite:
-                _BEGIN.rows(connection)
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
     def scrub(self, *, statistics: bool = False) -> None:

@@ -199,7 +199,7 @@ def _still_fresh(
     """The result and the sound to use up, given what other attempts have done meanwhile."""
     voiceprints.require_unchanged(before, now)
     now.require_attempt(store)
-    if mark and result.decision != "retry":
+    if mark and result.decision != "retry" and not (used and now.heard == before.heard):
         since = heard.before(connection, now, mark, first=before.heard if used else 0)
         if since.takes_from(used) if used else since.replays:
             return replayed(result), None

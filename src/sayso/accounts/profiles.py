@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
-from functools import cache
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exc, select
@@ -16,7 +15,6 @@ from sayso.accounts.errors import Conflict, Locked, NotFound, TooSoon
 from sayso.accounts.keyring import KEY_BYTES, Cipher
 from sayso.accounts.names import checked_name
 from sayso.accounts.policy import DAY
-from sayso.accounts.statements import Statement
 from sayso.accounts.store import Store
 from sayso.runtime.erasure import empty_caches
 from sayso.verifier import Condition
@@ -27,9 +25,10 @@ VOICELESS = "expired", "opted_out"
 
 _keys, _profiles = schema.data_keys, schema.profiles
 _ROWS = select(_profiles, _keys.c.master, _keys.c.wrapped).join_from(_profiles, _keys)
-_BY_TAG = Statement(_ROWS.where(_keys.c.tag == bindparam("tag")))
-_BY_ID = Statement(_ROWS.where(_profiles.c.id == bindparam("id")))
-_HELD = Statement(_ROWS.where(_profiles.c.id == bindparam("id")).with_for_update(of=_profiles))
+_BY_TAG = _ROWS.where(_keys.c.tag == bindparam("tag"))
+_BY_ID = _ROWS.where(_profiles.c.id == bindparam("id"))
+_HELD = _ROWS.where(_profiles.c.id == bindparam("id")).with_for_update(of=_profiles)
+_UPDATE = _profiles.update().where(_profiles.c.id == bindparam("which"))
 IS_ACCOUNT = _profiles.c.collection_id.is_(None)
 
 
@@ -150,13 +149,13 @@ def get(store: Store, name: str, collection_id: str = "") -> Profile:
 
 def find(store: Store, name: str, collection_id: str = "") -> Profile | None:
     with store.database.reading() as connection:
-        row = _BY_TAG.first(connection, tag=_tag(store, name, collection_id))
+        row = connection.execute(_BY_TAG, {"tag": _tag(store, name, collection_id)}).first()
     return _profile(store, row) if row else None
 
 
 def by_id(store: Store, profile_id: str) -> Profile:
     with store.database.reading() as connection:
-        return _still_there(store, _BY_ID.first(connection, id=profile_id))
+        return _still_there(store, connection.execute(_BY_ID, {"id": profile_id}).first())
 
 
 def page(store: Store, after: str = "", limit: int = 100, where: ColumnElement[bool] = IS_ACCOUNT) -> list[Profile]:
@@ -182,7 +181,7 @@ def holding(store: Store, profile_id: str) -> Iterator[tuple[Connection, Profile
 
 
 def hold(store: Store, connection: Connection, profile_id: str) -> Profile:
-    return _still_there(store, _HELD.first(connection, id=profile_id))
+    return _still_there(store, connection.execute(_HELD, {"id": profile_id}).first())
 
 
 def insert(store: Store, connection: Connection, details: Details, collection_id: str = "") -> Profile:
@@ -206,13 +205,7 @@ def insert(store: Store, connection: Connection, details: Details, collection_id
 
 
 def update(connection: Connection, profile: Profile, **columns: object) -> None:
-    _update_of(*columns).rows(connection, which=profile.id, **columns)
-
-
-@cache
-def _update_of(*names: str) -> Statement:
-    values = {name: bindparam(name, type_=_profiles.c[name].type) for name in names}
-    return Statement(_profiles.update().where(_profiles.c.id == bindparam("which")).values(values))
+    connection.execute(_UPDATE, {"which": profile.id, **columns})
 
 
 def clear(connection: Connection, profile: Profile, **columns: object) -> None:
@@ -278,7 +271,7 @@ def expire_idle(store: Store) -> int:
         if not count:
             empty_caches()
         with store.database.writing() as connection:
-            row = _HELD.first(connection, id=found.id)
+            row = connection.execute(_HELD, {"id": found.id}).first()
             if row is None or row.stage == "expired" or (profile := _profile(store, row)).state != "expired":
                 continue
             forget_voice(store, connection, profile, "expired")

@@ -16,10 +16,9 @@ from sayso.accounts import schema
 from sayso.accounts.database import Database, resolve
 from sayso.accounts.keyring import KEY_BYTES, Cipher, Keyring
 from sayso.accounts.policy import Policy
-from sayso.accounts.statements import Statement
 
 ROOT = "root"  # The id of the store's own data key.
-_ADD_EVENT = Statement(schema.events.insert())
+_ADD_EVENT = schema.events.insert()
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Store:
     def record(self, connection: Connection, action: str, profile_id: str | None = None, outcome: str = "") -> None:
         """Add to the audit log, in the transaction that does the thing. Never pass a name, a text or a score."""
         event = {"id": schema.new_id(), "at": self.clock(), "actor": self.actor, "action": action}
-        _ADD_EVENT.rows(connection, **event, profile_id=profile_id, outcome=outcome)
+        connection.execute(_ADD_EVENT, {**event, "profile_id": profile_id, "outcome": outcome})
 
 
 def open_store(

@@ -9,7 +9,6 @@ from sayso import learning
 from sayso.accounts import additions, changes, profiles, schema, takes
 from sayso.accounts.errors import AccountError, Conflict
 from sayso.accounts.profiles import Profile
-from sayso.accounts.statements import Statement
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.errors import AudioError, TextError, UnusableAudio
@@ -19,8 +18,8 @@ from sayso.voiceprint import EnrolledTake
 
 _table = schema.voiceprints
 _THIS = (_table.c.profile_id == bindparam("profile")) & (_table.c.model == bindparam("model"))
-_SEALED = Statement(select(_table.c.sealed).where(_THIS))
-_UNUSABLE = (UnusableAudio, TextError, AudioError)
+_SEALED = select(_table.c.sealed).where(_THIS)
+_UNUSABLE = UnusableAudio, TextError, AudioError
 ENROLLED = profiles.IS_ACCOUNT & schema.profiles.c.stage.in_(profiles.USABLE)
 
 
@@ -63,7 +62,7 @@ def drop(connection: Connection, profile: Profile, models: Sequence[str] | None 
 
 def get(store: Store, model: Model, profile: Profile) -> Voiceprint:
     with store.database.reading() as connection:
-        row = _SEALED.first(connection, profile=profile.id, model=model.id)
+        row = connection.execute(_SEALED, {"profile": profile.id, "model": model.id}).first()
     if row is None:
         return _rebuild(store, model, profile)
     return Voiceprint.from_bytes(profile.cipher.open("voiceprint", row.sealed))
