@@ -39,7 +39,7 @@ _OPENINGS = {
     "mp4": rb"(?s)\0\0..ftyp",
 }
 _ID3 = rb"ID3[\x02-\x04]\0[\0\x10\x20\x40\x80\xc0][\0-\x7f]{4}"
-_SEARCHED = 16 << 20  # Bytes in which the next file is looked for, so that a segment of a long one stays quick.
+_SEARCHED = 4 << 20  # Bytes in which the next file is looked for, so that a segment of a long one stays quick.
 _STRIDE, _LONGEST_HEADER = 1 << 16, 1 << 13
 
 

@@ -15,7 +15,7 @@ from sayso.errors import ListError
 Where = str | PathLike[str]
 
 _PIECE = 1 << 23
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
+_WORKBOOKS = (".xlsx", ".xlsm", ".ods")  # Not .xls, whose reader panics on a damaged file.
 _ADVICE = "save it as CSV UTF-8"
 
 
