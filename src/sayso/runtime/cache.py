@@ -9,11 +9,12 @@ import hashlib
 import os
 import secrets
 import threading
-from collections import OrderedDict
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
+
+from cachetools import LRUCache
 
 from sayso import storage
 from sayso.errors import SaysoError
@@ -40,8 +41,7 @@ class Cache:
         self.gigabytes = _limit() if gigabytes is None else gigabytes
         self.share = share
         self._lock = threading.Lock()
-        self._recent: OrderedDict[str, tuple[Flat | None, int]] = OrderedDict()
-        self._held = 0
+        self._recent: LRUCache[str, tuple[Flat | None, int]] = LRUCache(share * IN_MEMORY, lambda entry: entry[1])
         self._written = 0
         erasure.watch(self, self.folder)
 
@@ -61,9 +61,7 @@ class Cache:
         """
         name = entries.name_of(key)
         with self._lock:
-            held, _ = self._recent.get(name, (None, 0))
-            if again := name in self._recent:
-                self._recent.move_to_end(name)
+            held, seen = self._recent.get(name, (None, 0))
         if held:
             return held.build()
         path = self.folder / name[:2] / f"{name}{PASS if is_pass else ENTRY}"
@@ -74,7 +72,9 @@ class Cache:
         if flat is None:
             flat = entries.flatten(make())
             size = self._write(path, entries.encode(flat))
-        self._hold(name, flat if again or self.is_tiny else None, size)
+        if size < self.share * IN_MEMORY / 4:
+            with self._lock:  # At first only its place is kept, so that a long list streams past with nothing held.
+                self._recent[name] = flat if seen or self.is_tiny else None, size
         return flat.build()
 
     def size(self) -> int:
@@ -119,15 +119,6 @@ class Cache:
         if due:
             self.trim(0.95 * self.gigabytes * 1e9)
         return size
-
-    def _hold(self, name: str, flat: Flat | None, size: int) -> None:
-        """With None, only its place is kept. A long list then streams past, with nothing held that is never used."""
-        with self._lock:
-            if size < self.share * IN_MEMORY / 4:
-                self._held += 0 if name in self._recent else size
-                self._recent[name] = flat, size
-            while self._held > self.share * IN_MEMORY:
-                self._held -= self._recent.popitem(last=False)[1][1]
 
 
 def _limit() -> float:
