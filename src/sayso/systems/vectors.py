@@ -120,6 +120,13 @@ def load_vector_model(path: str | PathLike[str]) -> VectorModel:
     return model
 
 
+def is_vector_model(path: Path) -> bool:
+    try:
+        return path.is_file() and "vectors" in storage.header(path.read_bytes())
+    except storage.Damaged:
+        return False
+
+
 def voices_of(embeddings: Floats, enrolments: Sequence[Sequence[int]]) -> Floats:
     """The mean of each enrolment's rows."""
     counts = np.array([len(rows) for rows in enrolments])

@@ -10,10 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from sayso.arrays import Floats, Ints, distinct
 from sayso.errors import TrainingError
+from sayso.evaluation import metrics
 from sayso.lists import Utterance
 from sayso.lists.paths import sample
 from sayso.lists.vectors import Vectors
 from sayso.models import plda
+from sayso.models.discriminant import shrink
 from sayso.models.speakers import means_and_deviations
 from sayso.models.subspace import common_speaker_subspace
 from sayso.models.supervectors import length_normalise
@@ -24,7 +26,7 @@ from sayso.scoring.thresholds import DEFAULT_FAR, FEWEST_SPEAKERS
 from sayso.systems.panel import Panel
 from sayso.systems.vectors import Sides, VectorModel, VectorSystem, terms_of, voices_of
 from sayso.training import summary
-from sayso.training.calibrating import HeldOut, calibrate
+from sayso.training.calibrating import FEWEST_TARGET_SPEAKERS, HeldOut, calibrate
 from sayso.training.trials import SIMILAR_SHARE, enrolments_of, rounds_of_folds
 
 Scoring = Literal["cosine", "plda", "fused"]
@@ -32,6 +34,9 @@ Scoring = Literal["cosine", "plda", "fused"]
 COHORT = 1000  # Recordings.
 MOST_HELD, MOST_TESTS = 300, 8  # Of a fold's speakers, those who are tried; and of each one's recordings, the tests.
 KINDS_OF_VOICE = 3  # The leading directions among speakers, which hold gender, language and the like.
+# PLDA trusts the directions in which the listed speakers happen to differ, and how far it should depends on the
+# extractor. So these shares of shrinkage, beyond what the amount of data calls for, are tried on held-out speakers.
+SHRINKAGES = (0.5, 0.0, 0.25, 0.75)
 HALF_MOVED = 1  # The speakers at which a background's mean moves half of the way to theirs.
 
 
@@ -80,17 +85,26 @@ def train_vector_model(
         strangers = _labelled(vectors, background, skipped, "the background")
         background = train_vector_model(vectors, background, scoring=scoring, normalisation=normalisation, seed=seed)
 
-    def fit(part: Labelled) -> dict[str, Normaliser]:
-        systems = _adapted(background.systems, part) if background else _learnt(part)
-        return {name: _normaliser(systems[name], normalisation, part, strangers) for name in names}
+    def fit(part: Labelled, shrinkages: Sequence[float]) -> list[Normaliser]:
+        """The cosine if it is wanted, then any PLDA: the background's, or one for each of the shrinkages."""
+        if background:
+            systems = [_adapted(background.systems[name], part) for name in names]
+        else:
+            systems = _learnt(part, "cosine" in names, shrinkages if "plda" in names else ())
+        return [_normaliser(system, normalisation, part, strangers) for system in systems]
 
     with threadpool_limits(1):
         places = _kinds_of_voice(data)
         folds = []
         for held in (fold for each in rounds_of_folds(data.recordings, seed) for fold in each):
             is_held = np.array([each.speaker in held for each in data.recordings])
-            folds.append(_held_out(fit(data[np.flatnonzero(~is_held)]), data[np.flatnonzero(is_held)], places))
+            folds.append(
+                _held_out(fit(data[np.flatnonzero(~is_held)], SHRINKAGES), data[np.flatnonzero(is_held)], places)
+            )
         trials = HeldOut(*(np.concatenate([getattr(fold, each.name) for fold in folds]) for each in fields(HeldOut)))
+        last = len(names) - 1
+        best = _best(trials, trials.scores[:, last:])
+        trials = replace(trials, scores=trials.scores[:, [*range(last), last + best]])
         prior, shares = Panel({}, background.calibration) if background else None, np.full(len(names), 1 / len(names))
         calibration, forecast = calibrate(trials, "free", shares, "regression", prior, far)
         origin = {
@@ -102,7 +116,7 @@ def train_vector_model(
             "sessions_named": any(each.session for each in development),
             "outlook": {"free": forecast},
         }
-        return VectorModel(fit(data), calibration, far, origin)
+        return VectorModel(dict(zip(names, fit(data, [SHRINKAGES[best]]), strict=True)), calibration, far, origin)
 
 
 def facts(model: VectorModel) -> dict[str, Any]:
@@ -150,23 +164,28 @@ def _labelled(vectors: Vectors, listed: Sequence[Utterance], skipped: list[str],
     return Labelled(recordings, vectors.units[list(rows)], speakers)
 
 
-def _learnt(data: Labelled) -> dict[str, VectorSystem]:
+def _learnt(data: Labelled, with_cosine: bool, shrinkages: Sequence[float]) -> list[VectorSystem]:
     cosine = VectorSystem(train_whitening(data.embeddings, data.speakers))
     learnt = plda.train_plda(cosine.compensate(data.embeddings), data.speakers)
-    return {"cosine": cosine, "plda": replace(cosine, plda=learnt)}
+    shrunk = [plda.Plda(learnt.mean, shrink(learnt.between, 0, s), shrink(learnt.within, 0, s)) for s in shrinkages]
+    return [cosine] * with_cosine + [replace(cosine, plda=each) for each in shrunk]
 
 
-def _adapted(systems: dict[str, VectorSystem], data: Labelled) -> dict[str, VectorSystem]:
+def _adapted(system: VectorSystem, data: Labelled) -> VectorSystem:
     """Centred on these speakers, with PLDA's covariances moved towards theirs."""
-    count, adapted = len(np.unique(data.speakers)), {}
-    for name, system in systems.items():
-        old = system.whitening.mean
-        mean = old + count / (count + HALF_MOVED) * (data.embeddings.mean(axis=0) - old)
-        moved = VectorSystem(replace(system.whitening, mean=mean))
-        if system.plda:
-            moved = replace(moved, plda=plda.adapt(system.plda, moved.compensate(data.embeddings), data.speakers))
-        adapted[name] = moved
-    return adapted
+    count, old = len(np.unique(data.speakers)), system.whitening.mean
+    mean = old + count / (count + HALF_MOVED) * (data.embeddings.mean(axis=0) - old)
+    moved = VectorSystem(replace(system.whitening, mean=mean))
+    if system.plda is None:
+        return moved
+    return replace(moved, plda=plda.adapt(system.plda, moved.compensate(data.embeddings), data.speakers))
+
+
+def _best(trials: HeldOut, candidates: Floats) -> int:
+    """The column that best parts impostors from targets of another session, or the first if those are too few."""
+    if len(np.unique(trials.enrolled[trials.other_day])) < FEWEST_TARGET_SPEAKERS:
+        return 0
+    return int(np.argmin([metrics.min_cllr(each[trials.other_day], each[~trials.is_target]) for each in candidates.T]))
 
 
 def _normaliser(system: VectorSystem, kind: Kind, data: Labelled, strangers: Labelled | None) -> Normaliser:
@@ -189,7 +208,7 @@ def _kinds_of_voice(data: Labelled) -> Floats:
     return means @ common_speaker_subspace(means, KINDS_OF_VOICE).T
 
 
-def _held_out(normalisers: dict[str, Normaliser], held: Labelled, places: Floats) -> HeldOut:
+def _held_out(normalisers: Sequence[Normaliser], held: Labelled, places: Floats) -> HeldOut:
     """Trials among speakers whom the fit left out: each one's own, and those of impostors with similar voices."""
     people = spread(list(grouped(range(len(held.speakers)), lambda row: held.speakers[row]).values()), MOST_HELD)
     enrolments = [takes for rows in people for takes in enrolments_of(rows, held.recordings)]
@@ -206,7 +225,7 @@ def _held_out(normalisers: dict[str, Normaliser], held: Labelled, places: Floats
     voice_of, test_of = np.nonzero((is_target | similar) & ~heard)
 
     voices, takes = voices_of(held.embeddings, enrolments), np.array([len(each) for each in enrolments])
-    scores = [Sides.of(each, voices, held.embeddings[tests]).scores(voice_of, test_of) for each in normalisers.values()]
+    scores = [Sides.of(each, voices, held.embeddings[tests]).scores(voice_of, test_of) for each in normalisers]
     return HeldOut(
         scores=np.column_stack(scores).astype(np.float64),
         overlap=np.zeros(len(voice_of)),
