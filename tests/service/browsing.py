@@ -55,6 +55,9 @@ class Visitor:
     def go(self, url):
         self.page.goto(url)
 
+    def evaluate(self, expression):
+        return self.page.evaluate(expression)
+
     def type(self, keys):
         for key in keys:
             self.page.keyboard.press({"\t": "Tab", "\n": "Enter"}.get(key, key))
