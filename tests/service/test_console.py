@@ -37,7 +37,7 @@ def team(store, model):
 @pytest.fixture
 def console(visitor, live):
     def enter(tab):
-        visitor.page.on("dialog", lambda dialog: dialog.accept())
+        visitor.page.on("dialog", lambda dialog: dialog.accept("I agree."))
         visitor.page.goto(f"{live.url}/console#{tab}")
         for key, then in [("sayso_key_wrong", "That key is unknown"), (live.key, tab.title())]:
             visitor.page.get_by_label("API key").fill(key)
@@ -74,6 +74,17 @@ def test_finding_unlocking_resetting_and_deleting_a_person(visitor, console, liv
     visitor.press("Delete")
     visitor.sees(NAME)
     assert profiles.find(store, "alice") is None
+
+
+def test_an_opt_out_and_a_fraudster_are_shown_as_such(visitor, console, live, alice):
+    live.api.post("/v1/watchlists/fraud/caller/takes", content=say(7, seconds=16)).raise_for_status()
+    page = console("people")
+    visitor.sees("Known fraudster")
+    open_link(visitor, "alice")
+    for button, state in [("Opt out", "Opted out"), ("Opt in again", "Enrolling")]:
+        visitor.press(button)
+        expect(page.locator(".badge")).to_have_text(state)
+        visitor.look(f"console-{state}")
 
 
 def test_decisions_and_their_reasons(visitor, console, logins):

@@ -44,11 +44,15 @@ export async function person(desk, place, name) {
 function actionsFor(desk, path, { name, state, failures }) {
   const post = (verb) => () => desk.api("POST", `${path}/${verb}`).then(desk.reload);
   const erase = () => desk.api("DELETE", path).then(() => location.replace("#people"));
+  const optIn = async () => {
+    const text = prompt(`What has ${name} agreed to? This is kept as their consent.`)?.trim();
+    if (text) await desk.api("POST", `${path}/opt-in`, { text }).then(desk.reload);
+  };
   const ordinary = !["opted_out", "fraudster"].includes(state);
   return [
     ordinary && (state === "locked" || failures > 0) && action(state === "locked" ? "Unlock" : "Forget failures", post("unlock")),
     ordinary && state !== "locked" && action("Lock", post("lock")),
-    state === "opted_out" && action("Opt in again", post("opt-in")),
+    state === "opted_out" && action("Opt in again", optIn),
     action("Export", () => download(desk, path, "profile.zip")),
     ordinary && action("Reset", post("reset"), `Erase the voice of ${name}, so that they can enrol again?`),
     ordinary && action("Opt out", post("opt-out"), `Erase the voice of ${name}, and refuse to enrol them until they opt in?`),
