@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli import status
+from sayso.cli import standing, status
 from sayso.cli.people import Far, ModelPath, Name, StoreUrl
 from sayso.errors import SaysoError
 
@@ -22,6 +22,8 @@ profiles_app = typer.Typer(help="List, lock, export and erase enrolled people.",
 keys_app = typer.Typer(help="Make and revoke the service's API keys.", no_args_is_help=True)
 collections_app = typer.Typer(help="Collect a development set through the service's page.", no_args_is_help=True)
 store_app = typer.Typer(help="Back up, restore, rotate the key and change the model.", no_args_is_help=True)
+for command in standing.COMMANDS:
+    profiles_app.command()(command)
 
 SetName = Annotated[str, typer.Argument(metavar="NAME", help="The collection.")]
 ListName = Annotated[str, typer.Argument(metavar="WATCHLIST")]

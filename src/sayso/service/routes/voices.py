@@ -10,7 +10,6 @@ from sayso.audio import Clip
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, ID, Admin, After, Anyone, Channel, Far, Format, Identifier, Limit, Name
 from sayso.service.routes import answers
-from sayso.verifier import Result
 
 router = APIRouter(prefix="/v1")
 
@@ -28,7 +27,7 @@ async def verify(
     await call.require_for_profile("verify", name)
     rate = call.far(far)
 
-    def judge(audio: Clip) -> Result:
+    def judge(audio: Clip) -> logins.Login:
         result = logins.login(call.store, call.service.model, name, audio, prompt=prompt, far=rate)
         if call.caller.token:
             outcomes.note(call.store, call.caller.token, result)
@@ -36,7 +35,8 @@ async def verify(
 
     result = await call.with_audio(channel, format, judge, login=True)
     call.count("verify", result.decision, result.reason)
-    return shapes.Verification(**{**vars(result), "score": result.score if call.caller.may("scores") else None})
+    hidden = {} if call.caller.may("scores") else {"score": None, "threshold": result.threshold - result.moved}
+    return shapes.Verification(**vars(result) | hidden)
 
 
 @router.post("/profiles/{name}/prompts", tags=["Verification"], status_code=201)
