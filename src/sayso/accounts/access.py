@@ -15,7 +15,6 @@ from sayso.accounts import profiles, schema
 from sayso.accounts.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from sayso.accounts.names import checked_name
 from sayso.accounts.profiles import Profile
-from sayso.accounts.statements import Statement
 from sayso.accounts.store import ROOT, Store
 
 Scope = Literal["verify", "enrol", "identify", "scores", "vouch", "metrics", "admin"]
@@ -24,9 +23,7 @@ SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 _KEY_PREFIX, _TOKEN_PREFIX = "sayso_key_", "sayso_token_"
 _keys, _tokens = schema.api_keys, schema.tokens
-_KEY = Statement(
-    select(_keys.c.id, _keys.c.scopes).where(_keys.c.digest == bindparam("digest"), _keys.c.revoked_at.is_(None))
-)
+_KEY = select(_keys.c.id, _keys.c.scopes).where(_keys.c.digest == bindparam("digest"), _keys.c.revoked_at.is_(None))
 UNUSED = or_(_tokens.c.outcome.is_(None), _tokens.c.outcome != "accept")
 _TOKEN = (
     select(_tokens)
@@ -91,7 +88,7 @@ def authenticate(store: Store, secret: str) -> Caller:
             return Caller(token.id, token=token)
     else:
         with store.database.reading() as connection:
-            if row := _KEY.first(connection, digest=_digest(secret)):
+            if row := connection.execute(_KEY, {"digest": _digest(secret)}).first():
                 return Caller(row.id, tuple(row.scopes.split()))
     raise unknown_secret()
 
