@@ -41,6 +41,7 @@ def test_no_request_gets_a_5xx_or_an_answer_outside_the_document(serve, new_loca
     command += ["--checks", "not_a_server_error,status_code_conformance,response_schema_conformance"]
     command += ["--phases", "coverage,fuzzing,stateful" if THOROUGH else "fuzzing"]
     command += ["--exclude-operation-id", "revoke_key"]  # It would find its own key, and revoke it.
+    command += ["--exclude-operation-id", "follow_call"]  # Its answer lasts as long as the call.
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     print(run.stdout)
     assert run.returncode == 0, run.stderr
