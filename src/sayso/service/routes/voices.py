@@ -36,7 +36,7 @@ async def verify(
     result = await call.with_audio(channel, format, judge, login=True)
     call.count("verify", result.decision, result.reason)
     hidden = {} if call.caller.may("scores") else {"score": None, "threshold": result.threshold - result.moved}
-    return shapes.Verification(**vars(result) | hidden)
+    return shapes.Verification.model_validate(vars(result) | hidden)
 
 
 @router.post("/profiles/{name}/prompts", tags=["Verification"], status_code=201)
