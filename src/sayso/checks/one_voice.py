@@ -10,6 +10,8 @@ from sayso.checks.voice import VoiceCheck, reference_of
 SUSPECT = 0.1  # A change of voice that is too slight to send the recording back, but enough to look into.
 # In impostors' deviations: the voices that have a chance; and a turn that is nobody's, beside one so much higher.
 HOPEFUL, STRANGER, APART = 2.0, 2.5, 3.0
+BRIEF = 1.5  # Seconds of speech. So short a turn can score like nobody's, whoever says it.
+SHARED = 0.2  # The change of voice in a voiceprint's takes, on the whole, from which they may hold a second talker.
 
 
 @dataclass(frozen=True)
@@ -22,9 +24,17 @@ class OneVoice(Check):
         odds = np.full(len(batch), np.nan)
         suspect = np.array([test.quality.flaws.talkers > SUSPECT for test in batch.tests])
         for row in np.flatnonzero(suspect[batch.test_of] & (batch.likeness > HOPEFUL)):
-            voiceprint, turns = batch.claims[batch.claim_of[row]].voiceprint, batch.tests[batch.test_of[row]].turns
-            if reference_of(voiceprint).keys() - {"words"} and all(turn.quality.speech_seconds for turn in turns):
-                both = Batch([Claim(voiceprint)], turns, np.zeros(2, np.int64), np.arange(2))
-                low, high = np.sort(self.voice.evidence(both).standardised)
-                odds[row] = max(low - STRANGER, APART - (high - low))
+            claim, turns = batch.claims[batch.claim_of[row]], batch.tests[batch.test_of[row]].turns
+            seconds, least = np.array([turn.quality.speech_seconds for turn in turns]), _shortest_that_counts(claim)
+            if reference_of(claim.voiceprint).keys() - {"words"} and seconds.all():
+                both = Batch([Claim(claim.voiceprint)], turns, np.zeros(2, np.int64), np.arange(2))
+                likeness = self.voice.evidence(both).standardised
+                if seconds[likeness.argmin()] >= least:
+                    odds[row] = max(likeness.min() - STRANGER, APART - np.ptp(likeness))
         return Evidence("two_voices", odds, plain=-np.inf)
+
+
+def _shortest_that_counts(claim: Claim) -> float:
+    """A brief turn gains a stranger nothing, unless it says the words for them or the other voice was enrolled too."""
+    changes = [take.flaws.talkers if take.flaws else 1.0 for take in claim.voiceprint.takes]
+    return 0.0 if claim.words or np.mean(changes) > SHARED else BRIEF
