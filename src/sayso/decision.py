@@ -74,9 +74,7 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
     for calibration, rows, among_peers in voice.panels:
         limit = calibration.impostors.threshold(far) + voice.allowance[rows]
         if among_peers:
-            expected, scatter = among_peers
-            above = scatter.exceeded(far, calibration.usual_scatter) + calibration.for_length(voice.conditions[rows])
-            limit = np.maximum(limit - calibration.relief, expected + above)
+            limit = calibration.in_store(limit, *among_peers, far, voice.conditions[rows])
         scores[rows] = calibration.log_ratio(voice.standardised[rows], voice.conditions[rows])
         alone[rows] = calibration.log_ratio(limit, voice.conditions[rows])
         rise[rows] = calibration.rise(far, searched)

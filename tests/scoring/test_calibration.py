@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -76,3 +77,13 @@ def test_no_system_counts_past_the_ceiling_and_a_longer_test_must_score_higher()
     np.testing.assert_allclose(made.standardise(np.array([[1.0, 30], [1, -30]])), [8, -30])
     terms = calibration.conditions(np.array([0.5, 2, 4]), np.full(3, 20), np.full(3, 2))
     np.testing.assert_allclose(made.allowance(terms, 0.0), [0.75, 1, 1 + np.log(2) / 2])
+
+
+def test_a_store_lowers_a_threshold_only_so_far_and_raises_it_faster_where_all_are_alike():
+    made = calibration.Calibration(
+        np.ones(1), 0.0, calibration.VAGUE, None, seconds_slope=0.5, relief=1, store_margin=0.4, store_slope=0.5
+    )
+    scatter, expected = SimpleNamespace(exceeded=lambda far, usual: 2.0), np.array([-3.0, 1.0, 3.0])
+    short, usual, long = (np.tile([log_seconds, 0, 0], (3, 1)) for log_seconds in (-0.4, 0.0, 1.0))
+    limits = [made.in_store(np.full(3, 4.0), expected, scatter, 0.005, terms) for terms in (short, usual, long)]
+    np.testing.assert_allclose(limits, [[3, 3.4, 6.4], [3, 3.4, 6.4], [3, 3.9, 6.9]])

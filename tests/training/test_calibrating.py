@@ -1,11 +1,12 @@
 """Calibration from held-out trials whose scores are planted: strangers at 0, and the right speakers further up."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from sayso.training.calibrating import ANOTHER_DAY, HeldOut, calibrate
+from sayso.training.calibrating import ANOTHER_DAY, Caution, HeldOut, calibrate
 
 SPEAKERS = 60
 
@@ -40,3 +41,13 @@ def test_strangers_on_another_line_move_the_ratio_and_not_the_threshold():
     plain, mixed = (calibrated(held_out(3, other_day=True, other_line=drop)) for drop in (0.0, -2.0))
     assert even_score(mixed) < even_score(plain) - 0.15
     assert mixed.impostors.threshold(0.005) == pytest.approx(plain.impostors.threshold(0.005))
+
+
+def test_a_floor_keeps_the_share_of_a_system_that_these_trials_find_useless():
+    held, shares = held_out(3, other_day=True), np.array([1, 0.2])
+    held = replace(held, scores=np.column_stack([held.scores, np.random.default_rng(1).normal(size=len(held.scores))]))
+    free, floored = (
+        calibrate(held, "free", shares, "regression", None, 0.005, Caution(floored=each)) for each in (0, 1)
+    )
+    assert free[0].weights[1] / free[0].weights[0] < 0.15
+    assert floored[0].weights[1] / floored[0].weights[0] == pytest.approx(0.2)

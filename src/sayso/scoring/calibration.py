@@ -1,17 +1,19 @@
 """From several systems' scores to one log-likelihood ratio and its threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sayso.arrays import Bools, Floats
 from sayso.scoring import linear, logistic
+from sayso.scoring.neighbours import Scatter
 from sayso.scoring.thresholds import Impostors
 from sayso.storage import stored
 
 # The slope, the offset and the three `conditions` terms, before any data: voices about five deviations from impostors.
 VAGUE = np.array([2.0, -5.0, 0.0, 0.0, -0.4])
 SHORTEST = -0.5  # In log seconds from two. Impostors in a shorter test score no lower.
+ALIKE = 1.0  # In deviations. Where strangers score this high on the whole, the nearest of them stand out further too.
 SPREAD = np.array([0.7, 2.0, 0.5, 0.3])
 
 fit = linear.fit  # For scores and labels alone.
@@ -29,6 +31,7 @@ class Calibration:
     ceiling: no system's score counts for more than this.
     relief: the most, in deviations, that a store's own people may lower the threshold. They may raise it by any amount.
     usual_scatter: how far strangers lie from what a store expects of them, if that is much the same in any store.
+    store_margin, store_slope: what a store's threshold adds; and its rise with an expected score that is over ALIKE.
     """
 
     weights: Floats
@@ -43,6 +46,8 @@ class Calibration:
     ceiling: float | None = None
     relief: float = 0.0
     usual_scatter: float | None = None
+    store_margin: float = 0.0
+    store_slope: float = 0.0
 
     def standardise(self, scores: Floats) -> Floats:
         return np.clip(scores, None, self.ceiling) @ self.weights - self.centre
@@ -60,6 +65,16 @@ class Calibration:
             + self.for_length(conditions)
             + self.margin
         )
+
+    def in_store(self, limit: Floats, expected: Floats, scatter: Scatter, far: float, conditions: Floats) -> Floats:
+        """The standardised score to reach where strangers are `expected` to score so, and `limit` would hold alone."""
+        caution = self.store_margin + self.store_slope * np.maximum(expected - ALIKE, 0)
+        above = scatter.exceeded(far, self.usual_scatter) + np.maximum(self.for_length(conditions), 0)
+        return np.maximum(limit - self.relief, expected + above + caution)
+
+    def trusting_stores_as(self, other: "Calibration") -> "Calibration":
+        names = "relief", "usual_scatter", "store_margin", "store_slope"
+        return replace(self, **{name: getattr(other, name) for name in names})
 
     def for_length(self, conditions: Floats) -> Floats:
         """The part of the allowance that a store's own people cannot show, since it is the test's."""

@@ -28,11 +28,16 @@ Prior = Panel | None  # The background's panel for the same kind of trial.
 
 
 class Caution(NamedTuple):
-    """The parts of a `Calibration` that trials cannot teach. Their scores must already be under the ceiling."""
+    """The parts of a `Calibration` that trials cannot teach. Their scores must already be under the ceiling.
+
+    takes_slope: in place of the mode's. floored: no system's share, beside the first's, falls under its prior one.
+    """
 
     seconds_slope: float = 0.0
     margin: float = 0.0
     ceiling: float | None = None
+    takes_slope: float | None = None
+    floored: bool = False
 
 
 NO_CAUTION = Caution()
@@ -78,22 +83,24 @@ def calibrate(
         weights = shares * fusion.by_doubling(_clearly_better(held, judged))
     else:
         weights = fusion.by_regression(held.scores[rows], targets[rows], proven, shares) if proven else shares
-    fused = held.scores @ weights
+    if caution.floored:
+        weights = np.maximum(weights / weights[0], shares / shares[0])
+    fused, takes_slope = held.scores @ weights, caution.takes_slope or TAKES_SLOPE[mode]
     mean, deviation = float(fused[impostors].mean()), max(float(fused[impostors].std()), 1e-9)
     standardised, known = (fused - mean) / deviation, prior.calibration if prior else None
     speakers = len(np.unique(np.append(held.enrolled[impostors], held.tested[impostors])))
     usual = float(np.quantile(held.overlap[impostors], USUAL_OVERLAP))
     excess = held.overlap[impostors] - held.overlap[impostors].mean()
     slope = max(float(excess @ standardised[impostors] / (excess @ excess + 1e-9)), 0.0)
-    allowed = standardised - slope * np.maximum(held.overlap - usual, 0) - TAKES_SLOPE[mode] * held.conditions[:, 2]
+    allowed = standardised - slope * np.maximum(held.overlap - usual, 0) - takes_slope * held.conditions[:, 2]
     allowed -= caution.seconds_slope * np.maximum(held.conditions[:, 0], calibration.SHORTEST)
     # Impostors on any line show how the tail falls away, so they count towards the rates that can be supported.
     pairs = held.pairs(~held.is_target)
     tail = thresholds.measure(allowed[impostors], pairs, speakers, known.impostors if known else None)
     start = known.coefficients if known else calibration.VAGUE
-    coefficients = _coefficients(held, standardised, impostors, start, TAKES_SLOPE[mode])
+    coefficients = _coefficients(held, standardised, impostors, start, takes_slope)
     made = Calibration(
-        weights / deviation, mean / deviation, coefficients, tail, usual, slope, TAKES_SLOPE[mode], *caution
+        weights / deviation, mean / deviation, coefficients, tail, usual, slope, takes_slope, *caution[:3]
     )
     return made, _forecast(made, held, rows, proven, far, known is not None)
 

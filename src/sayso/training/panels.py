@@ -1,7 +1,7 @@
 """A panel from its estimators: fusion and calibration come from speakers that each fit left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
@@ -66,9 +66,7 @@ def train_panel(
     known = prior.calibration if prior and NETWORK in members else None
     caution = Caution(known.seconds_slope) if known else NO_CAUTION
     calibration, forecast = calibrate(held_out, mode, shares, data.recipe.fusion, prior, far, caution)
-    if known:
-        calibration = replace(calibration, relief=known.relief, usual_scatter=known.usual_scatter)
-    return Panel(scorers, calibration, sounds), forecast
+    return Panel(scorers, calibration.trusting_stores_as(known) if known else calibration, sounds), forecast
 
 
 def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Recipe) -> Floats:

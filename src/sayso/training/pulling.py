@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sayso.arrays import Floats
+from sayso.checks.voice import VOICE
 from sayso.errors import ModelError, UnusableAudio
 from sayso.evaluation import metrics
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
@@ -18,28 +19,31 @@ from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks
 from sayso.scoring.calibration import Calibration, conditions
 from sayso.scoring.normalisation import unnormalised
+from sayso.scoring.unfamiliar import Unfamiliar
 from sayso.systems.filter_banks import regridded
 from sayso.systems.network import Network, read_network
 from sayso.systems.panel import Mode, Panel, Scorer
 from sayso.systems.whitened import NETWORK, CosineSystem, WhitenedAligner
 from sayso.training.calibrating import Caution, HeldOut, calibrate
-from sayso.training.estimators.pulled import PULLED
+from sayso.training.estimators.pulled import PULLED, SCALE
 from sayso.training.reference import Reference, read_reference, unpack
 from sayso.training.trainer import SAME_WORDS_RISE
 from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load
 
 WORST_EER = 0.2
-# Before the reference has its say, each of the other systems spreads impostors by this share of what the network does.
-OTHERS_SHARE = 0.17
-# The other systems take a shared language, phrase or microphone for a likeness, and their scores then soar. So each
-# counts only up to here: they can always speak against a trial, but cannot carry one that the network doubts.
-CEILING = 8.0
-SECONDS_SLOPE = 0.5  # In deviations. A longer test shows an impostor's likeness more clearly.
-MARGIN = 0.6  # In deviations: how much higher impostors score among real callers than in a corpus that is held out.
+# Each of the other systems spreads impostors by at least this share of what the network does. The reference may raise
+# that, but not lower it: its speakers never repeat a text, which is where those systems do best.
+OTHERS_SHARE = 0.2
+# The rest are in impostors' deviations. A longer test or enrolment shows an impostor's likeness more clearly. Real
+# callers are more alike than a corpus that is held out, by the margin. The other systems take a shared language or
+# microphone for a likeness, and their scores can then soar, so they have a ceiling.
+CAUTION = Caution(seconds_slope=0.35, margin=0.35, ceiling=24.0, takes_slope=0.3, floored=True)
+TEXT_MARGIN = 0.85  # In place of that margin, where strangers say the same words.
 # A store's own people may take back the margin and a little more. Someone unlike them all gets the whole of this
 # against strangers who are like that person, so it is no larger.
-RELIEF = 1.0
-USUAL_SCATTER = 0.75
+RELIEF = 1.25
+USUAL_SCATTER, STORE_MARGIN, STORE_SLOPE = 0.75, 0.4, 0.35
+UNFAMILIAR = Unfamiliar(remade=(1.4, 3.3, 3.2))
 
 
 def model_from(path: Path, name: str, work: Runner) -> Model:
@@ -64,18 +68,19 @@ def fit(network: Network, work: Runner) -> Model:
             f"and a speaker network's is well under {WORST_EER:.0%}"
         )
     shares = np.array([1, *[OTHERS_SHARE] * len(reference.scores)]) / held.scores[~held.is_target].std(axis=0)
-    calibration, forecast = calibrate(
-        held, "free", shares, "regression", None, bundled.default_far, Caution(SECONDS_SLOPE, MARGIN, CEILING)
+    calibration, forecast = calibrate(held, "free", shares, "regression", None, bundled.default_far, CAUTION)
+    calibration = replace(
+        calibration, relief=RELIEF, usual_scatter=USUAL_SCATTER, store_margin=STORE_MARGIN, store_slope=STORE_SLOPE
     )
-    calibration = replace(calibration, relief=RELIEF, usual_scatter=USUAL_SCATTER)
     aligner = WhitenedAligner(network, train_whitening(vectors, reference.speakers))
-    scorer = Scorer(aligner, unnormalised(CosineSystem(across_bands)))
+    scorer = Scorer(aligner, unnormalised(CosineSystem(across_bands, scale=SCALE)))
     free = bundled.panels["free"]
     scorers = {NETWORK: scorer, **{name: free.scorers[name] for name in reference.scores}}
     panels = _panels(replace(free, scorers=scorers, calibration=calibration), bundled.panels["words"], held)
     pulled = {"file": network.name, "sha256": hashlib.sha256(network.onnx.data).hexdigest(), "reference_eer": eer}
     origin = bundled.origin | {"network": pulled, "outlook": {"free": forecast}}
-    model = replace(bundled.with_panels(panels), origin=origin, background=bundled.background | {PULLED: scorer})
+    checks = bundled.checks | {VOICE: replace(bundled.voice_check, panels=panels, unfamiliar=UNFAMILIAR)}
+    model = replace(bundled, checks=checks, origin=origin, background=bundled.background | {PULLED: scorer})
     return from_bytes(model.with_renewed_phrase_check().to_bytes(), "the fitted model")
 
 
@@ -110,7 +115,9 @@ def _trials(reference: Reference, cosines: Floats) -> tuple[HeldOut, float]:
     across = reference.narrow[first] != reference.narrow[test]
     drop = float(np.quantile(cosines[strangers & ~across], 0.99) - np.quantile(cosines[strangers & across], 0.99))
     held = HeldOut(
-        scores=np.minimum(np.column_stack([cosines + drop * across, *reference.scores.values()]), CEILING),
+        scores=np.minimum(
+            np.column_stack([SCALE * (cosines + drop * across), *reference.scores.values()]), CAUTION.ceiling or np.inf
+        ),
         overlap=reference.overlap.astype(np.float64),
         conditions=conditions(
             reference.speech_frames[test] / FRAMES_PER_SECOND, reference.snr_db[test].astype(np.float64), takes
@@ -126,7 +133,7 @@ def _trials(reference: Reference, cosines: Floats) -> tuple[HeldOut, float]:
 
 def _panels(free: Panel, words: Panel, held: HeldOut) -> dict[Mode, Panel]:
     """The reference has no shared texts. For those, the other systems keep the share that they have here."""
-    fused: Calibration = free.calibration
+    fused: Calibration = replace(free.calibration, margin=TEXT_MARGIN)
     others = held.scores[~held.is_target & held.same_line, 1:] @ fused.weights[1:]
     part, digits = float(others.std()), words.calibration
     for_words = replace(

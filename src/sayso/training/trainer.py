@@ -15,6 +15,7 @@ from sayso.checks.protocol import Check
 from sayso.checks.voice import VOICE, VoiceCheck
 from sayso.errors import TrainingError
 from sayso.scoring.thresholds import FEWEST_SPEAKERS
+from sayso.scoring.unfamiliar import Unfamiliar
 from sayso.systems.estimator import Estimator
 from sayso.systems.panel import Condition, Mode, Panel, Scorer
 from sayso.text import Words
@@ -23,6 +24,7 @@ from sayso.training.calibrating import Forecast, NoImpostors
 from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
 from sayso.training.data import TrainingData, hmm_items
 from sayso.training.estimators.nap import Nap
+from sayso.training.estimators.pulled import Pulled
 from sayso.training.panels import train_panel
 from sayso.training.recipe import Spec
 from sayso.verifier import Model
@@ -66,7 +68,9 @@ class Trainer:
 
     def _checks(self, panels: dict[Mode, Panel], lexicon: Lexicon | None) -> dict[str, Check]:
         copies = self.data.recipe.simulation.enrolment_copies
-        checks: dict[str, Check] = {VOICE: VoiceCheck(panels, lexicon, copies)}
+        pulled = any(isinstance(spec, Pulled) for spec in self.data.recipe.systems.values())
+        unfamiliar = self.prior.voice_check.unfamiliar if self.prior and pulled else Unfamiliar()
+        checks: dict[str, Check] = {VOICE: VoiceCheck(panels, lexicon, copies, unfamiliar)}
         if self.data.recipe.phrase_check:
             fitted = self.prior.phrase_check if self.prior else None
             check = replace(fitted, lexicon=lexicon, copies=copies) if fitted else PhraseCheck(lexicon, copies)
