@@ -210,9 +210,9 @@ def usage(pid: int) -> tuple[float, float]:
 
 def live(bench: Path, file: str | None, count: int, seconds: int) -> None:
     """Genuine callers who never stop talking, and so cost most. Profiles are copies of a few real enrolments."""
-    takes, calls = by_model(table(bench / "free", "enrol")), calls_of(bench / "free", "minutes")
-    people = {name.split("-")[1]: (name, call) for call in calls for name, (_, own) in call.claims.items() if own}
-    names, sounds = zip(*((name, call.samples()) for name, call in people.values()), strict=True)
+    takes, own = by_model(table(bench / "free", "enrol")), by_model(table(bench / "free", "trials-matched"), "target")
+    names = list({name.split("-")[1]: name for name in own}.values())[:count]
+    sounds = [Call([row["path"] for row in own[name]], {}).samples() for name in names]
     kept = enrolled(file, {name: takes[name] for name in names})
     with tempfile.TemporaryDirectory() as folder:
         places = {"SAYSO_STORE": f"{folder}/store", "SAYSO_KEY_FILE": f"{folder}/keys"}
