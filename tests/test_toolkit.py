@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.test_manual import blocks, commands, desk  # noqa: F401
 
 PAGE = "docs/toolkit.md"

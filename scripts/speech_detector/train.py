@@ -13,7 +13,6 @@ from collections.abc import Callable
 from multiprocessing import Pool
 from pathlib import Path
 
-import examples
 import numpy as np
 import safetensors.numpy
 import sounds
@@ -21,6 +20,7 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch.nn import functional
 
+import examples
 from sayso.audio import load
 from sayso.frontend.detector import DILATIONS, FLAWS, RATE, shape_of
 from sayso.lists import read_development
