@@ -6,6 +6,7 @@ import numpy as np
 
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
 from sayso.checks.voice import VoiceCheck, reference_of
+from sayso.voiceprint import Voiceprint
 
 SUSPECT = 0.1  # A change of voice that is too slight to send the recording back, but enough to look into.
 # In impostors' deviations: the voices that have a chance; and a turn that is nobody's, beside one so much higher.
@@ -24,17 +25,17 @@ class OneVoice(Check):
         odds = np.full(len(batch), np.nan)
         suspect = np.array([test.quality.flaws.talkers > SUSPECT for test in batch.tests])
         for row in np.flatnonzero(suspect[batch.test_of] & (batch.likeness > HOPEFUL)):
-            claim, turns = batch.claims[batch.claim_of[row]], batch.tests[batch.test_of[row]].turns
-            seconds, least = np.array([turn.quality.speech_seconds for turn in turns]), _shortest_that_counts(claim)
-            if reference_of(claim.voiceprint).keys() - {"words"} and seconds.all():
-                both = Batch([Claim(claim.voiceprint)], turns, np.zeros(2, np.int64), np.arange(2))
+            voiceprint, turns = batch.claims[batch.claim_of[row]].voiceprint, batch.tests[batch.test_of[row]].turns
+            seconds = np.array([turn.quality.speech_seconds for turn in turns])
+            if reference_of(voiceprint).keys() - {"words"} and seconds.all():
+                both = Batch([Claim(voiceprint)], turns, np.zeros(2, np.int64), np.arange(2))
                 likeness = self.voice.evidence(both).standardised
-                if seconds[likeness.argmin()] >= least:
+                if seconds[likeness.argmin()] >= _shortest_that_counts(voiceprint):
                     odds[row] = max(likeness.min() - STRANGER, APART - np.ptp(likeness))
         return Evidence("two_voices", odds, plain=-np.inf)
 
 
-def _shortest_that_counts(claim: Claim) -> float:
-    """A brief turn gains a stranger nothing, unless it says the words for them or the other voice was enrolled too."""
-    changes = [take.flaws.talkers if take.flaws else 1.0 for take in claim.voiceprint.takes]
-    return 0.0 if claim.words or np.mean(changes) > SHARED else BRIEF
+def _shortest_that_counts(voiceprint: Voiceprint) -> float:
+    """A stranger's brief turn matters only if the voice that carries it may be a second talker's in the takes."""
+    changes = [take.flaws.talkers if take.flaws else 1.0 for take in voiceprint.takes]
+    return 0.0 if np.mean(changes) > SHARED else BRIEF
