@@ -107,6 +107,11 @@ def print_trained(run: Run, peers: Peers) -> None:
         ["False rejects %, mean of the ten", shown(rejects)],
     ]
     table(["Figure", "Value"], rows)
+    rows = [
+        [f"`{speech.name}`", *("{:.2f} ({:.2f}–{:.2f})".format(*100 * each) for each in scores.foretold)]
+        for speech, scores in run.items()
+    ]
+    table(["Foretold by `train`", "False accepts %", "False rejects %"], rows)
 
 
 def print_time(model: sayso.Model, sets: list[SpeechSet]) -> None:

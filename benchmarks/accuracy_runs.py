@@ -27,11 +27,15 @@ UNTOUCHED = {"en-untouched": ("arrows", "global", 0, 4), "ar-untouched": ("arabi
 
 @dataclass(frozen=True)
 class Scores:
-    """For each trial of a set: its score and threshold, whether it was accepted, and the score list's other numbers."""
+    """For each trial of a set: its score and threshold, whether it was accepted, and the score list's other numbers.
+
+    foretold: the false accepts and the false rejects that training expected, each as (rate, low, high).
+    """
 
     score: np.ndarray
     threshold: np.ndarray
     accepted: np.ndarray
+    foretold: np.ndarray
     systems: dict[str, np.ndarray]
 
     @property
@@ -113,9 +117,12 @@ class SpeechSet:
             enrolments, trials = lists.read_enrolled_trials(self.folder / "enrol.csv", self._joined())
             columns = score_trials(model, enrolments, trials, work=work, cached=True, as_store=as_store)
             accepted = columns.pop("decision").codes == 0
-            np.savez(path, accepted=accepted, **{name: each for name, each in columns.items() if name != "reason"})
+            outlook = next(iter(model.origin["outlook"].values()))
+            foretold = [outlook.get(name, [np.nan] * 3) for name in ("false_accepts", "false_rejects")]
+            del columns["reason"]
+            np.savez(path, accepted=accepted, foretold=foretold, **columns)
         kept = dict(np.load(path))
-        return Scores(kept.pop("score"), kept.pop("threshold"), kept.pop("accepted"), kept)
+        return Scores(kept.pop("score"), kept.pop("threshold"), kept.pop("accepted"), kept.pop("foretold"), kept)
 
     def _joined(self) -> Path:
         path = self.out / f"{self.name}-trials.csv"

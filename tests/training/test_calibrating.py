@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
-from sayso.training.calibrating import ANOTHER_DAY, Caution, HeldOut, calibrate
+from sayso.training.calibrating import Caution, calibrate
+from sayso.training.held_out import ANOTHER_DAY, HeldOut
 
 SPEAKERS = 60
 
@@ -51,3 +53,22 @@ def test_a_floor_keeps_the_share_of_a_system_that_these_trials_find_useless():
     )
     assert free[0].weights[1] / free[0].weights[0] < 0.15
     assert floored[0].weights[1] / floored[0].weights[0] == pytest.approx(0.2)
+
+
+def test_false_rejects_are_foretold_for_each_line():
+    held = held_out(4, other_day=True)
+    across = held.is_target & (np.arange(len(held.scores)) % 7 < 3)
+    held = replace(held, scores=held.scores - 2 * across[:, None], same_line=held.same_line & ~across)
+    made, foretold = calibrate(held, "words", np.ones(1), "regression", None, 0.005)
+    limit = made.impostors.threshold(0.005)
+    assert foretold["false_rejects_by_line"] == pytest.approx(norm.cdf([limit - 4, limit - 2]), abs=0.04)
+
+
+def test_with_one_sitting_the_guess_spans_that_sitting_and_another_device():
+    prior = SimpleNamespace(calibration=calibrated(held_out(4, other_day=True)))
+    made, foretold = calibrate(
+        held_out(4 / ANOTHER_DAY, other_day=False), "words", np.ones(1), "regression", prior, 0.005
+    )
+    day, sitting, device = foretold["false_rejects"]
+    assert sitting < norm.cdf(made.impostors.threshold(0.005) - 4) < device and sitting < day < device
+    assert foretold["speakers_with_two_sessions"] == 0

@@ -1,29 +1,23 @@
-"""Fusion weights, calibration and thresholds from held-out trials, and the errors that they promise."""
+"""Fusion weights, calibration and thresholds from held-out trials."""
 
-from dataclasses import dataclass
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sayso.arrays import Bools, Floats, Ints
-from sayso.checks.voice import VoiceEvidence
-from sayso.decision import decide
+from sayso.arrays import Bools, Floats
 from sayso.errors import TrainingError
 from sayso.evaluation import bootstrap
 from sayso.scoring import calibration, fusion, thresholds
 from sayso.scoring.calibration import Calibration
 from sayso.systems.panel import Mode, Panel
+from sayso.training.forecasting import Forecast, forecast
+from sayso.training.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
 
-FEWEST_TARGET_SPEAKERS = 5
-ANOTHER_DAY = 0.7  # The share of a same-sitting score that is left in another session, among the background's speakers.
 USUAL_OVERLAP = 0.5  # The quantile of the impostors' overlap of sounds past which the threshold rises.
-GENUINE_DEVIATION = 1.4  # The right speakers' scores spread this much wider than impostors'.
 # Measured on development speakers. It is not fitted to each list, because many have only one take of each speaker.
 TAKES_SLOPE: dict[Mode, float] = {"words": 0.45, "phrase": 0.45, "free": 0.15}
 ENOUGH_PAIRS = 300  # With fewer pairs of speakers, their faster and slower copies join the impostors.
 
-Forecast = dict[str, Any]
 Prior = Panel | None  # The background's panel for the same kind of trial.
 
 
@@ -47,33 +41,12 @@ class NoImpostors(TrainingError):
     """No two held-out speakers said the same words."""
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """One row for each trial. enrolled, tested: speakers by number. scores: (trials, systems)."""
-
-    scores: Floats
-    overlap: Floats
-    conditions: Floats
-    enrolled: Ints
-    tested: Ints
-    other_day: Bools
-    as_recorded: Bools
-    same_line: Bools
-
-    @property
-    def is_target(self) -> Bools:
-        return self.enrolled == self.tested
-
-    def pairs(self, rows: Bools) -> int:
-        return np.unique(np.sort([self.enrolled[rows], self.tested[rows]], axis=0), axis=1).shape[1]
-
-
 def calibrate(
     held: HeldOut, mode: Mode, shares: Floats, method: str, prior: Prior, far: float, caution: Caution = NO_CAUTION
 ) -> tuple[Calibration, Forecast]:
     """Only targets from another day than the enrolment's teach the fusion and measure false rejects."""
     impostors, targets = _impostors(held), held.other_day & held.as_recorded
-    proven = len(np.unique(held.enrolled[targets]))
+    proven = held.speakers(targets)
     if proven < FEWEST_TARGET_SPEAKERS:
         targets, proven = np.zeros_like(targets), 0
     rows = impostors | targets
@@ -102,7 +75,7 @@ def calibrate(
     made = Calibration(
         weights / deviation, mean / deviation, coefficients, tail, usual, slope, takes_slope, *caution[:3]
     )
-    return made, _forecast(made, held, rows, proven, far, known is not None)
+    return made, forecast(made, held, rows, far, known is not None)
 
 
 def _coefficients(held: HeldOut, standardised: Floats, impostors: Bools, prior: Floats, takes_slope: float) -> Floats:
@@ -114,7 +87,7 @@ def _coefficients(held: HeldOut, standardised: Floats, impostors: Bools, prior: 
     strangers = impostors | (~held.is_target & held.as_recorded)
 
     def fit(scores: Floats, targets: Bools) -> Floats | None:
-        rows, speakers = strangers | targets, len(np.unique(held.enrolled[targets]))
+        rows, speakers = strangers | targets, held.speakers(targets)
         if speakers < FEWEST_TARGET_SPEAKERS:
             return None
         return calibration.fit_coefficients(
@@ -141,43 +114,11 @@ def _impostors(held: HeldOut) -> Bools:
     return everyone
 
 
-def _over_speakers(held: HeldOut, rows: Bools) -> bootstrap.Bootstrap:
-    return bootstrap.over_speakers(held.is_target[rows], held.enrolled[rows], held.tested[rows], replicates=300)
-
-
 def _clearly_better(held: HeldOut, rows: Bools) -> Bools:
     """The systems whose EER is under the systems' mean in 97.5% of draws of the speakers."""
     if not held.is_target[rows].any():
         return np.zeros(held.scores.shape[1], bool)
-    draws = _over_speakers(held, rows)
+    draws = held.draws(rows)
     rates = [draws.eer(column) for column in held.scores[rows].T]
     gaps = [(rate - bootstrap.mean(rates)).interval for rate in rates]
     return np.array([gap is not None and gap[1] < 0 for gap in gaps])
-
-
-def _forecast(made: Calibration, held: HeldOut, rows: Bools, proven: int, far: float, has_prior: bool) -> Forecast:
-    """The held-out error rates at the threshold, each as (rate, low, high), with what they rest on."""
-    evidence = VoiceEvidence.of_panel(made, held.scores[rows], held.overlap[rows], held.conditions[rows])
-    columns = decide(evidence, [], far).columns
-    rejects, accepts = _over_speakers(held, rows).error_rates(columns["score"] - columns["threshold"], 0.0)
-    # These trials set the threshold, so they flatter it: the more so, the fewer their speakers.
-    seen, (mean, low, high) = accepts.interval or (0.0, 1.0), made.impostors.rates_elsewhere(far)
-    forecast: Forecast = {
-        "far": far,
-        "extrapolated": made.impostors.extrapolated,
-        "false_accepts": (max(accepts.value, mean), min(seen[0], low), max(seen[1], high)),
-        "speakers": made.impostors.speakers,
-        "speakers_with_two_sessions": proven,
-        "strictest_far": made.impostors.strictest,
-    }
-    if proven:
-        forecast["false_rejects"] = (rejects.value, *(rejects.interval or (0.0, 1.0)))
-    elif has_prior:
-        # A calibrated ratio is zero about where the two error rates meet, which places the right speakers' mean.
-        typical = np.array([*np.median(held.conditions[rows], axis=0)[:2], np.log(3 / 2)])
-        separation = -(1 + GENUINE_DEVIATION) * float(made.log_ratio(0.0, typical)) / made.coefficients[0]
-        spread, limit = NormalDist(sigma=GENUINE_DEVIATION), made.impostors.threshold(far)
-        forecast["false_rejects"] = tuple(
-            spread.cdf(limit + float(made.allowance(typical, 0.0)) - separation * scale) for scale in (1.0, 1.3, 0.8)
-        )
-    return forecast

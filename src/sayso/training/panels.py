@@ -19,10 +19,12 @@ from sayso.systems.sounds import SoundsSystem
 from sayso.systems.timbre import TimbreAligner
 from sayso.systems.ubm import UbmAligner
 from sayso.systems.whitened import NETWORK
-from sayso.training.calibrating import NO_CAUTION, Caution, Forecast, HeldOut, Prior, calibrate
+from sayso.training.calibrating import NO_CAUTION, Caution, Prior, calibrate
 from sayso.training.cohorts import fit_with_cohorts
 from sayso.training.corpus import Item
 from sayso.training.data import TrainingData
+from sayso.training.forecasting import Forecast
+from sayso.training.held_out import HeldOut
 from sayso.training.recipe import Recipe
 from sayso.training.trials import FoldTrials, rounds_of_folds, trials_among
 

@@ -24,8 +24,9 @@ from sayso.systems.filter_banks import regridded
 from sayso.systems.network import Network, read_network
 from sayso.systems.panel import Mode, Panel, Scorer
 from sayso.systems.whitened import NETWORK, CosineSystem, WhitenedAligner
-from sayso.training.calibrating import Caution, HeldOut, calibrate
+from sayso.training.calibrating import Caution, calibrate
 from sayso.training.estimators.pulled import PULLED, SCALE
+from sayso.training.held_out import HeldOut
 from sayso.training.reference import Reference, read_reference, unpack
 from sayso.training.trainer import SAME_WORDS_RISE
 from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load
@@ -44,6 +45,7 @@ TEXT_MARGIN = 0.85  # In place of that margin, where strangers say the same word
 RELIEF = 1.25
 USUAL_SCATTER, STORE_MARGIN, STORE_SLOPE = 0.75, 0.4, 0.35
 UNFAMILIAR = Unfamiliar(remade=(1.4, 3.3, 3.2))
+SHORT_CLIPS = "these are lone trials on clips of two seconds: more speech, in a store of ten people, does far better"
 
 
 def model_from(path: Path, name: str, work: Runner) -> Model:
@@ -78,7 +80,7 @@ def fit(network: Network, work: Runner) -> Model:
     scorers = {NETWORK: scorer, **{name: free.scorers[name] for name in reference.scores}}
     panels = _panels(replace(free, scorers=scorers, calibration=calibration), bundled.panels["words"], held)
     pulled = {"file": network.name, "sha256": hashlib.sha256(network.onnx.data).hexdigest(), "reference_eer": eer}
-    origin = bundled.origin | {"network": pulled, "outlook": {"free": forecast}}
+    origin = bundled.origin | {"network": pulled, "outlook": {"free": forecast | {"notes": [SHORT_CLIPS]}}}
     checks = bundled.checks | {VOICE: replace(bundled.voice_check, panels=panels, unfamiliar=UNFAMILIAR)}
     model = replace(bundled, checks=checks, origin=origin, background=bundled.background | {PULLED: scorer})
     return from_bytes(model.with_renewed_phrase_check().to_bytes(), "the fitted model")

@@ -4,7 +4,7 @@ from typing import Any
 
 from sayso.formats import FORMAT
 from sayso.scoring.thresholds import MANY_SPEAKERS
-from sayso.training.calibrating import Forecast
+from sayso.training.forecasting import Forecast
 from sayso.verifier import Model
 
 MODES = {"words": "the words it has learnt", "phrase": "a user's own phrase", "free": "free speech"}
@@ -73,16 +73,23 @@ def outlook(forecasts: dict[str, Forecast], strictest: float) -> list[str]:
         ]
         if forecast.get("extrapolated"):
             lines.append("  too few speakers to see that rate, so the threshold is extrapolated, on the strict side")
-        if repeated := forecast["speakers_with_two_sessions"]:
-            lines.append(f"  false rejects {_rate(forecast['false_rejects'])} among {repeated} with a second session")
-        elif "false_rejects" in forecast:
-            lines.append(
-                f"  false rejects {_rate(forecast['false_rejects'])}, a guess from the background's "
-                "calibration, since none of yours has a second session"
-            )
-        else:
-            lines.append("  false rejects unknown, since no speaker has a second session")
+        lines += _false_rejects(forecast)
     return lines + [_advice(forecast, strictest) for forecast in list(forecasts.values())[:1]]
+
+
+def _false_rejects(forecast: Forecast) -> list[str]:
+    if repeated := forecast["speakers_with_two_sessions"]:
+        lines = [f"  false rejects {_rate(forecast['false_rejects'])} among {repeated} with a second session"]
+        if by_line := forecast.get("false_rejects_by_line"):
+            lines.append("  that is {:.0%} on the enrolment's kind of line, and {:.0%} on another".format(*by_line))
+        return lines + [f"  {note}" for note in forecast.get("notes", ())]
+    lines = ["  false rejects unknown, since no speaker has a second session"]
+    if guess := forecast.get("false_rejects"):
+        lines.append(
+            "  the background's calibration suggests {1:.0%} in the sitting that enrolled, {0:.0%} on another day and "
+            "{2:.0%} on another device, by voice alone".format(*guess)
+        )
+    return lines
 
 
 def _rate(figures: tuple[float, float, float]) -> str:

@@ -20,11 +20,12 @@ from sayso.systems.estimator import Estimator
 from sayso.systems.panel import Condition, Mode, Panel, Scorer
 from sayso.text import Words
 from sayso.training import passes, wording
-from sayso.training.calibrating import Forecast, NoImpostors
+from sayso.training.calibrating import NoImpostors
 from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
 from sayso.training.data import TrainingData, hmm_items
 from sayso.training.estimators.nap import Nap
 from sayso.training.estimators.pulled import Pulled
+from sayso.training.forecasting import Forecast
 from sayso.training.panels import train_panel
 from sayso.training.recipe import Spec
 from sayso.verifier import Model

@@ -26,7 +26,8 @@ from sayso.scoring.thresholds import DEFAULT_FAR, FEWEST_SPEAKERS
 from sayso.systems.panel import Panel
 from sayso.systems.vectors import Sides, VectorModel, VectorSystem, terms_of, voices_of
 from sayso.training import summary
-from sayso.training.calibrating import FEWEST_TARGET_SPEAKERS, HeldOut, calibrate
+from sayso.training.calibrating import calibrate
+from sayso.training.held_out import FEWEST_TARGET_SPEAKERS, HeldOut
 from sayso.training.trials import SIMILAR_SHARE, enrolments_of, rounds_of_folds
 
 Scoring = Literal["cosine", "plda", "fused"]

@@ -1,0 +1,54 @@
+"""The errors that held-out trials promise of a calibration."""
+
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from sayso.arrays import Bools
+from sayso.checks.voice import VoiceEvidence
+from sayso.decision import decide
+from sayso.scoring.calibration import Calibration
+from sayso.training.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
+
+GENUINE_DEVIATION = 1.4  # The right speakers' scores spread this much wider than impostors'.
+ANOTHER_DEVICE = 0.8  # The share of a score from another day that is left on another kind of device.
+
+Forecast = dict[str, Any]
+
+
+def forecast(made: Calibration, held: HeldOut, rows: Bools, far: float, has_prior: bool) -> Forecast:
+    """The error rates of these `rows` at the threshold, each as (rate, low, high), with what they rest on."""
+    evidence = VoiceEvidence.of_panel(made, held.scores, held.overlap, held.conditions)
+    columns = decide(evidence, [], far).columns
+    leads, targets = columns["score"] - columns["threshold"], rows & held.is_target
+    rejects, accepts = held.draws(rows).error_rates(leads[rows], 0.0)
+    # These trials set the threshold, so they flatter it: the more so, the fewer their speakers.
+    seen, (mean, low, high) = accepts.interval or (0.0, 1.0), made.impostors.rates_elsewhere(far)
+    found: Forecast = {
+        "far": far,
+        "extrapolated": made.impostors.extrapolated,
+        "false_accepts": (max(accepts.value, mean), min(seen[0], low), max(seen[1], high)),
+        "speakers": made.impostors.speakers,
+        "speakers_with_two_sessions": held.speakers(targets),
+        "strictest_far": made.impostors.strictest,
+    }
+    if not targets.any():
+        return found | ({"false_rejects": _guess(made, held, rows, far)} if has_prior else {})
+    found["false_rejects"] = (rejects.value, *(rejects.interval or (0.0, 1.0)))
+    sides = targets & held.same_line, targets & ~held.same_line
+    if min(map(held.speakers, sides)) >= FEWEST_TARGET_SPEAKERS:
+        found["false_rejects_by_line"] = tuple(float(np.mean(leads[side] < 0)) for side in sides)
+    return found
+
+
+def _guess(made: Calibration, held: HeldOut, rows: Bools, far: float) -> tuple[float, ...]:
+    """False rejects on another day, in the sitting that enrolled, and on another device.
+
+    A calibrated ratio is zero about where the two error rates meet, which places the right speakers' mean.
+    """
+    typical = np.array([*np.median(held.conditions[rows], axis=0)[:2], np.log(3 / 2)])
+    separation = -(1 + GENUINE_DEVIATION) * float(made.log_ratio(0.0, typical)) / made.coefficients[0]
+    limit = made.impostors.threshold(far) + float(made.allowance(typical, 0.0))
+    spread = NormalDist(sigma=GENUINE_DEVIATION)
+    return tuple(spread.cdf(limit - separation * scale) for scale in (1.0, 1 / ANOTHER_DAY, ANOTHER_DEVICE))
