@@ -43,18 +43,37 @@ class WhitenedAligner(Aligner):
         return centred(frames, frames * row[None], 0.0)
 
 
+@stored("slowness")
+@dataclass(frozen=True)
+class Slowness:
+    """A network finds all speech alike that is played too slowly, as when a header states too low a rate.
+
+    direction: the way in which such speech moves a unit embedding. usual: how far a deep voice goes that way.
+    """
+
+    direction: Floats
+    usual: float
+    slope: float = 3.5
+
+    def shared(self, enrolled: Floats, tests: Floats) -> Floats:
+        """How much of each cosine is owed to that."""
+        reaches = (np.maximum(side @ self.direction, 0) for side in (enrolled, tests))
+        return self.slope * np.maximum(np.outer(*reaches) - self.usual**2, 0)
+
+
 @stored("cosine_system")
 @dataclass(frozen=True)
 class CosineSystem:
     """A vector is a unit embedding, then the share of its speech that was of the telephone band.
 
     across_bands: how much lower impostors score when only one side is wide-band, which such a trial is given back.
-    mean: taken from the embeddings first. scale: multiplies the score.
+    mean: taken from the embeddings first. slowness: taken from the cosine. scale: multiplies the score.
     """
 
     across_bands: float
     mean: Floats | float = 0.0
     scale: float = 1.0
+    slowness: Slowness | None = None
 
     def enrolment_vectors(self, statistics: Statistics) -> Floats:
         rows = flatten(statistics.first) / statistics.occupancy
@@ -65,7 +84,9 @@ class CosineSystem:
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
         across = np.abs(enrolled[:, -1:] - tests[:, -1]) > 0.999
-        return self.scale * (enrolled[:, :-1] @ tests[:, :-1].T + np.float32(self.across_bands) * across)
+        sides = enrolled[:, :-1], tests[:, :-1]
+        cosines = sides[0] @ sides[1].T + np.float32(self.across_bands) * across
+        return self.scale * (cosines - self.slowness.shared(*sides) if self.slowness else cosines)
 
 
 def speech_banks(recording: Recording) -> Iterator[Floats]:

@@ -16,14 +16,14 @@ from sayso.frontend.cepstra import FRAMES_PER_SECOND
 from sayso.models.supervectors import length_normalise
 from sayso.models.whitening import train_whitening
 from sayso.runtime.runner import Runner
-from sayso.runtime.shards import chunks
+from sayso.runtime.shards import chunks, spread
 from sayso.scoring.calibration import Calibration, conditions
 from sayso.scoring.normalisation import unnormalised
 from sayso.scoring.unfamiliar import Unfamiliar
-from sayso.systems.filter_banks import regridded
+from sayso.systems.filter_banks import RATE, centres, regridded
 from sayso.systems.network import Network, read_network
 from sayso.systems.panel import Mode, Panel, Scorer
-from sayso.systems.whitened import NETWORK, CosineSystem, WhitenedAligner
+from sayso.systems.whitened import NETWORK, TELEPHONE_BANKS, CosineSystem, Slowness, WhitenedAligner
 from sayso.training.calibrating import Caution, calibrate
 from sayso.training.estimators.pulled import PULLED, SCALE
 from sayso.training.held_out import HeldOut
@@ -44,7 +44,8 @@ TEXT_MARGIN = 0.85  # In place of that margin, where strangers say the same word
 # against strangers who are like that person, so it is no larger.
 RELIEF = 1.25
 USUAL_SCATTER, STORE_MARGIN, STORE_SLOPE = 0.75, 0.4, 0.35
-UNFAMILIAR = Unfamiliar(remade=(1.4, 3.3, 3.2))
+UNFAMILIAR = Unfamiliar(remade=(1.4, 3.8, 6.0))
+SLOWED, SLOWED_CLIPS = 8000 / 11025, 160  # The mildest wrong rate that is common. The speech detector hears worse ones.
 SHORT_CLIPS = "these are lone trials on clips of two seconds: more speech, in a store of ten people, does far better"
 
 
@@ -60,7 +61,7 @@ def model_from(path: Path, name: str, work: Runner) -> Model:
 def fit(network: Network, work: Runner) -> Model:
     """The bundled model with this network in each of its panels."""
     reference, bundled = read_reference(), load(BUNDLED)
-    vectors = _embeddings(network, reference, work)
+    vectors = _embeddings(network, reference.packed, work, "Fitting")
     held, across_bands = _trials(reference, _held_out_scores(vectors, reference))
     alone = held.scores[:, 0]
     eer = metrics.eer(alone[held.is_target], alone[~held.is_target])
@@ -75,7 +76,8 @@ def fit(network: Network, work: Runner) -> Model:
         calibration, relief=RELIEF, usual_scatter=USUAL_SCATTER, store_margin=STORE_MARGIN, store_slope=STORE_SLOPE
     )
     aligner = WhitenedAligner(network, train_whitening(vectors, reference.speakers))
-    scorer = Scorer(aligner, unnormalised(CosineSystem(across_bands, scale=SCALE)))
+    system = CosineSystem(across_bands, scale=SCALE, slowness=_slowness(aligner, vectors, reference, work))
+    scorer = Scorer(aligner, unnormalised(system))
     free = bundled.panels["free"]
     scorers = {NETWORK: scorer, **{name: free.scorers[name] for name in reference.scores}}
     panels = _panels(replace(free, scorers=scorers, calibration=calibration), bundled.panels["words"], held)
@@ -86,15 +88,35 @@ def fit(network: Network, work: Runner) -> Model:
     return from_bytes(model.with_renewed_phrase_check().to_bytes(), "the fitted model")
 
 
-def _embeddings(network: Network, reference: Reference, work: Runner) -> Floats:
+def _embeddings(
+    network: Network, packed: Sequence[NDArray[np.uint8]], work: Runner, title: str, speed: float = 1.0
+) -> Floats:
     def embed(clips: Sequence[NDArray[np.uint8]]) -> Floats:
-        return np.array([network.embed_banks([regridded(unpack(clip), network.rate)]) for clip in clips])
+        banks = (unpack(clip) if speed == 1 else _slowed(unpack(clip), speed) for clip in clips)
+        return np.array([network.embed_banks([regridded(each, network.rate)]) for each in banks])
 
-    shards = chunks(reference.packed)
+    shards = chunks(packed)
     try:
-        return np.concatenate(list(work.progress(work.threads.map(embed, shards), "Fitting", len(shards))))
+        return np.concatenate(list(work.progress(work.threads.map(embed, shards), title, len(shards))))
     except UnusableAudio as error:
         raise ModelError(f"{network.name} gives no finite, non-zero vector for some of the reference") from error
+
+
+def _slowed(banks: Floats, speed: float) -> Floats:
+    """Wide-band banks as they would be of the same sound, played at a lower speed over a telephone."""
+    times = np.arange(len(banks))
+    stretched = np.column_stack([np.interp(np.arange(0, times[-1], speed), times, each) for each in banks.T])
+    lowered = np.array([np.interp(centres(RATE) / speed, centres(RATE), frame) for frame in stretched], np.float32)
+    lowered[:, TELEPHONE_BANKS:] = 0
+    return lowered - lowered.mean(axis=0)
+
+
+def _slowness(aligner: WhitenedAligner, vectors: Floats, reference: Reference, work: Runner) -> Slowness:
+    clips = spread([reference.packed[n] for n in np.flatnonzero(~reference.narrow)], SLOWED_CLIPS)
+    slowed = _embeddings(aligner.network, clips, work, "Fitting slowed speech", SLOWED)
+    plain, slowed = (length_normalise(aligner.whitening.apply(each)) for each in (vectors, slowed))
+    (direction,) = length_normalise(slowed.mean(axis=0, keepdims=True) - plain[reference.narrow].mean(axis=0))
+    return Slowness(direction, float(np.quantile(plain @ direction, 0.99)))
 
 
 def _held_out_scores(vectors: Floats, reference: Reference) -> Floats:
