@@ -119,16 +119,14 @@ def print_time(model: sayso.Model, sets: list[SpeechSet]) -> None:
     network, rows = model.panels["free"].scorers["network"].aligner.network, []
     for speech in sets:
         enrolments, spent = lists.read_enrolment(speech.folder / "enrol.csv"), []
-        for row in spread([row for row, genuine in zip(speech.rows, speech.is_target, strict=True) if genuine], 8):
+        for row in spread([row for row, genuine in zip(speech.rows, speech.is_target, strict=True) if genuine], 24):
             takes, path = enrolments[row["model"]], speech.folder / row["path"]
             try:
                 voiceprint = model.enrol([take.clip for take in takes], [take.text or "" for take in takes])
             except sayso.UnusableAudio:
                 continue
-            if (
-                model.verify(voiceprint, path, row["text"] or None).decision == "retry"
-            ):  # It would never reach the network.
-                continue
+            if model.verify(voiceprint, path, row["text"] or None).decision == "retry":
+                continue  # It would never reach the network.
             sound = audio.load(path, network.rate)
             banks = filter_banks(sound.samples, network.toolkit, network.rate)
             for _ in range(2):

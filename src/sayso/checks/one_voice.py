@@ -27,10 +27,11 @@ class OneVoice(Check):
         for row in np.flatnonzero(suspect[batch.test_of] & (batch.likeness > HOPEFUL)):
             voiceprint, turns = batch.claims[batch.claim_of[row]].voiceprint, batch.tests[batch.test_of[row]].turns
             seconds = np.array([turn.quality.speech_seconds for turn in turns])
-            if reference_of(voiceprint).keys() - {"words"} and seconds.all():
+            counts = seconds >= _shortest_that_counts(voiceprint)
+            if reference_of(voiceprint).keys() - {"words"} and seconds.all() and counts.any():
                 both = Batch([Claim(voiceprint)], turns, np.zeros(2, np.int64), np.arange(2))
                 likeness = self.voice.evidence(both).standardised
-                if seconds[likeness.argmin()] >= _shortest_that_counts(voiceprint):
+                if counts[likeness.argmin()]:
                     odds[row] = max(likeness.min() - STRANGER, APART - np.ptp(likeness))
         return Evidence("two_voices", odds, plain=-np.inf)
 
