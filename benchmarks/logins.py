@@ -47,7 +47,8 @@ class Store:
                 self.voiceprints[name] = model.enrol(*zip(*usable, strict=True))
         self.peers = spread(list(self.voiceprints), MOST_PEERS)
         self.model = model.among(map(self.voiceprints.get, self.peers))
-        rows = [row | {"list": each} for each in LISTS for row in table(folder, f"trials-{each}")]
+        lists = [each for each in LISTS if (folder / f"trials-{each}.csv").exists()]
+        rows = [row | {"list": each} for each in lists for row in table(folder, f"trials-{each}")]
         speakers = {row["path"]: row["model"].split("-")[1] for row in rows if row["label"] == "target"}
         lines = {row["path"]: row["model"].split("-")[2] for row in rows if row["list"] == "matched"}
         self.trials = [
@@ -56,13 +57,16 @@ class Store:
             if row["model"] in self.voiceprints and row["path"] in speakers
         ]
 
-    def judged(self, model: sayso.Model, voiceprints: dict[str, sayso.Voiceprint], rows: Sequence[Row]) -> tuple:
-        """Whether each is accepted as a lone trial, and its score less its threshold."""
+    def batch(self, voiceprints: dict[str, sayso.Voiceprint], rows: Sequence[Row]) -> Batch:
         asked = {each: n for n, each in enumerate({(row["model"], row["text"]) for row in rows})}
         paths = {each: n for n, each in enumerate({row["path"] for row in rows})}
         claims = [self.model.claim(voiceprints[name], self.model.words(text)) for name, text in asked]
         places = np.array([(asked[row["model"], row["text"]], paths[row["path"]]) for row in rows]).T
-        verdicts = judge_batch(Batch(claims, list(map(self.heard, paths)), *places), model, model.default_far)
+        return Batch(claims, list(map(self.heard, paths)), *places)
+
+    def judged(self, model: sayso.Model, voiceprints: dict[str, sayso.Voiceprint], rows: Sequence[Row]) -> tuple:
+        """Whether each is accepted as a lone trial, and its score less its threshold."""
+        verdicts = judge_batch(self.batch(voiceprints, rows), model, model.default_far)
         return verdicts.outcome_of == 0, verdicts.columns["score"] - verdicts.columns["threshold"]
 
     @cache  # noqa: B019
@@ -105,9 +109,8 @@ def three_tries(store: Store) -> dict[str, tuple[np.ndarray, np.ndarray]]:
 def one_vouch(store: Store) -> tuple[int, int, dict[str, np.ndarray]]:
     """The calls rejected and those that teach; and for each kind of trial, (trials, 2): accepted before and after."""
     genuine = [row for row in store.trials if row["label"] == "target"]
-    tried = defaultdict(
-        set
-    )  # Two recordings are of one call if both are tried against the same of the person's others.
+    # Two recordings are of one call if both are tried against the same of the person's others.
+    tried = defaultdict(set)
     for row in genuine:
         tried[row["path"]].add(row["model"])
 
