@@ -25,7 +25,7 @@ from sayso import accounts
 from sayso.accounts import enrolment
 from sayso.accounts.policy import Policy
 
-ENROLMENTS, STRANGERS, PAIRS, FAMILY = 30, 4, 200, 5
+ENROLMENTS, STRANGERS, PAIRS, FAMILY = 80, 4, 400, 5
 
 BY_TAKES = Policy(free_speech_seconds=600)  # So that free speech, too, goes on until it has three takes.
 
@@ -102,15 +102,15 @@ def enrolments(name: str, model: sayso.Model, bench: Path) -> Figures:
     }
 
 
-def comparisons(model: sayso.Model, bench: Path) -> Figures:
-    """One sentence against one, from different chapters. Strangers have the same gender."""
-    takes, trials = by_model(table(bench / "free-wide", "enrol")), table(bench / "free-wide", "trials-matched")
+def comparisons(name: str, model: sayso.Model, bench: Path) -> Figures:
+    """One recording against one, from different chapters or calls. Strangers have the same gender and line."""
+    takes, trials = by_model(table(bench / name, "enrol")), table(bench / name, "trials-matched")
     heard, verdicts = cache(sayso.Recording.of), {}
     for label in ("target", "nontarget"):
         pairs = some([row for row in trials if row["label"] == label], PAIRS)
         verdicts[label] = [model.compare(heard(takes[r["model"]][0]["path"]), heard(r["path"])).verdict for r in pairs]
     return {
-        f"`compare`, `free-wide`, {who}: called {verdict}": [each == verdict for each in verdicts[label]]
+        f"`compare`, `{name}`, {who}: called {verdict}": [each == verdict for each in verdicts[label]]
         for label, who in (("target", "one speaker"), ("nontarget", "two speakers"))
         for verdict in ("same", "different")
     }
@@ -137,7 +137,7 @@ PARTS: dict[str, Callable[[sayso.Model, Path], Figures]] = {
     "phrase": own_phrase,
     "digits": unenrolled_digits,
     **{name: partial(enrolments, name) for name in ("en-global", "ar-global", "calls-free")},
-    "compare": comparisons,
+    **{f"compare-{name}": partial(comparisons, name) for name in ("free-wide", "calls-free", "calls-global")},
     "identify": closed_searches,
 }
 

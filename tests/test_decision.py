@@ -95,6 +95,18 @@ def test_a_comparison_never_goes_against_its_own_odds(far):
         assert each.verdict != "same" or (each.score > 0 and each.decision == "accept")
 
 
+@pytest.mark.parametrize(
+    ("score", "threshold", "network", "verdict"),
+    [(4, 7, 8, "same"), (4, 7, 6, "unsure"), (2.5, 7, 8, "unsure"), (4, 10, 8, "unsure")],
+    ids=["all three", "the network doubts", "short odds", "far short"],
+)
+def test_a_pair_that_is_a_little_short_is_the_same_if_the_network_alone_says_so(score, threshold, network, verdict):
+    (short,) = results(2.6)
+    short = replace(short, score=score, threshold=threshold, systems={"network": network})
+    assert (comparison(short, 7).verdict, comparison(short, 7).decision) == (verdict, "reject")
+    assert comparison(short).verdict == "unsure"
+
+
 def test_odds_are_told_to_two_figures():
     told = [odds_in_words(score) for score in (np.log(66.4), -np.log(1234), 0.1, 1e6)]
     assert told == ["66 to 1 in favour", "1,200 to 1 against", "about even", "over 10,000 to 1 in favour"]

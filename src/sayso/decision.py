@@ -10,6 +10,7 @@ from sayso.arrays import Bools, Floats, Ints
 from sayso.checks.protocol import Evidence
 from sayso.checks.voice import VoiceEvidence
 from sayso.results import BY_VOICE, Comparison, Decision, Result, advice_for, odds_in_words
+from sayso.systems.whitened import NETWORK
 
 Outcome = tuple[Decision, str]  # With its reason, which is empty for an accept.
 
@@ -17,6 +18,7 @@ ACCEPTED: Outcome = "accept", ""
 DIFFERENT_VOICE: Outcome = "reject", "different_voice"
 UNSURE: Outcome = "reject", "unsure"  # Short of the threshold, with odds that favour the enrolled speaker.
 TWO_SPEAKERS = -math.log(20)  # The score under which a comparison says so.
+A_LITTLE_SHORT = 5.0  # About what a lone take's threshold allows, where neither side has a flaw.
 TAKE_FAR = 0.02  # How often another person's take may join an enrolment.
 OTHER_WORDS = -2.0  # The odds under which a take has the wrong words.
 
@@ -96,8 +98,12 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
     return verdicts
 
 
-def comparison(result: Result) -> Comparison:
-    """Two recordings are `same` if accepted with the odds in favour, and `different` only at long odds against."""
+def comparison(result: Result, networks_limit: float = math.inf) -> Comparison:
+    """Two recordings are `same` if accepted with the odds in favour, and `different` only at long odds against.
+
+    A lone take's threshold allows for strangers who say the same words. Those hardly move a network, so a pair that is a
+    little short is `same` too, at long odds in favour, if the network alone passes its own limit.
+    """
     if result.score is None:
         return Comparison(**vars(result))
     judged = Comparison(**vars(result), odds=odds_in_words(result.score))
@@ -107,15 +113,20 @@ def comparison(result: Result) -> Comparison:
         return judged
     if result.score < TWO_SPEAKERS:
         return replace(judged, verdict="different", advice="these are two different voices")
+    near = result.score > max(-TWO_SPEAKERS, result.threshold - A_LITTLE_SHORT)
+    if near and result.systems.get(NETWORK, -math.inf) > networks_limit:
+        return replace(judged, verdict="same", advice="very likely one speaker, but short of what a login needs")
     return replace(judged, reason=UNSURE[1], advice="these recordings do not settle it: try longer or cleaner ones")
 
 
-def enough_for_take(repeats: bool, false_rejects: float) -> float:
+def enough_for_take(repeats: bool, has_network: bool, false_rejects: float) -> float:
     """The score that lets a take join whatever its threshold, so that nothing stops a person from ever enrolling.
 
-    Long odds do if it `repeats` the earlier takes' words, and even odds if not, since one sentence tells a model with
-    no network little. A model that expects nearly all `false_rejects` can refuse only what is plainly another voice.
+    Longer odds are asked of one that `repeats` the earlier takes' words. One sentence tells a model with no network
+    little, and one that expects nearly all `false_rejects` can refuse only what is plainly another voice.
     """
+    if has_network:
+        return math.log(150 if repeats else 7)
     return TWO_SPEAKERS if false_rejects > 0.9 else math.log(50) if repeats else 0.0
 
 

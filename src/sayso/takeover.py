@@ -18,7 +18,7 @@ OWN_SHARE = 0.7  # Of a piece's likeness, what is to the call so far. The rest i
 EVEN, MOST_SHORT = 2.4, 1.5
 OF_USUAL = 0.55  # Of the caller's usual likeness, if that is more. In unfamiliar sound, everybody scores high.
 FOLLOWING = 0.25  # How far each piece moves that.
-ALARM = 7.0  # In deviations × seconds of speech.
+ALARM = 8.0  # In deviations × seconds of speech.
 SKIPPED = 2  # Pieces passed over for each that is examined, while there is no doubt.
 
 

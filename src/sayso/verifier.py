@@ -31,6 +31,7 @@ from sayso.results import Comparison, Decision, Result, advice_for, chances
 from sayso.scoring.thresholds import DEFAULT_FAR
 from sayso.stream import LISTENING, Hearing, Look, Stream
 from sayso.systems.panel import Condition, Mode, Panel
+from sayso.systems.whitened import NETWORK
 from sayso.takeover import Vigil
 from sayso.text import Words, words
 from sayso.voiceprint import EnrolledTake, Voiceprint
@@ -177,7 +178,8 @@ class Model:
             voiceprint = self.voiceprint([self.observe(first, self.words(None) or self.phrase, "the first recording")])
         except UnusableAudio as problem:
             return comparison(self._retry(problem, far, 0.0))
-        return comparison(self._results([self.by_voice(voiceprint)], second, far)[0])
+        limit = self.origin.get("network", {}).get("limit", np.inf) if far is None else np.inf
+        return comparison(self._results([self.by_voice(voiceprint)], second, far)[0], limit)
 
     def identify(
         self,
@@ -216,7 +218,7 @@ class Model:
             evidence = self.voice_check.evidence(Batch.of_one_test([claim], take))
             (voice,) = decide(evidence, [], TAKE_FAR).results(TAKE_FAR, self.id, [seconds])
             outlook = self.origin.get("outlook", {}).get(self.voice_check.panel_for(claim), {})
-            enough = enough_for_take(repeats, outlook.get("false_rejects", [0.0])[0])
+            enough = enough_for_take(repeats, NETWORK in voice.systems, outlook.get("false_rejects", [0.0])[0])
             voice = replace(voice, threshold=min(voice.threshold, enough))
         if judge.phrase_check:
             prompted = bool(self.vocabulary) and said in covering_texts(self.vocabulary)

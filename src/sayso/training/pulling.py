@@ -82,6 +82,7 @@ def fit(network: Network, work: Runner) -> Model:
     scorers = {NETWORK: scorer, **{name: free.scorers[name] for name in reference.scores}}
     panels = _panels(replace(free, scorers=scorers, calibration=calibration), bundled.panels["words"], held)
     pulled = {"file": network.name, "sha256": hashlib.sha256(network.onnx.data).hexdigest(), "reference_eer": eer}
+    pulled["limit"] = float(np.quantile(alone[~held.is_target & held.same_line], 1 - bundled.default_far))
     origin = bundled.origin | {"network": pulled, "outlook": {"free": forecast | {"notes": [SHORT_CLIPS]}}}
     checks = bundled.checks | {VOICE: replace(bundled.voice_check, panels=panels, unfamiliar=UNFAMILIAR)}
     model = replace(bundled, checks=checks, origin=origin, background=bundled.background | {PULLED: scorer})
