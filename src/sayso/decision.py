@@ -73,10 +73,10 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
     """
     scores: Floats
     scores, alone, rise = np.empty((3, len(voice.standardised)))
-    for calibration, rows, among_peers in voice.panels:
+    for calibration, rows, among_peers, same_words in voice.panels:
         limit = calibration.impostors.threshold(far) + voice.allowance[rows]
         if among_peers:
-            limit = calibration.in_store(limit, *among_peers, far, voice.conditions[rows])
+            limit = calibration.in_store(limit, *among_peers, far, voice.conditions[rows], same_words)
         scores[rows] = calibration.log_ratio(voice.standardised[rows], voice.conditions[rows])
         alone[rows] = calibration.log_ratio(limit, voice.conditions[rows])
         rise[rows] = calibration.rise(far, searched)
@@ -101,8 +101,8 @@ def decide(voice: VoiceEvidence, others: Sequence[Evidence], far: float, searche
 def comparison(result: Result, networks_limit: float = math.inf) -> Comparison:
     """Two recordings are `same` if accepted with the odds in favour, and `different` only at long odds against.
 
-    A lone take's threshold allows for strangers who say the same words. Those hardly move a network, so a pair that is a
-    little short is `same` too, at long odds in favour, if the network alone passes its own limit.
+    A lone take's threshold allows for strangers who say the same words. Those hardly move a network, so a pair that
+    is a little short is `same` too, at long odds in favour, if the network alone passes its own limit.
     """
     if result.score is None:
         return Comparison(**vars(result))

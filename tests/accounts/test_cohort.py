@@ -81,3 +81,14 @@ def test_an_erased_person_leaves_the_cohort_at_once_and_too_few_make_none(team, 
         profiles.delete(replace(team, cohort={}), name)  # As another worker would.
     assert cohort.rates(team, naive, 0.005) == {}
     assert len(team.cohort[naive][1]) == 9
+
+
+def test_only_people_with_the_same_phrase_can_lower_a_threshold(said, bundled):
+    panel = bundled.panels["phrase"]
+    trusting = replace(panel, calibration=replace(panel.calibration, relief=1.0, store_margin=-99.0))
+    model, texts = bundled.with_panels({"phrase": trusting}), ["a b c d", "e f g h", "e f g h"] * (PEOPLE // 3)
+    voiceprints = [model.enrol(takes[:1], text) for (takes, _), text in zip(said.values(), texts, strict=True)]
+    call = next(iter(said.values()))[1]
+    alone, among = (each.identify(voiceprints[:2], call) for each in (model, model.among(voiceprints)))
+    falls = [(a.threshold - b.threshold) / panel.calibration.coefficients[0] for a, b in zip(alone, among, strict=True)]
+    assert falls == pytest.approx([1 / 3, 2 / 3], abs=1e-3)

@@ -85,5 +85,6 @@ def test_a_store_lowers_a_threshold_only_so_far_and_raises_it_faster_where_all_a
     )
     scatter, expected = SimpleNamespace(exceeded=lambda far, usual: 2.0), np.array([-3.0, 1.0, 3.0])
     short, usual, long = (np.tile([log_seconds, 0, 0], (3, 1)) for log_seconds in (-0.4, 0.0, 1.0))
-    limits = [made.in_store(np.full(3, 4.0), expected, scatter, 0.005, terms) for terms in (short, usual, long)]
+    limits = [made.in_store(np.full(3, 4.0), expected, scatter, 0.005, terms, 1) for terms in (short, usual, long)]
     np.testing.assert_allclose(limits, [[3, 3.4, 6.4], [3, 3.4, 6.4], [3, 3.9, 6.9]])
+    np.testing.assert_allclose(made.in_store(np.full(3, 4.0), expected, scatter, 0.005, usual, 0.25), [3.75, 3.75, 6.4])

@@ -1,5 +1,6 @@
 """The other people in a store, as a cohort. They use the same devices, language and greeting as whoever logs in."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from sayso.arrays import Floats, Ints
 from sayso.scoring import neighbours
 from sayso.scoring.neighbours import Scatter
 from sayso.systems.panel import Enrolled, Panel, Side
+from sayso.text import Words
 from sayso.voiceprint import Voiceprint
 
 FEWEST_PEERS, MOST_PEERS = 10, 64
@@ -38,6 +40,10 @@ class Peers:
         """The voiceprint and the take of every trial between two of them."""
         voice_of, test_of = np.nonzero(~np.eye(len(self.between), dtype=bool))
         return voice_of, test_of
+
+    @cached_property
+    def phrases(self) -> Counter[Words]:
+        return Counter(each.phrase for each in self.voiceprints)
 
     @cached_property
     def expected_between(self) -> Floats:

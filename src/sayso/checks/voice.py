@@ -33,11 +33,15 @@ Reference = dict[Mode, Enrolled]
 
 
 class Judged(NamedTuple):
-    """The rows of one panel's trials. In a store: what a stranger should score in each, and how surely."""
+    """The rows of one panel's trials. In a store: what a stranger should score in each, and how surely.
+
+    same_words: the share of the store with each one's phrase. Others cannot show what saying it gains a stranger.
+    """
 
     calibration: Calibration
     rows: Ints | slice
     among_peers: tuple[Floats, Scatter] | None = None
+    same_words: Floats | float = 1.0
 
 
 @dataclass(frozen=True)
@@ -133,7 +137,8 @@ class VoiceCheck(Check):
                     columns[name][rows] = column
                 standardised[rows] = panel.calibration.standardise(scores)
                 allowance[rows] += panel.calibration.allowance(terms[rows], overlap)
-                judged.append(Judged(panel.calibration, rows, among_peers))
+                same_words = self._same_words(mode, voiceprints)[voice_of[batch.claim_of[rows]]]
+                judged.append(Judged(panel.calibration, rows, among_peers, same_words))
         return VoiceEvidence(standardised, allowance, terms, judged, dict(columns))
 
     def between_peers(self, mode: Mode) -> VoiceEvidence:
@@ -144,7 +149,8 @@ class VoiceCheck(Check):
         alone = VoiceEvidence.of_panel(panel.calibration, *panel.scores(peers.voices, peers.tests, *peers.pairs), terms)
         flaws = [max(each.takes, key=lambda take: take.speech_seconds).flaws or Flaws() for each in peers.voiceprints]
         allowance = alone.allowance + self._unfamiliar(peers.voiceprints, flaws, *peers.pairs)
-        judged = Judged(panel.calibration, slice(None), (peers.expected_between, peers.scatter))
+        same_words = self._same_words(mode, peers.voiceprints)[peers.pairs[0]]
+        judged = Judged(panel.calibration, slice(None), (peers.expected_between, peers.scatter), same_words)
         return replace(alone, allowance=allowance, panels=[judged])
 
     def panel_for(self, claim: Claim) -> Mode:
@@ -156,6 +162,11 @@ class VoiceCheck(Check):
         if "phrase" in enrolled or "free" in enrolled:
             return "phrase" if "phrase" in enrolled else "free"
         raise TextError("this model compares voices only on words that it has learnt and that were enrolled")
+
+    def _same_words(self, mode: Mode, voiceprints: Sequence[Voiceprint]) -> Floats:
+        if mode != "phrase" or not (peers := self.peers.get(mode)):
+            return np.ones(len(voiceprints))
+        return np.array([peers.phrases[each.phrase] for each in voiceprints]) / len(peers.voiceprints)
 
     def _with_copies(self, aligner: Aligner, take: Recording, words: Words) -> Statistics:
         """The copies share the take's weight, since they add no speech."""

@@ -66,11 +66,16 @@ class Calibration:
             + self.margin
         )
 
-    def in_store(self, limit: Floats, expected: Floats, scatter: Scatter, far: float, conditions: Floats) -> Floats:
-        """The standardised score to reach where strangers are `expected` to score so, and `limit` would hold alone."""
+    def in_store(
+        self, limit: Floats, expected: Floats, scatter: Scatter, far: float, conditions: Floats, trust: Floats | float
+    ) -> Floats:
+        """The standardised score to reach where strangers are `expected` to score so, and `limit` would hold alone.
+
+        trust: the share of the `relief` that may be given.
+        """
         caution = self.store_margin + self.store_slope * np.maximum(expected - ALIKE, 0)
         above = scatter.exceeded(far, self.usual_scatter) + np.maximum(self.for_length(conditions), 0)
-        return np.maximum(limit - self.relief, expected + above + caution)
+        return np.maximum(limit - trust * self.relief, expected + above + caution)
 
     def trusting_stores_as(self, other: "Calibration") -> "Calibration":
         names = "relief", "usual_scatter", "store_margin", "store_slope"
