@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import sayso
-from sayso import accounts
+from sayso import accounts, tries
 from sayso.accounts import access, audit, exports, identification, profiles, upkeep
 from sayso.audio import load
 from tests.samples import DEMO, OTHER, PHRASE, SAME, TAKES, write_team
@@ -34,7 +34,9 @@ def test_an_old_model_gives_its_voiceprints_and_new_ones_the_same_results(folder
             for test, then in results.items():
                 now = model.verify(voiceprint, str(DEMO / test))
                 assert (now.decision, now.reason) == (then["decision"], then["reason"])
-                assert (now.score, now.threshold) == pytest.approx((then["score"], then["threshold"]), abs=0.02)
+                assert now.score == pytest.approx(then["score"], abs=0.02)
+                # A rejected trial's threshold follows its score, to which the right words add 0.02.
+                assert now.threshold == pytest.approx(then["threshold"], abs=0.04 if now.reason else 0.02)
                 assert {each: now.systems[each] for each in then["systems"]} == pytest.approx(then["systems"], abs=0.02)
 
 
@@ -76,12 +78,14 @@ def test_an_old_store_opens_whole(store):
 
 def test_an_old_stores_people_log_in_as_they_did(store):
     model = sayso.load(WITH_STORE / "model.sayso")
-    used, other, same = (accounts.login(store, model, "alice", load(each, 8000)) for each in (TAKES[1], OTHER, SAME))
+    far = model.default_far * 2**tries.FIRST  # At which a first try meets the threshold of a lone trial.
+    used, same, other = (
+        accounts.login(store, model, "alice", load(each, 8000), far=far) for each in (TAKES[1], SAME, OTHER)
+    )
     assert (used.reason, other.reason, same.decision) == ("replay", "different_voice", "accept")
     assert (other.score, same.score) == pytest.approx((-5.623, 0.596), abs=0.02)
-    assert [event.action for event in audit.every(store)].count(
-        "rebuild"
-    ) == 2  # The release's own, and one for format 2.
+    rebuilds = [event for event in audit.every(store) if event.action == "rebuild"]
+    assert len(rebuilds) == 2  # The release's own, and one for format 2.
 
 
 def test_an_old_stores_people_log_in_with_the_bundled_model(store, bundled):

@@ -33,7 +33,8 @@ class LearntWords:
     even_lead: float = 3.2  # The lead of other words at which right and wrong texts are equally likely.
     least_misfit: float = 0.3
     best_odds: float = 7.5  # Where no other words fit better.
-    plainly_wrong: float = -6.0  # At four times `even_lead`. Odds fall slowly, since right words are sometimes far out.
+    plainly_wrong: float = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
+    plain_lead: float | None = None  # If given, they take until so many times `even_lead` to get there.
     # A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
     earned: float = 4.0
     nat: float = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so are far from independent.
@@ -65,7 +66,10 @@ class LearntWords:
             return self.loudness.impossible
         heard = self.readings(hmm, scores, features, words)
         rival = self.others_lead(heard, features) / self.even_lead / slack
-        no_other = self.best_odds * (1 - rival**2) if rival < 1 else self.plainly_wrong * math.log(rival, 4)
+        no_other = self.best_odds * (1 - rival**2)
+        no_other = max(no_other, self.plainly_wrong) - np.log1p(max(self.plainly_wrong - no_other, 0))
+        if self.plain_lead and rival > 1:
+            no_other = self.plainly_wrong * math.log(rival, self.plain_lead)
         every = min(lead := heard.whole - heard.favoured, 0) / self.lost_nat + max(lead, 0) / self.nat
         _, window = self.loudness.mean_and_worst(gaps[chain[places], np.arange(len(places))], features)
         return float(min(no_other, every, window - self.worst_window))

@@ -18,7 +18,7 @@ from sayso.text import Words
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
 PHRASE = "phrase"
-UNENROLLED = 1.5
+UNENROLLED, PLAIN_LEAD = 1.5, 4.0
 
 # A take's frames in each of its sessions, and its moments under the lexicon if that has its words.
 Observation = tuple[tuple[Example, ...], Floats | None]
@@ -44,7 +44,7 @@ class PhraseCheck(Check):
     def renewed(self, band: BandName) -> "PhraseCheck":
         """With today's ways of checking words that are new to the model or to the speaker. Scores change."""
         own = OwnSounds() if band == "telephone" and not isinstance(self.own, OwnSounds) else self.own
-        return replace(self, own=own, learnt=replace(self.learnt, unenrolled=UNENROLLED))
+        return replace(self, own=own, learnt=replace(self.learnt, unenrolled=UNENROLLED, plain_lead=PLAIN_LEAD))
 
     def observe(self, take: Recording, words: Words) -> Observation | None:
         if not words:
