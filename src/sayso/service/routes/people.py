@@ -9,7 +9,7 @@ from sayso.accounts import additions, attempts, consent, enrolment, profiles, vo
 from sayso.accounts.profiles import Profile
 from sayso.audio import Clip
 from sayso.service import shapes
-from sayso.service.context import AUDIO_BODY, ID, Admin, Anyone, Channel, Enroller, Format, Id, Name
+from sayso.service.context import AUDIO_BODY, ID, Admin, Channel, Enroller, Format, Id, Name, Voucher
 from sayso.service.routes import answers
 
 router = APIRouter(prefix="/v1")
@@ -34,30 +34,26 @@ class Addition(BaseModel):
 
 
 @router.get("/profiles/{name}/attempts", tags=["Vouching"])
-def list_attempts(call: Anyone, name: Name) -> list[Attempt]:
+def list_attempts(call: Voucher, name: Name) -> list[Attempt]:
     """List the recent rejections that can be vouched for, oldest first. Scope: `vouch`."""
-    call.caller.require("vouch")
     return [Attempt(**vars(each)) for each in attempts.vouchable(call.store, profiles.get(call.store, name))]
 
 
 @router.post("/profiles/{name}/additions", tags=["Vouching"], status_code=201)
-def vouch(call: Anyone, name: Name, new: NewAddition) -> Addition:
+def vouch(call: Voucher, name: Name, new: NewAddition) -> Addition:
     """Say that a rejected attempt was this person's, so that the voiceprint learns the device. Scope: `vouch`."""
-    call.caller.require("vouch")
     return Addition(**vars(vouching.vouch(call.store, call.service.model, name, new.attempt)))
 
 
 @router.get("/profiles/{name}/additions", tags=["Vouching"])
-def list_additions(call: Anyone, name: Name) -> list[Addition]:
+def list_additions(call: Voucher, name: Name) -> list[Addition]:
     """List what the voiceprint has learnt from vouched attempts, oldest first. Scope: `vouch`."""
-    call.caller.require("vouch")
     return [Addition(**vars(each)) for each in additions.of(call.store, profiles.get(call.store, name))]
 
 
 @router.delete("/profiles/{name}/additions/{addition}", tags=["Vouching"], status_code=204)
-def withdraw(call: Anyone, name: Name, addition: Id) -> None:
+def withdraw(call: Voucher, name: Name, addition: Id) -> None:
     """Take an addition out of the voiceprint, as if nobody had vouched for it. Scope: `vouch`."""
-    call.caller.require("vouch")
     vouching.withdraw(call.store, call.service.model, name, addition)
 
 
