@@ -123,7 +123,7 @@ def container():
         image, port = Image(Path(folder)), free_port()
         image.root.chmod(0o755)
         image.build()
-        image.environment |= {"SAYSO_HOST": "127.0.0.1", "SAYSO_PORT": str(port)}
+        image.environment |= {"SAYSO_HOST": "127.0.0.1", "SAYSO_PORT": str(port), "SAYSO_FAR": "0.02"}
         entry = image.settings["ENTRYPOINT"]
         headers = {"Authorization": f"Bearer {image.run([*entry, 'keys', 'create', 'admin', '--scope', 'admin'])}"}
         process = stack.enter_context(image.start([*entry, *image.settings["CMD"]]))

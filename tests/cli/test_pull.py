@@ -15,6 +15,7 @@ import sayso
 from sayso.audio import load
 from sayso.cli.pull import DEFAULT_NETWORK
 from sayso.training import pulling
+from sayso.training.estimators.pulled import SCALE
 from sayso.verifier import pulled_path
 from tests.hub_server import serving
 from tests.samples import OTHER, PHRASE, SAME, TAKES, write_team
@@ -82,8 +83,8 @@ def test_the_network_hears_the_wide_band_and_one_call_alike_at_any_rate_or_level
     hiss = np.random.default_rng(0).normal(0, call.std() / 300, 6 * len(call))
     forms = (call, 8000), (call / 20, 8000), (soxr.resample(call, 8000, 48000) + hiss, 48000), SAME
     plain, quiet, upsampled, wide = (pulled.verify(voiceprint, each).systems["network"] for each in forms)
-    assert quiet == pytest.approx(plain, abs=1e-3) and upsampled == pytest.approx(plain, abs=0.03)
-    assert wide > plain + 0.05
+    assert quiet == pytest.approx(plain, abs=1e-3) and upsampled == pytest.approx(plain, abs=0.03 * SCALE)
+    assert wide > plain + 0.05 * SCALE
 
 
 def test_a_fitted_model_is_shared_and_a_store_moves_to_it(hub, fitted, command, monkeypatch):

@@ -182,17 +182,17 @@ def test_a_take_survives_a_lost_connection(visitor, follow, bob):
     visitor.sees("Take 2 of 3")
 
 
-def test_a_slow_answer_is_dropped_once_the_page_has_moved_on(visitor, follow, alice, prompted, monkeypatch):
+def test_a_slow_answer_is_dropped_once_the_page_has_moved_on(visitor, follow, alice, prompted, live, monkeypatch):
     login, release = logins.login, threading.Event()
     monkeypatch.setattr(logins, "login", lambda *given, **more: release.wait(30) and login(*given, **more))
-    follow("alice")
-    with visitor.page.expect_response("**/verify") as slow:
+    token = follow("alice")
+    with visitor.page.expect_response("**/verify"):
         visitor.upload(brief(1))
         visitor.sees("Checking", "checking")
         follow("pat")
         visitor.sees("say this")
         release.set()
-    assert slow.value.json()["decision"] == "accept"
+    assert live.api.get(f"/v1/tokens/{token['id']}").json()["outcome"] == "accept"
     visitor.upload(SILENCE)
     visitor.sees("Nothing was heard", "retry")
     assert visitor.outcomes == []
@@ -346,7 +346,7 @@ def test_the_api_reference_teaches_without_a_key(visitor, live):
     page.get_by_role("button", name="Authorize").first.click()
     page.get_by_role("textbox").fill(live.key)
     page.get_by_role("button", name="Apply credentials").click()
-    page.get_by_role("button", name="Close").last.click()
+    page.get_by_role("button", name="Close", exact=True).last.click()
     page.get_by_text("Create Profile").click()
     page.get_by_role("button", name="Try it out").click()
     with page.expect_response(lambda response: response.request.method == "POST") as answer:
