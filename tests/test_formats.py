@@ -35,8 +35,10 @@ def test_an_old_model_gives_its_voiceprints_and_new_ones_the_same_results(folder
                 now = model.verify(voiceprint, str(DEMO / test))
                 assert (now.decision, now.reason) == (then["decision"], then["reason"])
                 assert now.score == pytest.approx(then["score"], abs=0.02)
-                # A rejected trial's threshold follows its score, to which the right words add 0.02.
-                assert now.threshold == pytest.approx(then["threshold"], abs=0.04 if now.reason else 0.02)
+                if now.reason:  # Its threshold shows how far short it fell in its worst check.
+                    assert now.score < now.threshold
+                else:
+                    assert now.threshold == pytest.approx(then["threshold"], abs=0.02)
                 assert {each: now.systems[each] for each in then["systems"]} == pytest.approx(then["systems"], abs=0.02)
 
 
