@@ -13,7 +13,7 @@ import os
 import subprocess
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -260,11 +260,9 @@ async def load_test(pid: int, url: str, secrets: Sequence[str], sounds: Sequence
     plays = (play(url, secrets[n], sounds[n % len(sounds)], seconds, RAMP_SECONDS * n / count) for n in range(count))
     (early, late), *played = await asyncio.gather(watch(), *plays)
     lags = np.concatenate([each for each, _ in played])
-    print_header(
-        "Live calls", "Seconds", "Accepted to the end", "Median lag", "Worst lag", "Memory", "CPU per call-second"
-    )
+    print_header("Live calls", "Seconds", "Outcomes", "Median lag", "Worst lag", "Memory", "CPU per call-second")
     print_row(
-        *(count, seconds, sum(told["decision"] == "accept" for _, told in played)),
+        *(count, seconds, dict(Counter(told["reason"] or told["decision"] for _, told in played))),
         *(f"{np.median(lags):.2f} s", f"{lags.max():.2f} s", f"{early[0]:.0f} MB, then {late[0]:.0f} MB"),
         f"{1000 * (late[1] - early[1]) / count / (4 * seconds / 5 - 1):.1f} ms",
     )

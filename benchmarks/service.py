@@ -50,6 +50,7 @@ from sayso.gallery import sketch
 from sayso.systems.whitened import NETWORK
 from sayso.verifier import Model, Voiceprint, load
 
+COHORT = "en-global"  # The calls have too few speakers.
 SMALL = 100
 VOICES = 10
 LOGINS = 2
@@ -73,26 +74,27 @@ class Service:
     requests: Iterator[tuple[str, bytes]]
 
 
-def read_voices(model: Model, folder: Path) -> tuple[list[Voice], list[Voice]]:
-    """Speakers of the set with LOGINS recordings that are accepted, and the other speakers who are their cohort."""
+def speakers(model: Model, folder: Path) -> Iterator[Voice]:
+    """One usable enrolment of each speaker of a set: the one with the most genuine tests."""
     enrolments, tests = defaultdict(list), defaultdict(list)
     for name, groups in (("enrol.csv", enrolments), ("trials-matched.csv", tests)):
         with (folder / name).open(newline="") as file:
             for row in csv.DictReader(file):
                 if row.get("label", "target") == "target":
                     groups[row["model"]].append((folder / row["path"], row["text"]))
+    for name in {each.split("-")[1]: each for each in sorted(enrolments, key=lambda each: len(tests[each]))}.values():
+        heard, phrase = [Recording.of(path) for path, _ in enrolments[name]], enrolments[name][0][1]
+        if not any(model.problem(each, True, enrolling=True) for each in heard):
+            takes = [enrolment.Checked(Take((), None), b"", fingerprint(each.audio()), 2.0) for each in heard]
+            yield Voice(phrase, takes, model.enrol(heard, phrase), [path.read_bytes() for path, _ in tests[name]])
 
-    def speakers() -> Iterator[Voice]:
-        for name in {each.split("-")[1]: each for each in reversed(enrolments)}.values():
-            heard, phrase = [Recording.of(path) for path, _ in enrolments[name]], enrolments[name][0][1]
-            if not any(model.problem(each, True, enrolling=True) for each in heard):
-                takes = [enrolment.Checked(Take((), None), b"", fingerprint(each.audio()), 2.0) for each in heard]
-                yield Voice(phrase, takes, model.enrol(heard, phrase), [path.read_bytes() for path, _ in tests[name]])
 
-    remaining, voices = speakers(), []
-    peers = list(itertools.islice(remaining, MOST_PEERS))
+def read_voices(model: Model, bench: Path, name: str) -> tuple[list[Voice], list[Voice]]:
+    """Speakers of the set with LOGINS recordings that are accepted, and the speakers of COHORT who are their cohort."""
+    others, voices = speakers(model, bench / COHORT), []
+    peers = list(itertools.islice(others, MOST_PEERS))
     verify = partial(model.among(each.voiceprint for each in peers).verify, looks=2**tries.FIRST)
-    for voice in remaining:
+    for voice in others if name == COHORT else speakers(model, bench / name):
         logins = [audio for audio in voice.logins if verify(voice.voiceprint, audio).decision == "accept"]
         voices += [dataclasses.replace(voice, logins=logins[:LOGINS])] * (len(logins) >= LOGINS)
         if len(voices) == VOICES:
@@ -303,7 +305,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bench", type=Path)
     parser.add_argument("--model", help="A model's file, or `bundled`.")
-    parser.add_argument("--set", default="en-global")
+    parser.add_argument("--set", default="calls-global", help="Who logs in. It must have a phrase.")
     parser.add_argument("--profiles", type=int, default=10_000, help="0 leaves out the logins under load.")
     parser.add_argument("--searched", type=int, default=100_000, help="0 leaves out the searches.")
     parser.add_argument("--clients", type=int, default=16)
@@ -313,7 +315,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SAYSO_KEY_FILE"] = str(Path(folder, "keys"))
         os.environ.update({"SAYSO_MODEL": options.model} if options.model else {})
-        voices, peers = read_voices(model := cached_model(), options.bench / options.set)
+        voices, peers = read_voices(model := cached_model(), options.bench, options.set)
         if options.profiles:
             right &= logins(Path(folder), voices, peers, options)
         if options.searched and sketch(voices[0].voiceprint):
