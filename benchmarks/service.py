@@ -2,7 +2,7 @@
 
     python benchmarks/service.py BENCH [--model FILE] [--profiles 10000] [--searched 100000] [--rounds 5] [--seconds 6]
 
-Two services run on loopback, on SQLite: one with 100 profiles and one with --profiles. Each round measures, in turn,
+Two services run on loopback, on SQLite: one with 300 profiles and one with --profiles. Each round measures, in turn,
 the library's logins a second with a process per core, the large service's with a worker per core, and the time of a
 lone request to each service. The clients share the cores with the service.
 
@@ -51,9 +51,9 @@ from sayso.systems.whitened import NETWORK
 from sayso.verifier import Model, Voiceprint, load
 
 COHORT = "en-global"  # The calls have too few speakers.
-SMALL = 100
+SMALL = 300
 VOICES = 10
-LOGINS = 2
+LOGINS = 1
 KEEP_ALIVE = 10  # Requests on one connection. New connections spread the clients over the workers.
 CORES = len(os.sched_getaffinity(0))
 
