@@ -15,10 +15,10 @@ VOICE_CHANGED = "voice_changed"
 
 OWN_SHARE = 0.7  # Of a piece's likeness, what is to the call so far. The rest is to the voiceprint.
 # In impostors' deviations: the least likeness that says nothing either way, and the most that a piece falls short by.
-EVEN, MOST_SHORT = 2.0, 1.5
+EVEN, MOST_SHORT = 2.15, 1.5
 OF_USUAL = 0.5  # Of the caller's usual likeness, if that is more. In unfamiliar sound, everybody scores high.
 FOLLOWING = 0.25  # How far each piece moves that.
-ALARM = 8.0  # In deviations × seconds of speech.
+ALARM = 7.5  # In deviations × seconds of speech.
 SKIPPED = 2  # Pieces passed over for each that is examined, while there is no doubt.
 
 

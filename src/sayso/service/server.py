@@ -22,6 +22,8 @@ from sayso.service import monitoring, settings
 from sayso.service.app import create_app
 from sayso.service.connections import Connection, Socket
 from sayso.service.settings import Settings
+from sayso.systems.network import Network
+from sayso.verifier import Model
 
 
 def serve(chosen: Settings, say: Callable[[str], None]) -> None:
@@ -73,10 +75,18 @@ def worker(audiosocket: socket.socket | None = None) -> FastAPI:
     chosen = settings.read()
     model = load_model(chosen.model)
     threadpool_limits(1)  # Requests run side by side, so each keeps to one core.
+    _warm_up(model)
     app = create_app(chosen, open_store(chosen.store, policy=settings.policy()), model)
     app.state.audiosocket = audiosocket
     gc.freeze()  # All of this lasts as long as the process, so the collector need not walk it again.
     return app
+
+
+def _warm_up(model: Model) -> None:
+    """Starting a network takes most of a second, which the first callers should not wait for."""
+    for scorer in (each for panel in model.panels.values() for each in panel.scorers.values()):
+        if isinstance(network := getattr(scorer.aligner, "network", None), Network):
+            network.start()
 
 
 def _address(host: str, listener: socket.socket) -> str:

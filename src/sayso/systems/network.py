@@ -65,9 +65,10 @@ class Network:
     def _embed_piece(self, banks: Floats) -> Floats:
         if len(banks) < FEWEST_FRAMES:
             banks = np.resize(banks, (FEWEST_FRAMES, FILTERS))
-        return self._unit(_run(self._session(), banks, self.name)[0])
+        return self._unit(_run(self.start(), banks, self.name)[0])
 
-    def _session(self) -> Any:
+    def start(self) -> Any:
+        """The runtime's session, which is otherwise made on first use."""
         with _STARTING:
             if "session" not in vars(self):
                 vars(self)["session"] = _start(self.onnx.tobytes(), self.name)
