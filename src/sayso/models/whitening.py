@@ -24,8 +24,8 @@ class Whitening:
         return (vectors - self.mean) @ self.matrix
 
 
-def train_whitening(vectors: Floats, speakers: Speakers) -> Whitening:
-    """(W + COMMON B + FLOOR w I)^-½, for within- and between-speaker covariances W and B, and W's mean eigenvalue w.
+def train_whitening(vectors: Floats, speakers: Speakers, common: float = COMMON) -> Whitening:
+    """(W + common B + FLOOR w I)^-½, for within- and between-speaker covariances W and B, and W's mean eigenvalue w.
 
     It only turns directions down. Plain whitening would magnify those in which these speakers happen not to vary, and
     that is where an unfamiliar language or microphone puts everybody on the same side.
@@ -33,7 +33,7 @@ def train_whitening(vectors: Floats, speakers: Speakers) -> Whitening:
     vectors = labelled(vectors, speakers)
     means, deviations = means_and_deviations(vectors.astype(np.float64), speakers)
     within = deviations.T @ deviations / max(len(vectors) - len(means), 1)
-    variances, directions = np.linalg.eigh(within + COMMON * np.cov(means, rowvar=False))
+    variances, directions = np.linalg.eigh(within + common * np.cov(means, rowvar=False))
     floor = FLOOR * max(np.trace(within) / len(within), 1e-12)
     matrix = directions / np.sqrt(1 + np.maximum(variances, 0) / floor) @ directions.T
     return Whitening(vectors.mean(axis=0, dtype=np.float32), matrix.astype(np.float32))

@@ -55,7 +55,8 @@ def calibrate(
         judged = rows if proven else impostors | (held.is_target & held.as_recorded)
         weights = shares * fusion.by_doubling(_clearly_better(held, judged))
     else:
-        weights = fusion.by_regression(held.scores[rows], targets[rows], proven, shares) if proven else shares
+        fitted = proven and method == "regression"
+        weights = fusion.by_regression(held.scores[rows], targets[rows], proven, shares) if fitted else shares
     if caution.floored:
         weights = np.maximum(weights / weights[0], shares / shares[0])
     fused, takes_slope = held.scores @ weights, caution.takes_slope or TAKES_SLOPE[mode]

@@ -106,8 +106,10 @@ def train_vector_model(
         last = len(names) - 1
         best = _best(trials, trials.scores[:, last:])
         trials = replace(trials, scores=trials.scores[:, [*range(last), last + best]])
-        prior, shares = Panel({}, background.calibration) if background else None, np.full(len(names), 1 / len(names))
-        calibration, forecast = calibrate(trials, "free", shares, "regression", prior, far)
+        prior = Panel({}, background.calibration) if background else None
+        # The two count alike. Held-out speakers come from the list's own corpus, so a fit would favour PLDA too much.
+        shares = 1 / np.maximum(trials.scores[~trials.is_target].std(axis=0), 1e-9)
+        calibration, forecast = calibrate(trials, "free", shares, "fixed", prior, far)
         origin = {
             "sayso": version("sayso"),
             "seed": seed,
@@ -166,7 +168,7 @@ def _labelled(vectors: Vectors, listed: Sequence[Utterance], skipped: list[str],
 
 
 def _learnt(data: Labelled, with_cosine: bool, shrinkages: Sequence[float]) -> list[VectorSystem]:
-    cosine = VectorSystem(train_whitening(data.embeddings, data.speakers))
+    cosine = VectorSystem(train_whitening(data.embeddings, data.speakers, common=0))
     learnt = plda.train_plda(cosine.compensate(data.embeddings), data.speakers)
     shrunk = [plda.Plda(learnt.mean, shrink(learnt.between, 0, s), shrink(learnt.within, 0, s)) for s in shrinkages]
     return [cosine] * with_cosine + [replace(cosine, plda=each) for each in shrunk]
