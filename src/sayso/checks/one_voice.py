@@ -1,11 +1,13 @@
 """The check for a second talker, such as an agent who is heard in the enrolment and in a stranger's call alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sayso.checks.protocol import Batch, Check, Claim, Evidence
 from sayso.checks.voice import VoiceCheck, reference_of
+from sayso.recording import Recording
 from sayso.voiceprint import Voiceprint
 
 SUSPECT = 0.1  # A change of voice that is too slight to send the recording back, but enough to look into.
@@ -26,14 +28,22 @@ class OneVoice(Check):
         suspect = np.array([test.quality.flaws.talkers > SUSPECT for test in batch.tests])
         for row in np.flatnonzero(suspect[batch.test_of] & (batch.likeness > HOPEFUL)):
             voiceprint, turns = batch.claims[batch.claim_of[row]].voiceprint, batch.tests[batch.test_of[row]].turns
-            seconds = np.array([turn.quality.speech_seconds for turn in turns])
-            counts = seconds >= _shortest_that_counts(voiceprint)
-            if reference_of(voiceprint).keys() - {"words"} and seconds.all() and counts.any():
-                both = Batch([Claim(voiceprint)], turns, np.zeros(2, np.int64), np.arange(2))
-                likeness = self.voice.evidence(both).standardised
-                if counts[likeness.argmin()]:
-                    odds[row] = max(likeness.min() - STRANGER, APART - np.ptp(likeness))
+            if reference_of(voiceprint).keys() - {"words"} and all(turn.quality.speech_seconds for turn in turns):
+                odds[row] = self._odds(voiceprint, turns, batch.likeness[row])
         return Evidence("two_voices", odds, plain=-np.inf)
+
+    def _odds(self, voiceprint: Voiceprint, turns: Sequence[Recording], whole: float) -> float:
+        """The longer turn costs most to score, and is no stranger's if the whole scores higher than the shorter."""
+
+        def likeness(turn: Recording) -> float:
+            return float(self.voice.evidence(Batch.of_one_test([Claim(voiceprint)], turn)).standardised[0])
+
+        turns, least = sorted(turns, key=lambda turn: turn.quality.speech_seconds), _shortest_that_counts(voiceprint)
+        counts = [turn.quality.speech_seconds >= least for turn in turns]
+        if not counts[1] or ((shorter := likeness(turns[0])) <= whole and (shorter >= STRANGER or not counts[0])):
+            return np.nan
+        both = np.array([shorter, likeness(turns[1])])
+        return max(both.min() - STRANGER, APART - np.ptp(both)) if counts[both.argmin()] else np.nan
 
 
 def _shortest_that_counts(voiceprint: Voiceprint) -> float:
