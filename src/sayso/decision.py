@@ -126,7 +126,7 @@ def enough_for_take(repeats: bool, has_network: bool, false_rejects: float) -> f
     little, and one that expects nearly all `false_rejects` can refuse only what is plainly another voice.
     """
     if has_network:
-        return math.log(150 if repeats else 7)
+        return math.log(150 if repeats else 10)
     return TWO_SPEAKERS if false_rejects > 0.9 else math.log(50) if repeats else 0.0
 
 
