@@ -105,18 +105,7 @@ def add_take(store: Store, model: Model, name: str, audio: Source, *, extend: bo
     seconds = sum(checked.speech_seconds for checked in new) + (0 if outvoted else profile.speech_seconds)
     lacking = store.policy.lacking(len(profile.details.texts), len(every), seconds)
     voiceprint = voiceprints.extended(store, model, profile, every) if profile.usable or not lacking else None
-    with profiles.holding(store, profile.id) as (connection, now):
-        now.require_open()
-        voiceprints.require_unchanged(profile, now)
-        if outvoted:
-            takes.drop(connection, now, 0)
-            store.record(connection, "take", now.id, "outvoted")
-            now = replace(now, takes=0, speech_seconds=0)
-        erased = takes.drop(connection, now, takes.DOUBTED)
-        profile = write_takes(store, connection, now, new, voiceprint)
-    if erased:
-        store.database.scrub()
-    return profile
+    return _commit(store, profile, new, voiceprint, outvoted=outvoted)
 
 
 def finish(store: Store, model: Model, name: str) -> Profile:
@@ -125,15 +114,7 @@ def finish(store: Store, model: Model, name: str) -> Profile:
     profile.require_open()
     if profile.usable:
         return profile
-    voiceprint = voiceprints.serving(store, model, profile, _kept(store, profile))
-    with profiles.holding(store, profile.id) as (connection, now):
-        now.require_open()
-        voiceprints.require_unchanged(profile, now)
-        erased = takes.drop(connection, now, takes.DOUBTED)
-        profile = write_takes(store, connection, now, [], voiceprint)
-    if erased:
-        store.database.scrub()
-    return profile
+    return _commit(store, profile, [], voiceprints.serving(store, model, profile, _kept(store, profile)))
 
 
 def drop_last_take(store: Store, model: Model, name: str) -> Profile:
@@ -238,6 +219,24 @@ def write_takes(
         active_at=store.clock(),
     )
     return profiles.hold(store, connection, profile.id)
+
+
+def _commit(
+    store: Store, profile: Profile, new: Sequence[Checked], voiceprint: Voiceprint | None, *, outvoted: bool = False
+) -> Profile:
+    """`write_takes`, unless the profile has changed. Any doubted take goes, and so does the first if `outvoted`."""
+    with profiles.holding(store, profile.id) as (connection, now):
+        now.require_open()
+        voiceprints.require_unchanged(profile, now)
+        if outvoted:
+            takes.drop(connection, now, 0)
+            store.record(connection, "take", now.id, "outvoted")
+            now = replace(now, takes=0, speech_seconds=0)
+        erased = takes.drop(connection, now, takes.DOUBTED)
+        profile = write_takes(store, connection, now, new, voiceprint)
+    if erased:
+        store.database.scrub()
+    return profile
 
 
 def _require_changeable(profile: Profile, existing: Existing, fraudster: bool) -> None:
