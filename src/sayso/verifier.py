@@ -97,6 +97,11 @@ class Model:
         """The words that it can check in any order."""
         return self.lexicon.vocabulary if self.lexicon and self.phrase_check else ()
 
+    @property
+    def strictest_far(self) -> float:
+        """The lowest false-accept rate that every kind of trial takes."""
+        return max(panel.calibration.impostors.strictest for panel in self.panels.values())
+
     def with_panels(self, panels: dict[Mode, Panel]) -> "Model":
         """Another model, with another id."""
         return replace(self, checks=self.checks | {VOICE: replace(self.voice_check, panels=panels)})

@@ -174,6 +174,7 @@ def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
 def _decide(batch: Batch, model: Model, far: float) -> Verdicts:
     evidence = model.evidence(batch)
     verdicts = decide(*evidence, far)
-    strictest = max(panel.calibration.impostors.strictest for panel in model.panels.values())
-    verdicts.columns[LOWEST_FAR] = lowest_far(lambda r: decide(*evidence, r).outcome_of == 0, strictest, len(batch))
+    verdicts.columns[LOWEST_FAR] = lowest_far(
+        lambda rate: decide(*evidence, rate).outcome_of == 0, model.strictest_far, len(batch)
+    )
     return verdicts

@@ -134,7 +134,7 @@ def _profile(scores: Floats) -> tuple[Floats, Floats]:
     median. Nothing says which people are a side's own speaker, so its highest few scores are cut down instead.
     """
     people = scores.shape[1]
-    own, count = 1 + people // 16, max(round(neighbours.NEAREST_SHARE * people), neighbours.FEWEST_NEAREST)
+    own, count = 1 + people // 16, neighbours.nearest_of(people)
     nearest, weights = np.argsort(-scores, axis=1)[:, own : own + count], np.zeros_like(scores)
     np.put_along_axis(weights, nearest, 1 / (2 * count), axis=1)
     return weights, np.minimum(scores, np.take_along_axis(scores, nearest[:, :1], axis=1))

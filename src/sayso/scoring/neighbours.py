@@ -16,12 +16,17 @@ SPREAD_QUANTILE = 0.85
 ONE_PERSON = 3.5  # In deviations of the lower side. A pair this far above the rest is one person under two names.
 
 
+def nearest_of(people: int) -> int:
+    """How many of so many people count as a side's nearest."""
+    return max(round(NEAREST_SHARE * people), FEWEST_NEAREST)
+
+
 def expected(voices: Floats, tests: Floats, voice_of: Ints, test_of: Ints, own: tuple[Ints, Ints]) -> Floats:
     """For each trial, the test's median score against the people nearest the voice, and the reverse, averaged.
 
     Those people share a side's gender and kind of phone. own: each voice's column and each test's, or -1.
     """
-    count = max(round(NEAREST_SHARE * voices.shape[1]), FEWEST_NEAREST)
+    count = nearest_of(voices.shape[1])
     own_columns = own[0][voice_of, None], own[1][test_of, None]
 
     def crosswise(chooser: Floats, chooser_of: Ints, other: Floats, other_of: Ints) -> Floats:

@@ -24,7 +24,7 @@ def facts(model: Model) -> dict[str, Any]:
         "vocabulary": model.vocabulary,
         "phrase_check": model.phrase_check is not None,
         "far": model.default_far,
-        "strictest_far": _strictest(model),
+        "strictest_far": model.strictest_far,
         "systems": {
             mode: dict(zip(panel.scorers, shares(panel.calibration.weights), strict=True))
             for mode, panel in model.panels.items()
@@ -32,7 +32,7 @@ def facts(model: Model) -> dict[str, Any]:
         "recipe": model.recipe,
         **model.origin,
         "outlook": {
-            mode: each | {"strictest_far": _strictest(model)} for mode, each in model.origin["outlook"].items()
+            mode: each | {"strictest_far": model.strictest_far} for mode, each in model.origin["outlook"].items()
         },
     }
 
@@ -60,7 +60,7 @@ def description(model: Model) -> list[str]:
 def expectations(model: Model) -> list[str]:
     """The error rates to expect, with 95% intervals, and what more data would help most."""
     lines = [] if model.phrase_check else ["This recipe has no phrase check: the right voice passes with any words."]
-    return lines + outlook(model.origin["outlook"], _strictest(model))
+    return lines + outlook(model.origin["outlook"], model.strictest_far)
 
 
 def outlook(forecasts: dict[str, Forecast], strictest: float) -> list[str]:
@@ -94,11 +94,6 @@ def _false_rejects(forecast: Forecast) -> list[str]:
 
 def _rate(figures: tuple[float, float, float]) -> str:
     return "{:.2%} ({:.2%} to {:.2%})".format(*figures)
-
-
-def _strictest(model: Model) -> float:
-    """The lowest false-accept rate that every kind of trial takes."""
-    return max(panel.calibration.impostors.strictest for panel in model.panels.values())
 
 
 def _advice(forecast: Forecast, strictest: float) -> str:
