@@ -74,7 +74,16 @@ def calibrate(
     start = known.coefficients if known else calibration.VAGUE
     coefficients = _coefficients(held, standardised, impostors, start, takes_slope)
     made = Calibration(
-        weights / deviation, mean / deviation, coefficients, tail, usual, slope, takes_slope, *caution[:3]
+        weights / deviation,
+        mean / deviation,
+        coefficients,
+        tail,
+        usual_overlap=usual,
+        overlap_slope=slope,
+        takes_slope=takes_slope,
+        seconds_slope=caution.seconds_slope,
+        margin=caution.margin,
+        ceiling=caution.ceiling,
     )
     return made, forecast(made, held, rows, far, known is not None)
 
