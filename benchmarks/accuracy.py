@@ -26,8 +26,8 @@ from sayso.evaluation.bootstrap import Estimate, mean
 from sayso.runtime.cache import code_version
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import spread
-from sayso.systems.filter_banks import filter_banks
-from sayso.systems.network import open_network
+from sayso.systems.pretrained.filter_banks import filter_banks
+from sayso.systems.pretrained.network import open_network
 from sayso.training import pulling
 from sayso.training.processes import open_processes
 from sayso.training.recipe import Recipe, read_recipe

@@ -32,7 +32,7 @@ from sayso import accounts
 from sayso.accounts import access, enrolment, profiles
 from sayso.audio import load
 from sayso.frontend.pieces import Cutter
-from sayso.stream import Stream
+from sayso.verifier.stream import Stream
 
 RATE, FRAME = 8000, 160
 REPORTED_WITHIN = 10  # Seconds of the other voice's speech.

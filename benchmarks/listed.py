@@ -18,12 +18,12 @@ from sayso.checks.protocol import Batch, Evidence
 from sayso.checks.voice import VOICE
 from sayso.decision.policy import MOST_IN_COHORT
 from sayso.decision.rule import VoiceEvidence, decide
+from sayso.diarisation.recurrence import own_parts, without_recurring
 from sayso.diarisation.trials import callers_only
 from sayso.models.supervectors import length_normalise
-from sayso.recurrence import own_parts, without_recurring
 from sayso.runtime.shards import spread
+from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.embedding import NETWORK, embeddings_of
-from sayso.systems.protocol import statistics_of
 
 
 def rows_of(path: Path) -> list[dict[str, str]]:

@@ -21,13 +21,13 @@ from measuring import print_header, print_row
 from threadpoolctl import threadpool_limits
 
 import sayso
-from sayso import learning
 from sayso.checks.protocol import Batch
 from sayso.checks.voice import VOICE
 from sayso.decision import sequential
 from sayso.decision.policy import MAIN_CHANCE, MOST_IN_COHORT
 from sayso.jobs.scoring import judge_batch
 from sayso.runtime.shards import spread
+from sayso.verifier import adaptation
 
 TRIED = "ar-speaker", "ar-prompted", "ar-global", "calls-free", "free", "fsdd-prompted"
 VOUCHED = "calls-free", "calls-global", "free", "ar-global"
@@ -125,11 +125,11 @@ def one_vouch(store: Store) -> tuple[int, int, dict[str, np.ndarray]]:
     taught, found = 0, defaultdict(list)
     for vouched in rejected:
         name, before = vouched["model"], store.voiceprints[vouched["model"]]
-        lesson = learning.lesson(store.model, before, store.heard(vouched["path"]), vouched["text"] or None)
-        if not (lesson and learning.teaches(store.attempt(vouched, MAIN_CHANCE))):
+        lesson = adaptation.lesson(store.model, before, store.heard(vouched["path"]), vouched["text"] or None)
+        if not (lesson and adaptation.teaches(store.attempt(vouched, MAIN_CHANCE))):
             continue
         taught += 1
-        after = store.voiceprints | {name: learning.taught(store.model, before, [lesson])}
+        after = store.voiceprints | {name: adaptation.taught(store.model, before, [lesson])}
         rows = [row for row in store.trials if row["model"] == name]
         old, _ = store.judged(store.model, store.voiceprints, rows)
         new, _ = store.judged(store.model.among(map(after.get, store.peers)), after, rows)

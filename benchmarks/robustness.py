@@ -26,9 +26,9 @@ from threadpoolctl import threadpool_limits
 import sayso
 from sayso.audio import load
 from sayso.checks.protocol import Batch
+from sayso.diarisation.recurrence import own_parts
 from sayso.jobs.scoring import judge_batch
 from sayso.recording import Recording
-from sayso.recurrence import own_parts
 
 SPEECH = Path(__file__).parents[2] / "shared" / "speech"
 SPEAKERS, TAKES, ATTEMPTS = 16, 3, 48

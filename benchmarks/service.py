@@ -47,9 +47,10 @@ from sayso.accounts.takes import Take
 from sayso.checks.voice import VOICE, reference_of
 from sayso.decision.policy import MAIN_CHANCE
 from sayso.frontend.fingerprint import fingerprint
-from sayso.gallery import sketch
 from sayso.systems.embedding import NETWORK
-from sayso.verifier import Model, Voiceprint, load
+from sayso.verifier import Model, load
+from sayso.verifier.gallery import sketch
+from sayso.voiceprint import Voiceprint
 
 COHORT = "en-global"  # The calls have too few speakers.
 SMALL = 300

@@ -29,9 +29,10 @@ from sayso.recording import Recording
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks, spread
-from sayso.systems.network import open_network
-from sayso.systems.ubm import UbmAligner
-from sayso.training import corpus, passes, steps
+from sayso.systems.aligners.ubm import UbmAligner
+from sayso.systems.pretrained.network import open_network
+from sayso.training.corpora import corpus
+from sayso.training.parts import passes, steps
 
 RECORDINGS, GAUSSIANS, RANK, SIZE = 500, 512, 400, passes.DIMENSIONS
 BAND = cepstra.BANDS["telephone"]

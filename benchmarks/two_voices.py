@@ -26,7 +26,7 @@ from sayso import accounts, lists
 from sayso.accounts import importing, profiles, voiceprints
 from sayso.frontend.augment import at_speed
 from sayso.runtime.shards import grouped
-from sayso.systems.network import Network
+from sayso.systems.pretrained.network import Network
 
 PEOPLE, AGENTS = 25, 3
 PLACES = "before", "between", "after"

@@ -23,7 +23,7 @@ from sayso.cli.progress import bars
 from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.lists import read_development
 from sayso.runtime.runner import Runner
-from sayso.training.corpus import survey
+from sayso.training.corpora.corpus import survey
 from sayso.training.phrase_fitting import fit_phrase_check, fit_weights, measure
 from sayso.training.recipe import read_recipe
 

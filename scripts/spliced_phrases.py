@@ -16,8 +16,8 @@ from sayso.lists import read_development
 from sayso.models.hmm import PAUSE
 from sayso.recording import Recording
 from sayso.runtime.runner import Runner
-from sayso.training.corpus import features_of, survey
-from sayso.training.passes import train_hmm
+from sayso.training.corpora.corpus import features_of, survey
+from sayso.training.parts.passes import train_hmm
 from sayso.training.phrase_fitting import NEAR_MISSES, Enrolment, Trial, near_miss
 
 RATE, HOP = 8000, 80

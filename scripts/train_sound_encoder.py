@@ -31,7 +31,7 @@ from sayso.frontend.features import Features
 from sayso.frontend.screening import ALL_SPEECH
 from sayso.frontend.simulation import Variant
 from sayso.models import hmm as hmms
-from sayso.models.encoder import DILATIONS, STRIDE
+from sayso.models.neural.encoder import DILATIONS, STRIDE
 from sayso.recording import Recording
 from sayso.text import Words, words
 

@@ -111,5 +111,5 @@ def pulled(fitted):
 def few_sessions():
     """Training in this process simulates a tenth of its usual sessions, which are most of its cost."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sayso.training.data.SIMULATED_SESSIONS", 60)
+        patch.setattr("sayso.training.estimators.data.SIMULATED_SESSIONS", 60)
         yield

@@ -14,8 +14,8 @@ from onnx import TensorProto, helper, numpy_helper
 from sklearn.neural_network import MLPClassifier
 
 from sayso.audio import load
-from sayso.hub import start_session
 from sayso.lists import read_development, read_enrolment
+from sayso.systems.pretrained.hub import start_session
 from tests.samples import DEMO
 
 RATE, WINDOW, BANDS = 16000, 64600, 24

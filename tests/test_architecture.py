@@ -20,9 +20,9 @@ import numpy as np
 from sayso.checks.protocol import Check, Evidence
 from sayso.storage import stored
 from sayso.systems.estimator import Rank, Settings
-from sayso.systems.protocol import Aligner
+from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.soft_nap import soft_nap_estimator
-from sayso.systems.timbre import centred
+from sayso.systems.aligners.timbre import centred
 """
 
 

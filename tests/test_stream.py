@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sayso
-from sayso.stream import Stream
+from sayso.verifier.stream import Stream
 from tests.callers import ENROLLED, RATE, talk  # noqa: F401
 from tests.samples import OTHER_WORDS, PHRASE, SAME, TAKES, samples_of
 from tests.samples import RATE as WIDE

@@ -11,6 +11,7 @@ from benchmarks.conversations import echo_of, joined, mono, rows_by, with_echo
 from sayso import accounts
 from sayso.accounts import profiles, takes
 from sayso.audio import load
+from sayso.verifier import adaptation
 from tests.accounts.fake import wav
 from tests.accounts.fixtures import key_file  # noqa: F401
 from tests.callers import ENROLLED, RATE, talk  # noqa: F401
@@ -59,7 +60,7 @@ def test_a_second_voice_helps_neither_of_the_two(bundled, theo, george, mixed):
     both = mixed("theo", "george", 0)
     assert [bundled.verify(each, both).reason for each in (theo, george)] == ["two_voices"] * 2
     assert bundled.compare(both, mixed("theo", "george", 2)).reason == "two_voices"
-    assert sayso.learning.lesson(bundled, theo, sayso.Recording.of(both)) is None
+    assert adaptation.lesson(bundled, theo, sayso.Recording.of(both)) is None
 
 
 def test_a_staff_voice_is_left_out_and_never_enrols_or_passes(bundled, theo, george, talk, mixed):

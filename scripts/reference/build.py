@@ -20,7 +20,7 @@ from sayso.decision.quality import Qualities
 from sayso.recording import Recording
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
-from sayso.systems.extractor import is_telephone_band, speech_banks
+from sayso.systems.pretrained.extractor import is_telephone_band, speech_banks
 from sayso.training.reference import Reference, pack
 from sayso.verifier import BUNDLED, load
 from sayso.voiceprint import EnrolledTake

@@ -15,7 +15,7 @@ from sayso.frontend import augment
 from sayso.lists import Utterance, read_development
 from sayso.recording import Recording
 from sayso.runtime.shards import grouped, spread
-from sayso.training.background import spare_speakers
+from sayso.training.parts.background import spare_speakers
 
 PLAIN_SECONDS = (2.0, 3.6, 1.3, 2.4, 6.0, 3.0, 1.6)  # Clips take these lengths in turn.
 DISTURBED_SECONDS = (2.0, 1.5, 3.0, 2.4, 1.8)

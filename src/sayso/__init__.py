@@ -22,8 +22,11 @@ from sayso.errors import (
 if TYPE_CHECKING:
     from sayso.audio import Clip
     from sayso.jobs.detector import load_screened as load
+    from sayso.recording import Recording
+    from sayso.results import Comparison, Result, chances
     from sayso.training.pipeline import train
-    from sayso.verifier import Comparison, Model, Recording, Result, Voiceprint, chances
+    from sayso.verifier import Model
+    from sayso.voiceprint import Voiceprint
 
 __all__ = [
     "AudioError",
@@ -52,5 +55,11 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'sayso' has no attribute {name!r}")
     if name == "load":
         return import_module("sayso.jobs.detector").load_screened
-    home = {"Clip": "sayso.audio", "train": "sayso.training.pipeline"}.get(name, "sayso.verifier")
-    return getattr(import_module(home), name)
+    homes = {
+        "Clip": "audio",
+        "Model": "verifier",
+        "Recording": "recording",
+        "Voiceprint": "voiceprint",
+        "train": "training.pipeline",
+    }
+    return getattr(import_module(f"sayso.{homes.get(name, 'results')}"), name)

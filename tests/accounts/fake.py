@@ -16,8 +16,8 @@ import soundfile
 
 from sayso.errors import SaysoError, UnusableAudio
 from sayso.recording import Recording
+from sayso.results import Result
 from sayso.text import DIGITS, words
-from sayso.verifier import Result
 
 PHRASE = "open the garden gate"
 _takes = itertools.count()

@@ -15,10 +15,11 @@ import pytest
 import soundfile
 import sqlalchemy
 
-from sayso import accounts, learning
+from sayso import accounts
 from sayso.accounts import voiceprints
 from sayso.accounts.database import resolve
 from sayso.errors import SaysoError
+from sayso.verifier import adaptation
 from tests.accounts import fake
 
 
@@ -122,7 +123,7 @@ def store(reopen):
 def model(monkeypatch):
     monkeypatch.setattr(voiceprints, "Voiceprint", fake.Voiceprint)
     monkeypatch.setattr(voiceprints, "sketch", lambda _: None)
-    monkeypatch.setattr(learning, "lesson", lambda *_: None)
+    monkeypatch.setattr(adaptation, "lesson", lambda *_: None)
     return fake.Model()
 
 

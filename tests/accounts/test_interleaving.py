@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 from sqlalchemy import func, select
 
-from sayso import accounts, learning
+from sayso import accounts
 from sayso.accounts import AccountError, access, audit, consent, enrolment, outcomes, profiles, schema, vouching
 from sayso.accounts.access import Caller
 from sayso.accounts.attempts import judging, path
@@ -28,6 +28,7 @@ from sayso.diarisation.voices import Account
 from sayso.frontend.screening import ALL_SPEECH
 from sayso.recording import Recording
 from sayso.results import Result
+from sayso.verifier import adaptation
 from sayso.voiceprint import EnrolledTake
 from tests.accounts import fake
 
@@ -353,9 +354,9 @@ class Interleaving(RuleBasedStateMachine):
 
 @pytest.mark.usefixtures("model")
 def test_any_interleaving_keeps_the_rules(store, monkeypatch):
-    monkeypatch.setattr(learning, "ANOTHER_PERSON", -100)
-    monkeypatch.setattr(learning, "lesson", lambda *_: EnrolledTake((), 1.0, False, {}))
-    monkeypatch.setattr(learning, "taught", lambda model, voiceprint, lessons: voiceprint)
+    monkeypatch.setattr(adaptation, "ANOTHER_PERSON", -100)
+    monkeypatch.setattr(adaptation, "lesson", lambda *_: EnrolledTake((), 1.0, False, {}))
+    monkeypatch.setattr(adaptation, "taught", lambda model, voiceprint, lessons: voiceprint)
     monkeypatch.setattr(type(store.database), "scrub", lambda *_, **__: None)  # It is slow, and has tests of its own.
     lenient = replace(store.policy, free_speech_seconds=1.5, failures_before_wait=1000, failures_before_lock=1000)
     options = {"derandomize": True, "deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

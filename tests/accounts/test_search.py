@@ -11,8 +11,8 @@ from sqlalchemy import func, select
 from sayso import Recording, accounts
 from sayso.accounts import enrolment, galleries, identification, profiles, schema, upkeep, voiceprints
 from sayso.accounts.policy import DAY
-from sayso.gallery import Gallery, sketch
 from sayso.systems.embedding import NETWORK
+from sayso.verifier.gallery import Gallery, sketch
 
 PEOPLE = 14
 

@@ -9,8 +9,9 @@ from functools import partial
 import pytest
 from sqlalchemy import select
 
-from sayso import Recording, accounts, learning
+from sayso import Recording, accounts
 from sayso.accounts import additions, attempts, audit, consent, exports, profiles, schema, upkeep, voiceprints, vouching
+from sayso.verifier import adaptation
 from tests.accounts.fake import say
 from tests.accounts.fixtures import refusal
 
@@ -115,16 +116,16 @@ def test_an_attempt_is_kept_briefly_for_its_own_profile_and_goes_with_the_voice(
 
 @on_sqlite
 def test_what_is_plainly_another_voice_cannot_be_vouched_for(rejected, monkeypatch):
-    monkeypatch.setattr(learning, "ANOTHER_PERSON", 1000)
+    monkeypatch.setattr(adaptation, "ANOTHER_PERSON", 1000)
     assert rejected(0) is None
 
 
 def test_a_lesson_that_weighs_as_a_take_is_learnt_as_one(quick, calls, monkeypatch):
     (paths, texts), (path, text) = zip(*calls[0], strict=True), calls[1][0]
     voiceprint = quick.enrol(paths, texts)
-    lesson = learning.lesson(quick, voiceprint, Recording.of(path), text)
-    monkeypatch.setattr(learning, "ONE", lesson.speech_seconds / voiceprint.speech_seconds)
-    taught, enrolled = learning.taught(quick, voiceprint, [lesson]), quick.add_take(voiceprint, path, text)
+    lesson = adaptation.lesson(quick, voiceprint, Recording.of(path), text)
+    monkeypatch.setattr(adaptation, "ONE", lesson.speech_seconds / voiceprint.speech_seconds)
+    taught, enrolled = adaptation.taught(quick, voiceprint, [lesson]), quick.add_take(voiceprint, path, text)
     assert quick.verify(taught, *calls[1][1]).score == pytest.approx(
         quick.verify(enrolled, *calls[1][1]).score, abs=0.01
     )

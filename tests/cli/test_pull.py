@@ -18,8 +18,8 @@ import soxr
 
 import sayso
 from sayso.audio import load
-from sayso.hub import DEFAULT_NETWORK, PINS, download
 from sayso.systems.embedding import SCALE
+from sayso.systems.pretrained.hub import DEFAULT_NETWORK, PINS, download
 from sayso.training import pulling
 from sayso.verifier import pulled_path
 from tests.hub_server import serving

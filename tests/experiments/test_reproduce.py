@@ -15,7 +15,9 @@ from sayso.lists import read_enrolled_trials
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner
 from sayso.training.batch import score_trials
-from sayso.training.recipe import DEVELOPMENT, Sizes, read_recipe
+from sayso.training.corpora.corpus import DEVELOPMENT
+from sayso.training.parts.settings import Sizes
+from sayso.training.recipe import read_recipe
 from tests.experiments.corpus import lay_out, read
 
 SMALL_NING = read_recipe("ning").model_copy(update={"background": Sizes(gendered=True, gaussians=8, factors=10)})

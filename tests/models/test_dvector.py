@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import log_softmax
 
-from sayso.models import dvector
+from sayso.models.neural import dvector
 from sayso.models.supervectors import length_normalise
 
 

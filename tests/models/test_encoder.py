@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from sayso.models import layers
-from sayso.models.encoder import Encoder
+from sayso.models.neural import layers
+from sayso.models.neural.encoder import Encoder
 
 
 def naive_encode(matrices, frames, stride, dilations):

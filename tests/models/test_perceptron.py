@@ -3,8 +3,8 @@ import pytest
 from scipy.optimize import approx_fprime
 from scipy.special import log_softmax
 
-from sayso.models import perceptron
-from sayso.models.perceptron import Perceptron, in_context, train_perceptron
+from sayso.models.neural import perceptron
+from sayso.models.neural.perceptron import Perceptron, in_context, train_perceptron
 
 
 def test_the_gradients_agree_with_finite_differences():

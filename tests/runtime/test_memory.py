@@ -8,8 +8,7 @@ from sayso.models import factors
 from sayso.runtime import memory
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner, Threads
-from sayso.training.recipe import BUILT_IN, Recipe, read_recipe
-from sayso.training.sizes import require_room
+from sayso.training.recipe import BUILT_IN, Recipe, read_recipe, require_room
 from tests.planted import random_statistics
 
 

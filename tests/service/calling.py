@@ -10,10 +10,11 @@ import pytest
 import sqlalchemy
 from fastapi.testclient import TestClient
 
-from sayso import accounts, learning
+from sayso import accounts
 from sayso.accounts import access, audit, upkeep
 from sayso.service import settings
 from sayso.service.app import create_app
+from sayso.verifier import adaptation
 from tests.callers import ENROLLED, RATE
 from tests.service.running import until
 
@@ -63,7 +64,7 @@ def api(start):
 @pytest.fixture
 def anyone_teaches(monkeypatch):
     """Let every rejection by voice be vouched for, however low its score."""
-    monkeypatch.setattr(learning, "ANOTHER_PERSON", -np.inf)
+    monkeypatch.setattr(adaptation, "ANOTHER_PERSON", -np.inf)
 
 
 def bearer(store, *scopes):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from sayso import learning
 from sayso.accounts import access
+from sayso.verifier import adaptation
 from sayso.voiceprint import EnrolledTake
 from tests.accounts.fake import PHRASE, say
 
@@ -18,9 +18,9 @@ def key(store):
 @pytest.fixture
 def teachable(monkeypatch):
     """Every rejection by the stand-in model can be vouched for, and teaches nothing."""
-    monkeypatch.setattr(learning, "ANOTHER_PERSON", -100)
-    monkeypatch.setattr(learning, "lesson", lambda *_: EnrolledTake((), 2.0, False))
-    monkeypatch.setattr(learning, "taught", lambda model, voiceprint, lessons: voiceprint)
+    monkeypatch.setattr(adaptation, "ANOTHER_PERSON", -100)
+    monkeypatch.setattr(adaptation, "lesson", lambda *_: EnrolledTake((), 2.0, False))
+    monkeypatch.setattr(adaptation, "taught", lambda model, voiceprint, lessons: voiceprint)
 
 
 def test_only_a_key_with_the_scope_vouches(api, alice, key, teachable):

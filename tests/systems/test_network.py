@@ -14,9 +14,9 @@ from onnx import helper, numpy_helper
 
 from sayso import storage
 from sayso.errors import ModelError, UnusableAudio
-from sayso.systems import network as networks
-from sayso.systems.filter_banks import filter_banks, regridded
-from sayso.systems.network import open_network
+from sayso.systems.pretrained import network as networks
+from sayso.systems.pretrained.filter_banks import filter_banks, regridded
+from sayso.systems.pretrained.network import open_network
 
 WEIGHTS = np.random.default_rng(0).standard_normal((80, 12), np.float32)
 NAMES = {"wespeaker": ("feats", "embs"), "3d-speaker": ("feature", "embedding")}
@@ -196,5 +196,5 @@ def test_telemetry_is_off_before_the_runtime_loads(tmp_path):
     (tmp_path / "onnxruntime.py").write_text("import os; print(os.environ['ORT_DISABLE_TELEMETRY']); os._exit(0)")
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     (tmp_path / "tiny.onnx").write_bytes(tiny())
-    code = "from sayso.systems.network import open_network; open_network('tiny.onnx')"
+    code = "from sayso.systems.pretrained.network import open_network; open_network('tiny.onnx')"
     assert subprocess.check_output([sys.executable, "-uc", code], env=environment, text=True) == "1\n"

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import norm
 
 from sayso.decision import tail
-from sayso.training.calibrating import calibrate
-from sayso.training.held_out import ANOTHER_DAY, HeldOut
+from sayso.training.calibration.fitting import calibrate
+from sayso.training.calibration.held_out import ANOTHER_DAY, HeldOut
 
 SPEAKERS = 60
 

@@ -6,7 +6,7 @@ from sayso.errors import TrainingError
 from sayso.frontend.measurements import clarity, measurements
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner
-from sayso.training import dvectors
+from sayso.training.parts import dvectors
 from sayso.training.recipe import Recipe
 from tests.samples import SAME, TAKES, write_team
 
@@ -48,6 +48,6 @@ def test_training_that_is_stopped_carries_on_to_the_same_model(train, monkeypatc
 def test_a_long_recording_is_summed_in_blocks_to_the_same_vector(bundled, monkeypatch):
     aligner, recording = bundled.panels["free"].scorers["dvector"].aligner, sayso.Recording.of(SAME)
     features = recording.features
-    monkeypatch.setattr("sayso.systems.timbre.BLOCK", 50)
+    monkeypatch.setattr("sayso.systems.aligners.timbre.BLOCK", 50)
     expected = aligner.network.sum(clarity(features), measurements(features, np.arange(len(features.frames))))
     np.testing.assert_allclose(aligner.statistics(recording, ()).first[0, 0], expected, atol=0.01)

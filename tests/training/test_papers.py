@@ -14,7 +14,8 @@ from sayso.evaluation.metrics import eer
 from sayso.experiments.sets import CHANNELS
 from sayso.lists import read_enrolled_trials
 from sayso.training.batch import score_trials
-from sayso.training.recipe import Recipe, Sizes, read_recipe
+from sayso.training.parts.settings import Sizes
+from sayso.training.recipe import Recipe, read_recipe
 from tests.experiments.corpus import TEXT, development_rows, write
 from tests.samples import write_team
 
@@ -72,8 +73,8 @@ def train(path, name, skipped=None):
     recipe = read_recipe(name)
     if name == "default":
         with pytest.MonkeyPatch.context() as patch:  # Fewer simulated voices and sessions, to be quick.
-            patch.setattr("sayso.training.sampling.VOICES", 30)
-            patch.setattr("sayso.training.data.SIMULATED_SESSIONS", 20)
+            patch.setattr("sayso.training.corpora.sampling.VOICES", 30)
+            patch.setattr("sayso.training.estimators.data.SIMULATED_SESSIONS", 20)
             return sayso.train(path, "global", skipped=skipped)
     if name == "ning":
         recipe = recipe.model_copy(update={"background": Sizes(gendered=True, gaussians=4, factors=30)})

@@ -4,7 +4,7 @@ import numpy as np
 
 from sayso import storage
 from sayso.audio import load
-from sayso.systems.filter_banks import filter_banks
+from sayso.systems.pretrained.filter_banks import filter_banks
 from sayso.training.reference import BLOCK_FILTERS, STEPS, pack, read_reference, unpack
 from tests.samples import SAME
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, select
 
-from sayso import formats, learning
+from sayso import formats
 from sayso.accounts import schema
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
-from sayso.verifier import Model
+from sayso.verifier import Model, adaptation
 from sayso.voiceprint import EnrolledTake
 
 _table = schema.additions
@@ -38,7 +38,7 @@ def lessons(store: Store, profile: Profile, model: Model) -> dict[str, EnrolledT
     query = select(_table.c.id, _table.c.model, _table.c.sealed).filter_by(profile_id=profile.id).order_by(_table.c.id)
     with store.database.reading() as connection:
         found = [(row, opened(profile, row.sealed)) for row in connection.execute(query)]
-    return {row.id: lesson for row, lesson in found if row.model == model.id or learning.suits(model, lesson)}
+    return {row.id: lesson for row, lesson in found if row.model == model.id or adaptation.suits(model, lesson)}
 
 
 def opened(profile: Profile, sealed: bytes) -> EnrolledTake:

@@ -13,7 +13,8 @@ from sayso.accounts.vetoes import synthetic_score
 from sayso.diarisation.member import Agents
 from sayso.errors import UnusableAudio
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
-from sayso.verifier import Model, Result
+from sayso.results import Result
+from sayso.verifier import Model
 
 ODD = "wrong_words", "different_voice", "unsure"  # The reasons that may as well be the other takes' fault.
 _REFERENCE_TAKES = 3  # A new take is compared with the first few, so a chain of takes cannot drift to another voice.

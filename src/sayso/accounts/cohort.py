@@ -14,7 +14,8 @@ from sayso.accounts.store import Store
 from sayso.decision.cohort import MeasuredRate
 from sayso.decision.policy import FEWEST_IN_COHORT, MOST_IN_COHORT
 from sayso.systems.panel import Mode
-from sayso.verifier import Model, Voiceprint
+from sayso.verifier import Model
+from sayso.voiceprint import Voiceprint
 
 _table = schema.voiceprints
 # An id ends in random digits, so ordering by those draws a fair sample, which few enrolments or erasures change.

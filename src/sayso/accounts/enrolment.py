@@ -25,8 +25,10 @@ from sayso.accounts.takes import Take
 from sayso.audio import Source
 from sayso.diarisation.member import Agents
 from sayso.errors import AudioError, TextError
+from sayso.systems.panel import Condition
 from sayso.text import words
-from sayso.verifier import Condition, Model, Voiceprint
+from sayso.verifier import Model
+from sayso.voiceprint import Voiceprint
 
 _CLOCK_SLACK_SECONDS = 300
 

@@ -17,8 +17,8 @@ from sayso.accounts.keyring import Cipher
 from sayso.accounts.policy import DAY
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
-from sayso.gallery import Gallery, sketch
 from sayso.verifier import Model
+from sayso.verifier.gallery import Gallery, sketch
 
 _PAGE = 500
 _profiles, _keys, _sketches = schema.profiles, schema.data_keys, schema.sketches

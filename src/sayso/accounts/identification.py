@@ -17,11 +17,12 @@ from sayso.accounts.names import checked_name
 from sayso.accounts.profiles import Profile, State
 from sayso.accounts.store import Store
 from sayso.checks.synthetic import SYNTHETIC
-from sayso.gallery import Shortlist
+from sayso.diarisation.recurrence import less_known
 from sayso.recording import Recording, Sound
-from sayso.recurrence import less_known
 from sayso.results import BY_VOICE, Decision, Result, chances, odds_in_words
-from sayso.verifier import Model, Voiceprint
+from sayso.verifier import Model
+from sayso.verifier.gallery import Shortlist
+from sayso.voiceprint import Voiceprint
 
 FEW = 32  # So many people are all judged in full. Of more, a gallery picks the nearest.
 SPARE = 5  # Those picked beyond the number asked for, since the full judgement may put them in another order.

@@ -17,7 +17,7 @@ from sayso.accounts.names import checked_name
 from sayso.accounts.policy import DAY
 from sayso.accounts.store import Store
 from sayso.runtime.erasure import empty_caches
-from sayso.verifier import Condition
+from sayso.systems.panel import Condition
 
 State = Literal["enrolling", "enrolled", "locked", "expired", "opted_out", "fraudster", "staff"]
 USABLE = "provisional", "enrolled"  # The stages that have a voiceprint. The first still lacks takes.

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
-from sayso import verifier
 from sayso.checks.synthetic import SyntheticCheck
 from sayso.errors import SaysoError
 from sayso.jobs.detector import load_screened
@@ -53,7 +52,7 @@ def noting_scores(model: Model, scores: list[float]) -> Model:
     checks = tuple(
         _Noting(**vars(each), scores=scores) if isinstance(each, SyntheticCheck) else each for each in checks
     )
-    return verifier._known_as(model.id, replace(model, vetoes=checks))
+    return replace(model, vetoes=checks).with_id(model.id)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,16 +5,15 @@ from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, func, select
 
-from sayso import learning
 from sayso.accounts import additions, changes, profiles, schema, takes
 from sayso.accounts.errors import AccountError, Conflict
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
 from sayso.accounts.takes import Take
 from sayso.errors import AudioError, TextError, UnusableAudio
-from sayso.gallery import sketch
-from sayso.verifier import Model, Voiceprint
-from sayso.voiceprint import EnrolledTake
+from sayso.verifier import Model, adaptation
+from sayso.verifier.gallery import sketch
+from sayso.voiceprint import EnrolledTake, Voiceprint
 
 _table = schema.voiceprints
 _THIS = (_table.c.profile_id == bindparam("profile")) & (_table.c.model == bindparam("model"))
@@ -27,7 +26,7 @@ def build(model: Model, kept: Sequence[Take], lessons: Iterable[EnrolledTake] = 
     texts = [take.text or "" for take in kept]
     # The takes were checked against each other as they came, and another model must not turn the person out now.
     observed = model.observe_all([take.recording(model.band) for take in kept], texts if any(texts) else None)
-    return learning.taught(model, model.voiceprint(list(observed.values())), list(lessons))
+    return adaptation.taught(model, model.voiceprint(list(observed.values())), list(lessons))
 
 
 def extended(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:

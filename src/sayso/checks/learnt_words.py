@@ -12,7 +12,7 @@ from sayso.checks.loudness import Loudness
 from sayso.frontend.features import Features
 from sayso.models import hmm as hmms
 from sayso.models.hmm import PAUSE, Hmm
-from sayso.models.perceptron import in_context
+from sayso.models.neural.perceptron import in_context
 from sayso.models.viterbi import Readings, best_path, readings
 from sayso.recording import Recording
 from sayso.storage import stored

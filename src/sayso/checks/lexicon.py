@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 
 from sayso.models.hmm import Hmm
-from sayso.models.perceptron import Perceptron
+from sayso.models.neural.perceptron import Perceptron
 from sayso.storage import stored
 from sayso.text import Words
 

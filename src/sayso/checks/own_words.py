@@ -26,8 +26,8 @@ from sayso.checks.loudness import Loudness, worst_window
 from sayso.frontend.features import Features
 from sayso.frontend.screening import ALL_SPEECH
 from sayso.models import hmm as hmms
-from sayso.models.encoder import DILATIONS, STRIDE, Encoder
 from sayso.models.hmm import PAUSE, PAUSE_SHARE, Hmm
+from sayso.models.neural.encoder import DILATIONS, STRIDE, Encoder
 from sayso.models.viterbi import best_path
 from sayso.recording import Recording
 from sayso.storage import stored

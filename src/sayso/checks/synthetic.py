@@ -17,8 +17,8 @@ from sayso.checks.protocol import Batch, Evidence
 from sayso.errors import CheckError, ModelError
 from sayso.files import whole
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
-from sayso.hub import one_line, start_session
 from sayso.recording import Recording
+from sayso.systems.pretrained.hub import one_line, start_session
 
 SYNTHETIC = "synthetic"  # The reason for a rejection, and the name of the score.
 SETTING, OFF = "SAYSO_DETECTOR", "none"

@@ -17,8 +17,8 @@ from sayso.errors import TextError
 from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
 from sayso.storage import UNSTORED, stored
+from sayso.systems.aligners.protocol import Aligner, statistics_of
 from sayso.systems.panel import Described, Enrolled, Mode, Panel
-from sayso.systems.protocol import Aligner, statistics_of
 from sayso.systems.vectors import paired_products
 from sayso.text import Words
 from sayso.voiceprint import EnrolledTake, Voiceprint

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from sayso import hub
 from sayso.accounts import open_store, real_speech
 from sayso.accounts.database import resolve
 from sayso.audio import Clip
@@ -24,6 +23,7 @@ from sayso.jobs import detector as job
 from sayso.lists import read_enrolment
 from sayso.lists.named import read_named
 from sayso.recording import Recording, Sound
+from sayso.systems.pretrained import hub
 
 
 def pull_detector(

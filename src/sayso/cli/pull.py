@@ -64,9 +64,9 @@ def pull(
 
 
 def _pull_network(network: str | None, source: str | None) -> None:
-    from sayso import hub
     from sayso.files import require_writable, whole
     from sayso.runtime.runner import Runner
+    from sayso.systems.pretrained import hub
     from sayso.training import pulling
     from sayso.verifier import pulled_path
 

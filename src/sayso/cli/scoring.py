@@ -108,7 +108,7 @@ def compare(
 
 def demo() -> None:
     """Enrol a voice, then try that voice, another voice, other words and silence."""
-    from sayso.demo import run
+    from sayso.cli.demo import run
 
     phrase, attempts = run()
     typer.echo("The voices are synthetic, made with Piper. Everything else is the real code and model.\n")

@@ -15,9 +15,9 @@ from sayso.diarisation import policy
 from sayso.frontend.turns import Windows, cue_model
 from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
+from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.embedding import NETWORK
 from sayso.systems.panel import Described, Enrolled, Mode, Panel
-from sayso.systems.protocol import statistics_of
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
 

@@ -14,9 +14,9 @@ from sayso.experiments.laboratory import Laboratory
 from sayso.experiments.published import CONDITIONS, EERS, LABELS
 from sayso.experiments.sets import CHANNELS, MATCHED, MISMATCHED, TrialSet, everyone_in, read_set
 from sayso.runtime.runner import Runner
-from sayso.training.corpus import DEVELOPMENT
+from sayso.systems.panel import Condition
+from sayso.training.corpora.corpus import DEVELOPMENT
 from sayso.training.recipe import read_recipe
-from sayso.verifier import Condition
 
 TITLE = "Aronowitz: Text Dependent Speaker Verification Using a Small Development Set"
 METHOD = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sayso.experiments.laboratory import FUSED
-from sayso.training.corpus import BACKGROUND, DEVELOPMENT
+from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT
 from sayso.training.estimators.nap import Nap
 from sayso.training.recipe import Recipe, read_recipe
 

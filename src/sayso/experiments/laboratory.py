@@ -15,14 +15,14 @@ from sayso.lists import Utterance, read_development
 from sayso.runtime.cache import code_version
 from sayso.runtime.runner import Runner
 from sayso.scoring.normalisation import Normaliser
+from sayso.systems.panel import Condition
 from sayso.text import words
-from sayso.training.background import Background
-from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item, hear_all, key_of, survey
-from sayso.training.data import TrainingData
-from sayso.training.recipe import Recipe
-from sayso.training.sizes import require_room
+from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item, hear_all, key_of, survey
+from sayso.training.estimators.data import TrainingData
+from sayso.training.parts.background import Background
+from sayso.training.recipe import Recipe, require_room
 from sayso.training.trainer import Trainer
-from sayso.verifier import Condition, Model
+from sayso.verifier import Model
 
 FUSED = "fused"
 
@@ -57,7 +57,7 @@ class Laboratory:
         corpora = {name: self._corpus(path, condition) for name, path in lists.items()}
         corpora = (corpora or {DEVELOPMENT: whole, SPARE: spare}) | {BACKGROUND: spare}
         data = TrainingData(self.work, recipe, self._background, corpora, self.seed)
-        return Trainer(data, condition, None, DEFAULT_FAR).model()
+        return Trainer(recipe, data, condition, None, DEFAULT_FAR).model()
 
     def run(
         self,

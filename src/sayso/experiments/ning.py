@@ -17,9 +17,9 @@ from sayso.frontend.cepstra import BandName
 from sayso.frontend.pitch import HIGH_VOICE_HZ
 from sayso.runtime.runner import Runner
 from sayso.scoring.normalisation import Kind, Normaliser
-from sayso.training.corpus import Item
+from sayso.training.corpora.corpus import Item
+from sayso.training.corpora.sampling import pitch_of
 from sayso.training.recipe import Recipe, read_recipe
-from sayso.training.sampling import pitch_of
 
 TITLE = "Ning, Zou and Hu: A New Score Normalization for Text-Independent Speaker Verification"
 METHOD = (

@@ -17,8 +17,8 @@ from sayso.audio import is_narrow, load
 from sayso.checks.synthetic import RATE, Detector, Network, pulled
 from sayso.errors import ModelError
 from sayso.files import whole
-from sayso.hub import sha256_of
 from sayso.recording import Recording, Sound
+from sayso.systems.pretrained.hub import sha256_of
 from sayso.verifier import Model
 
 # The detectors whose makers are known to pre-emphasise the waveform, by their files' SHA-256.
@@ -42,7 +42,7 @@ def load_screened(path: str | PathLike[str] | None = None) -> Model:
     """
     model = verifier.load(path)
     if check := pulled():
-        return verifier._known_as(model.id, replace(model, vetoes=(*model.vetoes, check)))
+        return replace(model, vetoes=(*model.vetoes, check)).with_id(model.id)
     return model
 
 

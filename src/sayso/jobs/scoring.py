@@ -14,13 +14,13 @@ from sayso.decision.policy import MOST_IN_COHORT
 from sayso.decision.rule import decide, passes_gates
 from sayso.decision.verdicts import P_VALUE, Verdicts
 from sayso.diarisation.member import members_speech
+from sayso.diarisation.recurrence import own_parts, without_recurring
 from sayso.diarisation.trials import callers_only
 from sayso.errors import TextError, UnusableAudio
 from sayso.evaluation.rates import LOWEST_FAR, lowest_far
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
 from sayso.lists import Coded, Take, Trials
 from sayso.recording import Recording
-from sayso.recurrence import own_parts, without_recurring
 from sayso.runtime.cache import Cache
 from sayso.runtime.recordings import cached_recording, content_of
 from sayso.runtime.runner import Runner

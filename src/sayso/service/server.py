@@ -25,7 +25,7 @@ from sayso.service import monitoring, settings
 from sayso.service.app import create_app
 from sayso.service.connections import Connection, Socket
 from sayso.service.settings import Settings
-from sayso.systems.network import Network
+from sayso.systems.pretrained.network import Network
 from sayso.verifier import Model
 
 FIRST_KEY_FILE = "first-api-key"

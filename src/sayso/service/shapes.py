@@ -10,7 +10,8 @@ from sayso.accounts import audit
 from sayso.accounts.access import Action, Scope
 from sayso.accounts.names import MAX_CONSENT, MAX_NAME, MAX_PHRASE
 from sayso.accounts.profiles import State
-from sayso.verifier import MOST_WORDS, Condition
+from sayso.systems.panel import Condition
+from sayso.verifier import MOST_WORDS
 
 T = TypeVar("T")
 

@@ -13,8 +13,8 @@ from sayso.models.supervectors import flatten, length_normalise
 from sayso.models.whitening import Whitening, train_whitening
 from sayso.storage import stored
 from sayso.systems.estimator import Development, Estimator, Held, Positive, Rank, Settings
-from sayso.systems.extractor import EmbeddingExtractor
-from sayso.systems.network import open_network
+from sayso.systems.pretrained.extractor import EmbeddingExtractor
+from sayso.systems.pretrained.network import open_network
 
 NETWORK = "network"  # A pretrained network's name in a panel.
 SCALE = 16.0  # Spreads strangers' cosines about as widely as the other systems' normalised scores.

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from sayso.arrays import Ints
 from sayso.models.statistics import Statistics
 from sayso.scoring.normalisation import Kind
+from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.panel import Condition
-from sayso.systems.protocol import Aligner, System
+from sayso.systems.protocol import System
 
 Held = frozenset[str]  # The speakers that a fit leaves out.
 Rank = Annotated[int, Interval(ge=0, le=1000)]

@@ -11,7 +11,8 @@ from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.protocol import Aligner, System
+from sayso.systems.aligners.protocol import Aligner
+from sayso.systems.protocol import System
 from sayso.text import Words
 
 

@@ -15,7 +15,8 @@ from sayso.recording import Recording
 from sayso.scoring.fusion import Fusion
 from sayso.scoring.normalisation import Normaliser
 from sayso.storage import digest, stored
-from sayso.systems.protocol import Aligner, System, statistics_of
+from sayso.systems.aligners.protocol import Aligner, statistics_of
+from sayso.systems.protocol import System
 from sayso.text import Words
 
 # What users say: one phrase for all, one each, a prompt, or anything.

@@ -10,12 +10,12 @@ from sayso.models.statistics import Statistics
 from sayso.models.whitening import Whitening
 from sayso.recording import Recording
 from sayso.storage import stored
+from sayso.systems.aligners.protocol import Aligner
+from sayso.systems.aligners.timbre import centred
 from sayso.systems.embedding import NetworkSystem
-from sayso.systems.extractor import EmbeddingExtractor
-from sayso.systems.filter_banks import RATE
-from sayso.systems.network import Network
-from sayso.systems.protocol import Aligner
-from sayso.systems.timbre import centred
+from sayso.systems.pretrained.extractor import EmbeddingExtractor
+from sayso.systems.pretrained.filter_banks import RATE
+from sayso.systems.pretrained.network import Network
 from sayso.text import Words
 
 

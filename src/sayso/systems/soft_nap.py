@@ -15,8 +15,8 @@ from sayso.models.statistics import Statistics
 from sayso.models.subspace import principal_directions
 from sayso.models.supervectors import flatten, length_normalise
 from sayso.storage import stored
+from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.estimator import Development, Estimator, Held
-from sayso.systems.protocol import Aligner
 
 COMMON_SCALE = 0.22
 

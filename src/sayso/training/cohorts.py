@@ -13,9 +13,9 @@ from sayso.systems.estimator import Estimator, Held
 from sayso.systems.gendered import GenderedSystem
 from sayso.systems.panel import Scorer
 from sayso.systems.protocol import System
-from sayso.training import sampling
-from sayso.training.corpus import DEVELOPMENT
-from sayso.training.data import TrainingData
+from sayso.training.corpora import sampling
+from sayso.training.corpora.corpus import DEVELOPMENT
+from sayso.training.estimators.data import TrainingData
 
 EXTRA_FOLDS = 3
 

@@ -14,20 +14,20 @@ from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.errors import TrainingError
 from sayso.models.statistics import Statistics, stack
 from sayso.scoring.normalisation import Normaliser, unnormalised
+from sayso.systems.aligners.timbre import TimbreAligner
+from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.estimator import Estimator, Held, Settings
 from sayso.systems.panel import SOUNDS, Mode, Panel, Scorer
 from sayso.systems.protocol import System
 from sayso.systems.sounds import SoundsSystem
-from sayso.systems.timbre import TimbreAligner
-from sayso.systems.ubm import UbmAligner
-from sayso.training.calibrating import calibrate
+from sayso.training.calibration.error_estimate import Forecast
+from sayso.training.calibration.fitting import calibrate
+from sayso.training.calibration.held_out import HeldOut
 from sayso.training.cohorts import fit_with_cohorts
-from sayso.training.corpus import Item
-from sayso.training.data import TrainingData
-from sayso.training.forecasting import Forecast
-from sayso.training.held_out import HeldOut
-from sayso.training.recipe import Recipe
-from sayso.training.trials import FoldTrials, rounds_of_folds, trials_among
+from sayso.training.corpora.corpus import Item
+from sayso.training.corpora.trials import FoldTrials, rounds_of_folds, trials_among
+from sayso.training.estimators.data import TrainingData
+from sayso.training.parts.settings import Options
 from sayso.verifier import BUNDLED, load
 
 
@@ -80,7 +80,7 @@ def known_effects(mode: Mode) -> NonTargetModel:
     return replace(load(BUNDLED).panels[mode].rule.nontargets, pairs=0)
 
 
-def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Recipe) -> Floats:
+def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Options) -> Floats:
     """Each member's share of the fusion before any data. A finished scorer counts as 1."""
     specs = [recipe.systems[name] if isinstance(member, Estimator) else Settings() for name, member in members.items()]
     others = sum(spec.weight for spec in specs if not spec.pretrained) or 1.0

@@ -17,7 +17,7 @@ from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import grouped
 from sayso.text import Words
-from sayso.training.corpus import Item, Shard, recording_of
+from sayso.training.corpora.corpus import Item, Shard, recording_of
 
 TAKES, MOST_TESTS = 3, 6
 NEAR_MISSES = "changed", "dropped", "swapped"

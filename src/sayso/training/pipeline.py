@@ -14,15 +14,14 @@ from sayso.errors import TrainingError
 from sayso.lists import Utterance, read_development
 from sayso.runtime.runner import Runner
 from sayso.systems.embedding import Embedding
-from sayso.systems.panel import Scorer
-from sayso.training.background import Background
-from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, survey
-from sayso.training.data import TrainingData
+from sayso.systems.panel import Condition, Scorer
+from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, survey
+from sayso.training.estimators.data import TrainingData
 from sayso.training.estimators.pulled import PULLED, Pulled
-from sayso.training.recipe import Recipe, read_recipe
-from sayso.training.sizes import require_room
+from sayso.training.parts.background import Background
+from sayso.training.recipe import Recipe, read_recipe, require_room
 from sayso.training.trainer import Trainer
-from sayso.verifier import BUNDLED, Condition, Model, from_bytes, is_model, load
+from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load
 
 Listed = str | PathLike[str] | Sequence[Utterance]
 
@@ -87,7 +86,7 @@ def train(
             parts = Background.of_list(work, corpora[DEVELOPMENT if alone else BACKGROUND], recipe, seed)
             corpora |= {BACKGROUND: parts.spare, **({SPARE: parts.spare} if alone else {})} if parts.spare else {}
         parts.parts |= {PULLED: network} if network else {}
-        model = Trainer(TrainingData(work, recipe, parts, corpora, seed), condition, prior, far).model()
+        model = Trainer(recipe, TrainingData(work, recipe, parts, corpora, seed), condition, prior, far).model()
     work.cache.trim()
     model = replace(model, recipe=recorded.model_dump(exclude_none=True), origin=origin | model.origin)
     return from_bytes(model.to_bytes(), "the trained model")  # Exactly the model that its file will give.

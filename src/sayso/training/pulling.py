@@ -19,10 +19,10 @@ from sayso.runtime.shards import chunks
 from sayso.scoring.fusion import Fusion
 from sayso.scoring.normalisation import unnormalised
 from sayso.systems.embedding import NETWORK, SCALE, BackEnd, NetworkSystem
-from sayso.systems.extractor import EmbeddingExtractor
-from sayso.systems.filter_banks import regridded
-from sayso.systems.network import Network, read_network
 from sayso.systems.panel import Mode, Panel, Scorer
+from sayso.systems.pretrained.extractor import EmbeddingExtractor
+from sayso.systems.pretrained.filter_banks import regridded
+from sayso.systems.pretrained.network import Network, read_network
 from sayso.training.estimators.pulled import PULLED
 from sayso.training.reference import Reference, ReferenceTrials, read_reference, unpack
 from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load

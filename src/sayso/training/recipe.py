@@ -4,79 +4,33 @@ import tomllib
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from sayso.errors import TrainingError
-from sayso.frontend.cepstra import BandName
-from sayso.scoring.normalisation import Kind
+from sayso.runtime.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.systems.embedding import Embedding
-from sayso.systems.estimator import Positive
 from sayso.systems.panel import Condition, Mode
-from sayso.training.corpus import DEVELOPMENT
 from sayso.training.estimators.dvector import Dvector
 from sayso.training.estimators.ivector import Ivector
 from sayso.training.estimators.jfa import Jfa
 from sayso.training.estimators.nap import Nap
 from sayso.training.estimators.pulled import Pulled
+from sayso.training.parts.passes import DIMENSIONS
+from sayso.training.parts.settings import Data, Options
+from sayso.training.parts.sizes import TIMBRE_RANK
 
 BUILT_IN = ("default", "aronowitz-full", "aronowitz-small", "ning")
 RESERVED = ("model", "path", "text", "label", "score", "threshold", "decision", "reason", "phrase")
-
-Count = Annotated[int, Field(ge=1, le=8192)]
-Data = str  # "development", "background", or the name of another list given to `train`.
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
-
-
-class Sizes(Table):
-    """The parts learnt from the background. A size left out suits the data, or is the background model's."""
-
-    gaussians: Annotated[int, Field(ge=2, le=8192)] | None = None
-    factors: Count | None = None
-    speaker_factors: Count | None = None
-    channel_factors: Count | None = None
-    timbre_gaussians: Annotated[int, Field(ge=2, le=8192)] | None = None
-    timbre_factors: Count | None = None
-    gendered: bool = False
-    passes: Annotated[int, Field(ge=1, le=100)] = 4
-    complete: bool = False
-
-
-class Simulation(Table):
-    voices: bool = False
-    sessions: bool = False
-    enrolment_copies: Annotated[int, Field(ge=0, le=16)] = 0
-
+USUAL_GAUSSIANS, USUAL_RANK = 64, 100  # Stand in for sizes that are left to suit the data.
 
 Spec = Annotated[Nap | Jfa | Ivector | Dvector | Embedding | Pulled, Field(discriminator="kind")]
 
 
-class WordModels(Table):
-    frames_per_state: Annotated[float, Field(ge=2, le=50)] = 5.0
-    mixtures: Literal[1, 2, 4, 8, 16] = 4
-    recordings: Annotated[int, Field(ge=20, le=20000)] = 400
+class Recipe(Options):
+    """The options, with each system narrowed to one of the known kinds."""
 
-
-class Recipe(Table):
-    """docs/recipes.md explains each setting."""
-
-    name: str = "custom"
-    band: BandName = "telephone"
-    normalisation: Kind = "s"
-    top: Positive = 0.2
-    recordings: Annotated[int, Field(ge=30, le=20000)] = 900
-    cohort: Data = DEVELOPMENT
-    cohort_size: Annotated[int, Field(ge=10, le=5000)] = 300
-    fusion: Literal["regression", "weighted_average"] = "regression"
-    phrase_check: bool = False
-    panels: Annotated[list[Mode], Field(min_length=1)] | None = None
-    background: Sizes = Sizes()
-    simulation: Simulation = Simulation()
-    words: WordModels = WordModels()
     systems: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")], Spec] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -111,6 +65,26 @@ class Recipe(Table):
         """The names of the data that it draws on."""
         naps = [spec for spec in self.systems.values() if isinstance(spec, Nap)]
         return {self.cohort, *(nap.aligner for nap in naps), *(each.data for nap in naps for each in nap.nuisance)}
+
+
+def require_room(recipe: Recipe) -> None:
+    """Refuse a recipe whose largest step cannot fit even on one thread."""
+    sizes, specs = recipe.background, recipe.systems.values()
+    shapes = {
+        "cepstra": (sizes.gaussians or USUAL_GAUSSIANS, DIMENSIONS),
+        "timbre": (sizes.timbre_gaussians or USUAL_GAUSSIANS, TIMBRE_RANK),
+    }
+    ranks = {"cepstra": sizes.factors, "timbre": sizes.timbre_factors}
+    extracted = set(shapes) if sizes.complete else {spec.features for spec in specs if isinstance(spec, Ivector)}
+    needs = [pass_bytes(*shapes[kind], ranks[kind] or USUAL_RANK) for kind in extracted]
+    if sizes.complete or any(isinstance(spec, Jfa) for spec in specs):
+        rank = max(sizes.speaker_factors or USUAL_RANK, sizes.channel_factors or 0)
+        needs.append(pass_bytes(*shapes["cepstra"], rank))
+    for spec in specs:
+        if isinstance(spec, Jfa | Ivector) or spec.kind == "gmm_nap":
+            gaussians, dimensions = shapes["cepstra" if isinstance(spec, Jfa) else spec.features]
+            needs.append(4 * STATISTICS_COPIES * recipe.recordings * gaussians * dimensions)
+    require_memory(max(needs, default=0), "this recipe", "use fewer Gaussians, factors or recordings")
 
 
 def read_recipe(name: str | PathLike[str] = "default") -> Recipe:

@@ -22,10 +22,10 @@ from sayso.decision.cohort import middle_and_deviation
 from sayso.decision.quality import SHARED_TEXT, Qualities, measures
 from sayso.decision.rule import Rule
 from sayso.scoring.fusion import Fusion
-from sayso.systems.filter_banks import FILTERS
-from sayso.training.calibrating import fit_rule, fusion_weights
-from sayso.training.forecasting import Forecast, forecast
-from sayso.training.held_out import HeldOut
+from sayso.systems.pretrained.filter_banks import FILTERS
+from sayso.training.calibration.error_estimate import Forecast, forecast
+from sayso.training.calibration.fitting import fit_rule, fusion_weights
+from sayso.training.calibration.held_out import HeldOut
 
 BLOCK_FRAMES, BLOCK_FILTERS = 16, 4
 # The rounding step of each block of filters. The low ones are narrow enough to follow single harmonics, so they

@@ -4,7 +4,7 @@ from typing import Any
 
 from sayso.decision.tail import MANY_SPEAKERS
 from sayso.formats import FORMAT
-from sayso.training.forecasting import Forecast
+from sayso.training.calibration.error_estimate import Forecast
 from sayso.verifier import Model
 
 MODES = {"words": "the words it has learnt", "phrase": "a user's own phrase", "free": "free speech"}

@@ -19,14 +19,15 @@ from sayso.errors import TrainingError
 from sayso.systems.estimator import Estimator
 from sayso.systems.panel import Condition, Mode, Panel, Scorer
 from sayso.text import Words
-from sayso.training import passes, wording
-from sayso.training.calibrating import NoImpostors
-from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
-from sayso.training.data import TrainingData, hmm_items
+from sayso.training import wording
+from sayso.training.calibration.error_estimate import Forecast
+from sayso.training.calibration.fitting import NoImpostors
+from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
+from sayso.training.estimators.data import TrainingData, hmm_items
 from sayso.training.estimators.nap import Nap
-from sayso.training.forecasting import Forecast
 from sayso.training.panels import known_effects, train_panel
-from sayso.training.recipe import Spec
+from sayso.training.parts import passes
+from sayso.training.recipe import Recipe, Spec
 from sayso.verifier import Model
 
 
@@ -34,6 +35,7 @@ from sayso.verifier import Model
 class Trainer:
     """prior: the background, if it is a model. forecasts: gains the error rates of each panel that is trained."""
 
+    recipe: Recipe
     data: TrainingData
     condition: Condition
     prior: Model | None
@@ -41,7 +43,7 @@ class Trainer:
     forecasts: dict[str, Forecast] = field(default_factory=dict)
 
     def model(self) -> Model:
-        recipe, corpus = self.data.recipe, self.data.lists[DEVELOPMENT]
+        recipe, corpus = self.recipe, self.data.lists[DEVELOPMENT]
         if len(corpus.speakers) < FEWEST_SPEAKERS:
             raise TrainingError(
                 f"training needs {FEWEST_SPEAKERS} development speakers with usable recordings, "
@@ -65,16 +67,16 @@ class Trainer:
         )
 
     def _checks(self, panels: dict[Mode, Panel], lexicon: Lexicon | None) -> dict[str, Check]:
-        copies = self.data.recipe.simulation.enrolment_copies
+        copies = self.recipe.simulation.enrolment_copies
         checks: dict[str, Check] = {VOICE: VoiceCheck(panels, lexicon, copies)}
-        if self.data.recipe.phrase_check:
+        if self.recipe.phrase_check:
             fitted = self.prior.phrase_check if self.prior else None
             checks[PHRASE] = replace(fitted, lexicon=lexicon, copies=copies) if fitted else PhraseCheck(lexicon, copies)
         return checks
 
     @property
     def _listed(self) -> list[Mode]:
-        return self.data.recipe.panels_for(self.condition)
+        return self.recipe.panels_for(self.condition)
 
     @property
     def _inherited(self) -> dict[Mode, Panel]:
@@ -151,7 +153,7 @@ class Trainer:
 
     @property
     def _pretrained(self) -> dict[str, Spec]:
-        systems = self.data.recipe.systems.items()
+        systems = self.recipe.systems.items()
         return {name: spec for name, spec in systems if spec.pretrained and self.condition in spec.conditions}
 
     @cached_property
@@ -178,7 +180,7 @@ class Trainer:
 
     def _specs(self, condition: Condition, on_learnt_words: bool = False) -> dict[str, Spec]:
         """The recipe's systems that can run on one panel."""
-        wanted = {name: spec for name, spec in self.data.recipe.systems.items() if condition in spec.conditions}
+        wanted = {name: spec for name, spec in self.recipe.systems.items() if condition in spec.conditions}
         obstacles = {name: why for name, spec in wanted.items() if (why := spec.obstacle(self.data, on_learnt_words))}
         if len(obstacles) == len(wanted):
             but = "".join(f" but {wanted[name].kind}, which {why}" for name, why in list(obstacles.items())[:1])

@@ -27,9 +27,9 @@ from sayso.scoring.normalisation import Cohort, Kind, Normaliser, unnormalised
 from sayso.systems.embedding import BackEnd
 from sayso.systems.vectors import Sides, VectorModel, voices_of
 from sayso.training import summary
-from sayso.training.calibrating import calibrate
-from sayso.training.held_out import FEWEST_TARGET_SPEAKERS, HeldOut
-from sayso.training.trials import SIMILAR_SHARE, enrolments_of, rounds_of_folds
+from sayso.training.calibration.fitting import calibrate
+from sayso.training.calibration.held_out import FEWEST_TARGET_SPEAKERS, HeldOut
+from sayso.training.corpora.trials import SIMILAR_SHARE, enrolments_of, rounds_of_folds
 
 Scoring = Literal["cosine", "plda", "fused"]
 

@@ -9,13 +9,13 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.models.hmm import PAUSE, Hmm
-from sayso.models.perceptron import Perceptron, in_context, train_perceptron
+from sayso.models.neural.perceptron import Perceptron, in_context, train_perceptron
 from sayso.runtime.cache import Cache
 from sayso.runtime.shards import chunks, grouped
 from sayso.text import Words
-from sayso.training.corpus import DEVELOPMENT, Corpus, Item, Shard, features_of, key_of
-from sayso.training.data import TrainingData
-from sayso.training.passes import speech_frames
+from sayso.training.corpora.corpus import DEVELOPMENT, Corpus, Item, Shard, features_of, key_of
+from sayso.training.estimators.data import TrainingData
+from sayso.training.parts.passes import speech_frames
 from sayso.verifier import LONGEST_PHRASE, MOST_WORDS
 
 LARGEST_VOCABULARY = 40

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sayso import learning
 from sayso.accounts import cohort, profiles, voiceprints
 from sayso.accounts.attempts import heard, rejections
 from sayso.accounts.attempts.replay import Reuse
@@ -14,8 +13,9 @@ from sayso.accounts.store import Store
 from sayso.decision.sequential import Heights
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.recording import Recording
-from sayso.verifier import Model, Result, Voiceprint
-from sayso.voiceprint import EnrolledTake
+from sayso.results import Result
+from sayso.verifier import Model, adaptation
+from sayso.voiceprint import EnrolledTake, Voiceprint
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Trial:
 
     def lesson(self, result: Result) -> EnrolledTake | None:
         """Return what the voiceprint would learn if someone vouched for this result, if anything."""
-        return learning.lesson(self.model, self.voiceprint, self.fresh, self.text) if learning.teaches(result) else None
+        return (
+            adaptation.lesson(self.model, self.voiceprint, self.fresh, self.text)
+            if adaptation.teaches(result)
+            else None
+        )
 
 
 def prepare(

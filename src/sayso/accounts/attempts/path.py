@@ -9,7 +9,6 @@ from dataclasses import dataclass, fields, replace
 
 from sqlalchemy import Connection
 
-from sayso import learning
 from sayso.accounts import outcomes, profiles, voiceprints
 from sayso.accounts.attempts import heard, record, rejections
 from sayso.accounts.attempts.judging import Trial
@@ -18,7 +17,8 @@ from sayso.accounts.errors import NotFound
 from sayso.accounts.profiles import Profile
 from sayso.accounts.store import Store
 from sayso.decision import sequential
-from sayso.verifier import Model, Result
+from sayso.results import Result
+from sayso.verifier import Model, adaptation
 from sayso.voiceprint import EnrolledTake
 
 
@@ -163,7 +163,7 @@ def _fail(
     profiles.update(connection, now, failures=now.failures + 1, failed_at=store.clock())
     if now.failures + 1 >= store.policy.failures_before_lock:
         profiles.lock_held(store, connection, now, "too_many_failures")
-    lesson = finding.lesson if learning.teaches(finding.result) else None  # It may have turned out to be a replay.
+    lesson = finding.lesson if adaptation.teaches(finding.result) else None  # It may have turned out to be a replay.
     attempt = rejections.add(store, connection, now, finding.result.model, later, lesson)
     rejections.drop_old(store, connection)
     return attempt if lesson else None

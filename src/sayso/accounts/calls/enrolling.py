@@ -17,8 +17,8 @@ from sayso.audio import Audio
 from sayso.diarisation.live import Turn
 from sayso.errors import UnusableAudio
 from sayso.recording import Recording, joined
-from sayso.stream import LISTENING, LONGEST, Speech
 from sayso.verifier import Model
+from sayso.verifier.stream import LISTENING, LONGEST, Speech
 
 TAKES = 3  # The fewest in which another voice is outvoted.
 SPARE = 2  # More takes that are held, in case some are left out.

@@ -13,8 +13,8 @@ from sayso.accounts.calls.verifying import Verifying
 from sayso.accounts.errors import AccountError
 from sayso.accounts.store import Store
 from sayso.recording import Recording
-from sayso.stream import LISTENING, Speech
 from sayso.verifier import Model
+from sayso.verifier.stream import LISTENING, Speech
 
 
 class Listener:

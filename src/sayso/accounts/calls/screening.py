@@ -8,8 +8,8 @@ from sayso.accounts.store import Store
 from sayso.accounts.vetoes import highest
 from sayso.diarisation.live import Follower
 from sayso.recording import Recording
-from sayso.stream import Speech
 from sayso.verifier import Model
+from sayso.verifier.stream import Speech
 
 FIRST, LAST = 4, 12  # Seconds of speech at which a voice is searched for.
 

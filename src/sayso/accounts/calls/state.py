@@ -10,7 +10,7 @@ from sayso.accounts.vetoes import highest
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.decision.verdicts import UNSURE
 from sayso.results import Decision, Result
-from sayso.stream import LISTENING
+from sayso.verifier.stream import LISTENING
 
 Action = Literal["verify", "enrol"]
 State = Literal["waiting", "live", "ended"]

@@ -6,7 +6,9 @@ from dataclasses import replace
 from sayso.accounts.attempts.judging import Trial
 from sayso.accounts.calls.state import Outcome
 from sayso.recording import Recording
-from sayso.verifier import Model, Result, Voiceprint
+from sayso.results import Result
+from sayso.verifier import Model
+from sayso.voiceprint import Voiceprint
 
 
 def rates_below(far: float, model: Model) -> list[float]:

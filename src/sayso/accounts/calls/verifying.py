@@ -13,7 +13,8 @@ from sayso.accounts.store import Store
 from sayso.accounts.vetoes import noting_scores
 from sayso.frontend.fingerprint import fingerprint
 from sayso.recording import Recording
-from sayso.verifier import Model, Result
+from sayso.results import Result
+from sayso.verifier import Model
 
 _MOST_UNSEEN = 10  # Pieces that are held between two looks. There are more only while the sound is unusable.
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from sayso.systems.dvector import DvectorAligner
+from sayso.systems.aligners.dvector import DvectorAligner
 from sayso.systems.estimator import Estimator, Rank, Settings
 from sayso.systems.soft_nap import soft_nap_estimator
-from sayso.training import dvectors
+from sayso.training.parts import dvectors
 
 if TYPE_CHECKING:
-    from sayso.training.data import TrainingData
+    from sayso.training.estimators.data import TrainingData
 
 RELEVANCE = 3.0
 

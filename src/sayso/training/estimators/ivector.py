@@ -12,7 +12,7 @@ from sayso.systems.ivector import IvectorSystem, adapt_ivector_system, train_ive
 from sayso.systems.protocol import System
 
 if TYPE_CHECKING:
-    from sayso.training.data import TrainingData
+    from sayso.training.estimators.data import TrainingData
 
 
 @dataclass(frozen=True, kw_only=True)

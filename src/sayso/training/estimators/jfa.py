@@ -9,7 +9,7 @@ from sayso.systems.estimator import Estimator, Settings
 from sayso.systems.jfa import JfaSystem
 
 if TYPE_CHECKING:
-    from sayso.training.data import TrainingData
+    from sayso.training.estimators.data import TrainingData
 
 
 @dataclass(frozen=True, kw_only=True)

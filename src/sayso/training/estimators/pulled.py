@@ -10,10 +10,10 @@ from sayso.scoring.normalisation import Kind
 from sayso.systems.embedding import SCALE, embeddings_of
 from sayso.systems.estimator import Estimator, Held, Positive, Settings
 from sayso.systems.protocol import System
-from sayso.training.corpus import DEVELOPMENT
+from sayso.training.corpora.corpus import DEVELOPMENT
 
 if TYPE_CHECKING:
-    from sayso.training.data import TrainingData
+    from sayso.training.estimators.data import TrainingData
 
 PULLED = "pulled network"  # Its scorer's name among a background's parts.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sayso.frontend.pitch import HIGH_VOICE_HZ
 from sayso.runtime.shards import grouped, in_turns, spread
-from sayso.training.corpus import Item
+from sayso.training.corpora.corpus import Item
 
 VOICES = 240  # Speakers are remade until there are about this many voices, within 2 to 7 for each.
 REMADE_RECORDINGS = 220

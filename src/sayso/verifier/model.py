@@ -4,14 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from importlib.resources import files
 from itertools import islice
 from os import PathLike
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-import platformdirs
 
 from sayso import formats, storage
 from sayso.checks.lexicon import Lexicon, covering_texts, random_prompt
@@ -25,6 +22,7 @@ from sayso.decision.rule import VoiceEvidence, decide, passes_gates
 from sayso.decision.tail import DEFAULT_FAR, strictest_rate
 from sayso.diarisation.live import Follower, Watch
 from sayso.diarisation.member import Agents, members_speech
+from sayso.diarisation.recurrence import less_known, own_parts, without_recurring
 from sayso.diarisation.samples import Comparer
 from sayso.diarisation.trials import callers_only, every_voice
 from sayso.diarisation.voices import Account, account_of
@@ -33,17 +31,13 @@ from sayso.files import whole
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.quality import MIN_SPEECH_SECONDS
 from sayso.recording import Recording, Sound
-from sayso.recurrence import less_known, own_parts, without_recurring
-from sayso.results import Comparison, Decision, Result, advice_for, chances, comparison
-from sayso.stream import LISTENING, Hearing, Look, Stream
+from sayso.results import Comparison, Decision, Result, advice_for, comparison
 from sayso.systems.embedding import NETWORK
 from sayso.systems.panel import Condition, Mode, Panel
 from sayso.text import Words, words
+from sayso.verifier.stream import LISTENING, Hearing, Look, Stream
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
-__all__ = ["Comparison", "Condition", "Model", "Recording", "Result", "Voiceprint", "chances", "load"]
-
-BUNDLED = "bundled"
 MOST_WORDS = 40
 LONGEST_PHRASE = 40  # Seconds of speech.
 SEARCH_BLOCK = 256
@@ -109,6 +103,12 @@ class Model:
         """The lowest false-accept rate that every kind of trial takes."""
         return max(strictest_rate(panel.rule.nontargets.pairs) for panel in self.panels.values())
 
+    def with_id(self, identity: str) -> "Model":
+        """Return a copy that goes by this id, for a model that was migrated or changed in no way that moves a score."""
+        copy = replace(self)
+        vars(copy)["id"] = identity  # Where `cached_property` keeps it, so that a changed copy gets its own.
+        return copy
+
     def with_panels(self, panels: dict[Mode, Panel]) -> "Model":
         """Another model, with another id."""
         return replace(self, checks=self.checks | {VOICE: replace(self.voice_check, panels=panels)})
@@ -119,16 +119,16 @@ class Model:
             raise SaysoError(f"a check's reason is a code of lower-case letters, digits and _, not {reason!r}")
         if not callable(passes):
             raise SaysoError(f"the check {reason!r} must be a function, not {type(passes).__name__}")
-        return _known_as(self.id, replace(self, vetoes=(*self.vetoes, Veto(reason, passes))))
+        return replace(self, vetoes=(*self.vetoes, Veto(reason, passes))).with_id(self.id)
 
     def among(self, voiceprints: Iterable[Voiceprint]) -> "Model":
         """The same model, with thresholds that hold the stated rate among people like these. The first 256 count."""
         voice_check = self.voice_check.among(map(self._own, voiceprints))
-        return _known_as(self.id, replace(self, checks=self.checks | {VOICE: voice_check}))
+        return replace(self, checks=self.checks | {VOICE: voice_check}).with_id(self.id)
 
     def with_staff(self, voiceprints: Iterable[Voiceprint]) -> "Model":
         """The same model, but one that leaves these voices, such as agents' and menus', out of every recording."""
-        return _known_as(self.id, replace(self, staff=tuple(map(self._own, voiceprints))))
+        return replace(self, staff=tuple(map(self._own, voiceprints))).with_id(self.id)
 
     @cached_property
     def comparer(self) -> Comparer:
@@ -459,41 +459,6 @@ class Model:
         )
 
 
-def load(path: str | PathLike[str] | None = None) -> Model:
-    """The model in a file, or with "bundled" the one in the package. The default is the pulled one, if there is one."""
-    if path is None and pulled_path().exists():
-        try:
-            return load(pulled_path())
-        except ModelError as error:
-            raise ModelError(f"{error}. Run `sayso pull` again") from error
-    file = files("sayso") / "data" / "bundled.sayso" if path is None or str(path) == BUNDLED else Path(path)
-    if not file.is_file():
-        raise ModelError(f"{file}: no such model file")
-    return from_bytes(file.read_bytes(), str(file))
-
-
-def is_model(path: str | PathLike[str]) -> bool:
-    """Told by its content: a model's header is JSON, after eight bytes of length."""
-    with Path(path).open("rb") as file:
-        return file.read(10)[5:] == b'\0\0\0{"'
-
-
-def pulled_path() -> Path:
-    """Where `sayso pull` keeps the model that it has fitted."""
-    return platformdirs.user_data_path("sayso") / "pulled.sayso"
-
-
-def from_bytes(data: bytes, name: str) -> Model:
-    try:
-        identity, model = formats.read(data)
-    except storage.Damaged as error:
-        raise ModelError(f"{name} is not a usable model: {error}") from error
-    if not isinstance(model, Model):
-        for_vectors = " for audio: use it with --vectors" if "vectors" in storage.header(data) else ""
-        raise ModelError(f"{name} is not a model{for_vectors}")
-    return _known_as(identity, model)
-
-
 def _left_out(test: Recording, fresh: Recording, account: Account) -> dict[str, float]:
     recurring = round(test.quality.speech_seconds - fresh.quality.speech_seconds, 2)
     return account.left_out | ({"recurring": recurring} if recurring > 0 else {})
@@ -502,8 +467,3 @@ def _left_out(test: Recording, fresh: Recording, account: Account) -> dict[str, 
 def _require_list(takes: object) -> None:
     if isinstance(takes, str | bytes | PathLike) or not isinstance(takes, Sequence) or not len(takes):
         raise SaysoError("enrolment takes a list of one or more recordings")
-
-
-def _known_as(identity: str, model: Model) -> Model:
-    vars(model)["id"] = identity  # Where `cached_property` keeps it, so that a changed copy gets its own.
-    return model

@@ -11,12 +11,13 @@ from sayso.models.hmm import Hmm
 from sayso.models.statistics import Statistics, stack
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import spread
+from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.estimator import Sample
-from sayso.systems.protocol import Aligner
-from sayso.training import passes, sampling, steps
-from sayso.training.background import Background
-from sayso.training.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item
-from sayso.training.recipe import Recipe
+from sayso.training.corpora import sampling
+from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item
+from sayso.training.parts import passes, steps
+from sayso.training.parts.background import Background
+from sayso.training.parts.settings import Options
 
 SIMULATED_SESSIONS = 600
 
@@ -26,7 +27,7 @@ class TrainingData:
     """What one panel is trained on. `lists` holds each list by its name in the recipe."""
 
     work: Runner
-    recipe: Recipe
+    recipe: Options
     background: Background
     lists: dict[str, Corpus]
     seed: int

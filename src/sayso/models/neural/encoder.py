@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.models import layers
-from sayso.models.perceptron import in_context
+from sayso.models.neural import layers
+from sayso.models.neural.perceptron import in_context
 from sayso.storage import stored
 
 STRIDE, DILATIONS = 3, (1, 1, 2)  # Those of the packaged encoder.

@@ -13,8 +13,8 @@ from sayso.models.hmm import PAUSE, Hmm
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.protocol import Aligner
-from sayso.systems.timbre import centred, clear_frames
+from sayso.systems.aligners.protocol import Aligner
+from sayso.systems.aligners.timbre import centred, clear_frames
 from sayso.text import Words
 
 DRAWS = 30

@@ -9,7 +9,7 @@ from sayso.arrays import Bools
 from sayso.decision import tail
 from sayso.decision.nontargets import NonTargetModel
 from sayso.decision.rule import VoiceEvidence
-from sayso.training.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
+from sayso.training.calibration.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
 
 GENUINE_DEVIATION = 1.4  # The right speakers' scores spread this much wider than impostors'.
 ANOTHER_DEVICE = 0.8  # The share of a score from another day that is left on another kind of device.

@@ -9,8 +9,8 @@ from sayso.arrays import Bools, Ints
 from sayso.lists import Utterance
 from sayso.runtime.shards import grouped
 from sayso.systems.panel import Mode
-from sayso.training.corpus import Item
-from sayso.training.sampling import pitch_of
+from sayso.training.corpora.corpus import Item
+from sayso.training.corpora.sampling import pitch_of
 
 SIMILAR_PITCH = 0.22  # In natural log: about four semitones.
 SIMILAR_SHARE = 0.3  # Of a fold's pairs, the nearest in pitch are always similar enough.

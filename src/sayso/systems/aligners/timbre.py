@@ -12,7 +12,7 @@ from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.protocol import Aligner
+from sayso.systems.aligners.protocol import Aligner
 from sayso.text import Words
 
 BLOCK = 1024

@@ -14,10 +14,10 @@ from sayso.frontend.cepstra import BANDS, FRAMES_PER_SECOND
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.filter_banks import RATE, Toolkit, filter_banks, regridded
-from sayso.systems.network import LONGEST_PIECE, Network
-from sayso.systems.protocol import Aligner
-from sayso.systems.timbre import centred
+from sayso.systems.aligners.protocol import Aligner
+from sayso.systems.aligners.timbre import centred
+from sayso.systems.pretrained.filter_banks import RATE, Toolkit, filter_banks, regridded
+from sayso.systems.pretrained.network import LONGEST_PIECE, Network
 from sayso.text import Words
 
 TELEPHONE_BANKS = 61  # The others lie wholly above 4 kHz.

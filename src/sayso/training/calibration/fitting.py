@@ -13,8 +13,8 @@ from sayso.errors import TrainingError
 from sayso.evaluation import bootstrap
 from sayso.scoring import fusion, logistic
 from sayso.scoring.fusion import Fusion
-from sayso.training.forecasting import Forecast, forecast
-from sayso.training.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
+from sayso.training.calibration.error_estimate import Forecast, forecast
+from sayso.training.calibration.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
 
 ENOUGH_PAIRS = 300  # With fewer pairs of speakers, their faster and slower copies join the impostors.
 # The calibration's slope, offset and weights of DURATIONS before any data, which put true speakers about five

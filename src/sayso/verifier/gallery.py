@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from sayso.arrays import Floats
 from sayso.checks.voice import reference_of
 from sayso.recording import Recording
+from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.embedding import NETWORK
 from sayso.systems.panel import Enrolled, Mode, Side
-from sayso.systems.protocol import statistics_of
 from sayso.text import Words
-from sayso.verifier import Model
+from sayso.verifier.model import Model
 from sayso.voiceprint import Voiceprint
 
 _MODES: tuple[Mode, ...] = ("phrase", "free", "words")  # A sketch's first byte is a place here.

@@ -8,16 +8,16 @@ import numpy as np
 
 from sayso.arrays import Floats
 from sayso.frontend.measurements import clarity, measurements
-from sayso.models import dvector
-from sayso.models.dvector import Bytes, FrameNetwork
-from sayso.models.layers import Adam
+from sayso.models.neural import dvector
+from sayso.models.neural.dvector import Bytes, FrameNetwork
+from sayso.models.neural.layers import Adam
 from sayso.models.speakers import number
 from sayso.runtime.cache import Cache
 from sayso.runtime.memory import require_memory
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, spread
-from sayso.training import sampling
-from sayso.training.corpus import Item, Shard, features_of, key_of
+from sayso.training.corpora import sampling
+from sayso.training.corpora.corpus import Item, Shard, features_of, key_of
 
 FEWEST_SPEAKERS = 200  # About half as many as it has been shown to work with.
 MOST_RECORDINGS, WHITENING_RECORDINGS = 4000, 400

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sayso.arrays import Floats, Ints
-from sayso.models import layers
+from sayso.models.neural import layers
 from sayso.storage import stored
 
 NEIGHBOURS = (-18, -12, -8, -4, 4, 8, 12, 18)

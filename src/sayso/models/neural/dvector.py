@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sayso.arrays import Floats, Ints
-from sayso.models import layers
-from sayso.models.layers import Adam
+from sayso.models.neural import layers
+from sayso.models.neural.layers import Adam
 from sayso.storage import stored
 
 HIDDEN, SIZE = (384, 256), 96

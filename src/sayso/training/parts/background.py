@@ -11,22 +11,23 @@ from sayso.arrays import Floats, Ints
 from sayso.errors import TrainingError
 from sayso.frontend.pitch import HIGH_VOICE_HZ
 from sayso.models import frame_lda, jfa, subspace
-from sayso.models.dvector import FrameNetwork
 from sayso.models.factors import TotalVariability
 from sayso.models.fnap import FeatureNap
 from sayso.models.gmm import Gmm
+from sayso.models.neural.dvector import FrameNetwork
 from sayso.models.speakers import means_and_deviations, number
 from sayso.models.statistics import Statistics, stack
 from sayso.models.supervectors import supervectors
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import grouped
+from sayso.systems.aligners.timbre import TimbreAligner
+from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.gendered import GenderedAligner
-from sayso.systems.timbre import TimbreAligner
-from sayso.systems.ubm import UbmAligner
-from sayso.training import dvectors, passes, sampling, steps
-from sayso.training.corpus import Corpus, Item, by_speaker, key_of
-from sayso.training.recipe import Recipe, Sizes
-from sayso.training.sizes import TIMBRE_RANK, require_speech, suited
+from sayso.training.corpora import sampling
+from sayso.training.corpora.corpus import Corpus, Item, by_speaker, key_of
+from sayso.training.parts import dvectors, passes, steps
+from sayso.training.parts.settings import Options, Sizes
+from sayso.training.parts.sizes import TIMBRE_RANK, require_speech, suited
 
 T = TypeVar("T")
 FeatureKind = Literal["cepstra", "timbre"]
@@ -58,7 +59,7 @@ class Background:
     seed: int = 0
 
     @staticmethod
-    def of_list(work: Runner, corpus: Corpus, recipe: Recipe, seed: int) -> "Background":
+    def of_list(work: Runner, corpus: Corpus, recipe: Options, seed: int) -> "Background":
         people = grouped(corpus.items, lambda item: item.speaker)
         if len(people) < FEWEST_SPARE + FEWEST_TAUGHT:
             raise TrainingError(
@@ -74,7 +75,7 @@ class Background:
         )
 
     @staticmethod
-    def of_model(work: Runner, parts: dict[str, Any], recipe: Recipe) -> "Background":
+    def of_model(work: Runner, parts: dict[str, Any], recipe: Options) -> "Background":
         sizes = Sizes(**parts["sizes"])
         for name, asked in recipe.background.model_dump(exclude={"passes", "complete"}, exclude_none=True).items():
             if asked != getattr(sizes, name):

@@ -6,7 +6,7 @@ from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.protocol import Aligner
+from sayso.systems.aligners.protocol import Aligner
 from sayso.text import Words
 
 

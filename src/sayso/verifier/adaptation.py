@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from sayso.checks.takes import ANOTHER_PERSON
 from sayso.checks.voice import VOICE, reference_of
+from sayso.diarisation.recurrence import less_known
 from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
-from sayso.recurrence import less_known
 from sayso.results import BY_VOICE, Result
+from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.panel import Mode, Scorer
-from sayso.systems.protocol import statistics_of
-from sayso.verifier import Model
+from sayso.verifier.model import Model
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
 # Over the enrolment's weight: that of one lesson, and of any more together. So the enrolment always keeps half.

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from sayso.arrays import Floats
 from sayso.errors import ModelError, UnusableAudio
-from sayso.hub import locate, one_line
 from sayso.storage import stored
-from sayso.systems.filter_banks import FILTERS, HOP_SECONDS, RATE, Toolkit, filter_banks, window_size
+from sayso.systems.pretrained.filter_banks import FILTERS, HOP_SECONDS, RATE, Toolkit, filter_banks, window_size
+from sayso.systems.pretrained.hub import locate, one_line
 
 LONGEST_PIECE = 30  # Seconds.
 FEWEST_FRAMES = 50  # A network's strides leave nothing to pool over in a very short input.

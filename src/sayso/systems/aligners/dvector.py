@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sayso.models.dvector import FrameNetwork
+from sayso.models.neural.dvector import FrameNetwork
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
-from sayso.systems.protocol import Aligner
-from sayso.systems.timbre import centred, clear_frames
+from sayso.systems.aligners.protocol import Aligner
+from sayso.systems.aligners.timbre import centred, clear_frames
 from sayso.text import Words
 
 

@@ -1,0 +1,1 @@
+"""Sayso's own small neural networks, in numpy."""

@@ -1,0 +1,24 @@
+"""What every aligner provides."""
+
+from typing import ClassVar, Protocol
+
+from sayso.models.statistics import Statistics
+from sayso.recording import Recording
+from sayso.text import Words
+
+
+class Aligner(Protocol):
+    """Turns one recording into statistics, which add over takes. Systems that share an aligner share that work."""
+
+    follows_text: ClassVar[bool] = False
+    hears_copies: ClassVar[bool] = True  # Whether it is worth running on an enrolment take's simulated sessions.
+
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        """A batch of one. `words` are what was said, for aligners that follow a text."""
+
+
+def statistics_of(aligner: Aligner, recording: Recording, words: Words = ()) -> Statistics:
+    """The recording keeps those that need no text. It may be tried against any number of texts."""
+    if aligner.follows_text:
+        return aligner.statistics(recording, words)
+    return recording.derived(aligner, lambda: aligner.statistics(recording, ()))
