@@ -7,8 +7,18 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from threadpoolctl import threadpool_limits
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+
+def pytest_configure():
+    """Give BLAS one thread, here and in every process that the tests start.
+
+    Its threads spin while they wait for each other, which makes a test several times as slow when the cores are busy.
+    """
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    threadpool_limits(1)
 
 
 def shared_by_workers(tmp_path_factory):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from threadpoolctl import threadpool_limits
 
 import sayso
 from sayso.runtime.cache import Cache
@@ -43,7 +44,8 @@ def test_the_model_holds_its_network(with_network, command, tmp_path):
 def test_the_same_seed_gives_the_same_file_on_one_thread_with_an_empty_cache(team, with_network, tmp_path):
     (network := tmp_path / "tiny.onnx").write_bytes(tiny())
     work = Runner(Cache(tmp_path / "cache"), Threads(1), Threads(1))
-    again = sayso.train(team, "global", embedding=str(network), seed=3, work=work)
+    with threadpool_limits(2):  # BLAS rounds differently on more threads, so training must set its own limit.
+        again = sayso.train(team, "global", embedding=str(network), seed=3, work=work)
     assert again.to_bytes() == with_network.read_bytes()
 
 
