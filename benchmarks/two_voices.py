@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 import sayso
 from sayso import accounts, lists
 from sayso.accounts import importing, profiles, voiceprints
+from sayso.accounts.enrolment import consent_to
 from sayso.frontend.augment import at_speed
 from sayso.runtime.shards import grouped
 from sayso.systems.pretrained.network import Network
@@ -95,7 +96,7 @@ def enrolled(
     """Return the voiceprints of those whom a new store enrols, one by one or `as_list`."""
     with new_store() as (store, folder):
         for n, call in enumerate(staff):
-            accounts.enrol(store, model, f"agent {n}", [(joined(call), RATE)], staff=True)
+            accounts.enrol(store, model, f"agent {n}", [(joined(call), RATE)], consent=consent_to(store, "Yes"), staff=True)
         listed = defaultdict(list)
         for name, recordings in people.items():
             for n, samples in enumerate(recordings):

@@ -69,6 +69,8 @@ def test_the_command_line_registers_staff_and_then_enrols_from_mono(command, loc
     member = "enrol", "nicolas", tmp_path / "call.wav", "--store", location
     assert "staff voice" in command(*member).stderr
     agent = "enrol", "george", tmp_path / "agent.wav", "--store", location
+    for refused in (command(*agent, "--staff"), command(*agent, "--staff", "--replace")):
+        assert refused.returncode == 2 and "needs consent" in refused.stderr
     assert "as a staff voice" in command(*agent, "--staff", "--consent", "Yes").stdout
     assert command(*member).returncode == 0 and "cannot be a customer" in command(*agent, "--replace").stderr
 

@@ -195,6 +195,8 @@ def enrol(
     profile = profiles.get(store, name) if existing == "extend" else profiles.find(store, name)
     if profile:
         _require_changeable(profile, existing, wanted)
+    if staff and not (consent or (profile and profile.details.consent)):
+        raise Invalid("invalid_consent", "a staff voice needs consent: give the words that the person has agreed to")
     extended = profile if existing == "extend" else None
     texts = _texts(text, len(recordings), extended.details.phrase if extended else " ".join(model.phrase))
     details = extended.details if extended else _details(model, name, texts, profile)

@@ -67,7 +67,7 @@ def enrol(
         str | None, typer.Option(metavar="WATCHLIST", help="Hold the voice on this list, with no consent or login.")
     ] = None,
     staff: Annotated[
-        bool, typer.Option("--staff", help="An agent or a menu: leave this voice out of every caller's audio.")
+        bool, typer.Option("--staff", help="An agent or a menu: leave this voice out of all audio. Needs --consent.")
     ] = False,
     add: Annotated[bool, typer.Option("--add", help="Add these recordings to an existing profile.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="Replace an existing profile's recordings.")] = False,
@@ -87,6 +87,8 @@ def enrol(
         raise SaysoError("a fraudster is held without consent: give --fraudster or --consent, not both")
     if staff and (fraudster is not None or text):
         raise SaysoError("a staff voice has no text and is on no watchlist: give --staff without --text or --fraudster")
+    if staff and consent is None and not (add or replace):
+        raise SaysoError("a staff voice needs consent: give the words that the person has agreed to with --consent")
     if not audio and len(text or ()) > 1:
         raise SaysoError("with a list, --text is one phrase: give other texts in its `text` column")
     if audio and as_json:
@@ -117,8 +119,6 @@ def enrol(
         typer.echo(f"Put {profile.name} on the watchlist {fraudster} from {profile.holdings}.")
     elif staff:
         typer.echo(f"Registered {profile.name} as a staff voice from {profile.holdings}.")
-        if not profile.details.consent:
-            typer.echo("Staff must agree to this like anyone else: record that with --replace --consent.", err=True)
     else:
         typer.echo(f"Enrolled {profile.name} from {profile.holdings}.")
         if not profile.complete:
