@@ -65,7 +65,7 @@ class SpeechList:
         fit = np.array([not model.problem(test, bool(rows[0]["text"])) for test in batch.tests])[batch.test_of]
         self.usable = np.isin(np.arange(len(rows)), enrolled[fit])
         self.batch = replace(batch, claim_of=batch.claim_of[fit], test_of=batch.test_of[fit])
-        self.gates = model.evidence(self.batch)[1]
+        self.gates = model.evidence(self.batch, model.default_far)[1]
 
     def __str__(self) -> str:
         return f"`{self.heard.folder.name}`, {self.name}"

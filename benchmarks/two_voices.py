@@ -96,7 +96,9 @@ def enrolled(
     """Return the voiceprints of those whom a new store enrols, one by one or `as_list`."""
     with new_store() as (store, folder):
         for n, call in enumerate(staff):
-            accounts.enrol(store, model, f"agent {n}", [(joined(call), RATE)], consent=consent_to(store, "Yes"), staff=True)
+            accounts.enrol(
+                store, model, f"agent {n}", [(joined(call), RATE)], consent=consent_to(store, "Yes"), staff=True
+            )
         listed = defaultdict(list)
         for name, recordings in people.items():
             for n, samples in enumerate(recordings):

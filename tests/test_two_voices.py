@@ -11,6 +11,8 @@ from benchmarks.conversations import echo_of, joined, mono, rows_by, with_echo
 from sayso import accounts
 from sayso.accounts import profiles, takes
 from sayso.audio import load
+from sayso.checks.protocol import Batch
+from sayso.jobs.scoring import judge_batch
 from sayso.verifier import adaptation
 from tests.accounts.fake import wav
 from tests.accounts.fixtures import key_file  # noqa: F401
@@ -61,6 +63,14 @@ def test_a_second_voice_helps_neither_of_the_two(bundled, theo, george, mixed):
     assert [bundled.verify(each, both).reason for each in (theo, george)] == ["two_voices"] * 2
     assert bundled.compare(both, mixed("theo", "george", 2)).reason == "two_voices"
     assert adaptation.lesson(bundled, theo, sayso.Recording.of(both)) is None
+
+
+def test_a_list_judges_each_voice_at_the_rate_that_was_asked_for(bundled, theo, mixed):
+    batch = Batch.of_one_test([bundled.by_voice(theo)], sayso.Recording.of(mixed("theo", "george", 0)))
+    judged = {far: judge_batch(batch, bundled, far) for far in (0.005, 0.5)}
+    reasons = [each.outcomes[each.outcome_of[0]][1] or None for each in judged.values()]
+    assert reasons == [bundled.verify(theo, batch.tests[0], far=far).reason for far in judged] == ["two_voices", None]
+    np.testing.assert_array_equal(*(each.columns["lowest_far"] for each in judged.values()))
 
 
 def test_a_staff_voice_is_left_out_and_never_enrols_or_passes(bundled, theo, george, talk, mixed):

@@ -7,8 +7,11 @@ import numpy as np
 
 from sayso.checks.protocol import Batch, Claim, Evidence
 from sayso.checks.voice import VoiceCheck, reference_of
+from sayso.decision.tail import rate_of
 from sayso.diarisation.samples import Comparer
 from sayso.diarisation.voices import Account, account_of
+
+TWO_VOICES = "two_voices"
 
 
 def callers_only(comparer: Comparer, batch: Batch) -> tuple[Batch, list[Account]]:
@@ -23,6 +26,7 @@ def every_voice(check: VoiceCheck, batch: Batch, far: float) -> Evidence:
     """Return the gate that a test with several voices passes only if each of them would be accepted on its own.
 
     A fraudster may have the member beside them, so the better voice is never the one that counts.
+    The gate's value is the log of `far` over the p-value of the least likely voice, and NaN where there is one voice.
     """
     margins = np.full(len(batch), np.nan)
     for place, voices in batch.voices.items():
@@ -32,5 +36,5 @@ def every_voice(check: VoiceCheck, batch: Batch, far: float) -> Evidence:
         can_tell = [bool(reference_of(claim.voiceprint).keys() - {"words"}) for claim in claims]
         if claims := [claim for claim, can in zip(claims, can_tell, strict=True) if can]:
             found = [check.evidence(Batch.of_one_test(claims, voice)) for voice in voices]
-            margins[rows[can_tell]] = np.min([each.log_ratios - each.thresholds(far) for each in found], axis=0)
-    return Evidence("two_voices", margins)
+            margins[rows[can_tell]] = np.log(far / rate_of(np.min([each.normalised for each in found], axis=0)))
+    return Evidence(TWO_VOICES, margins)

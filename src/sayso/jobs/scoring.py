@@ -15,7 +15,7 @@ from sayso.decision.rule import decide, passes_gates
 from sayso.decision.verdicts import P_VALUE, Verdicts
 from sayso.diarisation.member import members_speech
 from sayso.diarisation.recurrence import own_parts, without_recurring
-from sayso.diarisation.trials import callers_only
+from sayso.diarisation.trials import TWO_VOICES, callers_only
 from sayso.errors import TextError, UnusableAudio
 from sayso.evaluation.rates import LOWEST_FAR, lowest_far
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
@@ -177,8 +177,11 @@ def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
 
 
 def _decide(batch: Batch, model: Model, far: float) -> Verdicts:
-    voice, gates = model.evidence(batch)
+    voice, gates = model.evidence(batch, far)
     verdicts = decide(voice, gates, far)
-    p_values = np.where(passes_gates(gates, len(batch)), verdicts.columns.pop(P_VALUE), 1.0)
+    # Unlike the other gates, this one moves with the rate: it passes at the p-value of the least likely voice.
+    voices = next(gate for gate in gates if gate.reason == TWO_VOICES)
+    p_values = np.fmax(verdicts.columns.pop(P_VALUE), far * np.exp(-voices.log_odds))
+    p_values = np.where(passes_gates([gate for gate in gates if gate is not voices], len(batch)), p_values, 1.0)
     verdicts.columns[LOWEST_FAR] = lowest_far(p_values, model.strictest_far)
     return verdicts

@@ -366,17 +366,17 @@ class Model:
             )
         return claim if self.phrase_check else by_voice
 
-    def evidence(self, batch: Batch, far: float | None = None) -> tuple[VoiceEvidence, list[Evidence]]:
-        """Every check's, for `decide`. The batch's tests must have no `problem`.
+    def evidence(self, batch: Batch, far: float, spare_detector: bool = False) -> tuple[VoiceEvidence, list[Evidence]]:
+        """Return every check's evidence, for `decide` at the rate `far`. The batch's tests must have no `problem`.
 
-        far: spare the slow detector those trials that could neither be accepted at this rate nor be learnt from.
+        spare_detector: keep the slow detector from trials that could neither be accepted nor be learnt from.
         """
         voice = self.voice_check.evidence(batch)
-        batch, spared = replace(batch, likeness=voice.fused), self._detectors if far else []
+        batch, spared = replace(batch, likeness=voice.fused), self._detectors if spare_detector else []
         checks = [each for name, each in self.checks.items() if name != VOICE]
         gates = [check.evidence(batch) for check in (*checks, *(veto for veto in self.vetoes if veto not in spared))]
-        gates.insert(len(checks), every_voice(self.voice_check, batch, self._far(far)))
-        if far and spared:
+        gates.insert(len(checks), every_voice(self.voice_check, batch, far))
+        if spared:
             plausible = voice.log_ratios >= np.minimum(voice.thresholds(far), ANOTHER_PERSON)
             if len(rows := np.flatnonzero(plausible & passes_gates(gates, len(batch)))):
                 gates += [veto.evidence(batch.select(rows)).among(rows, len(batch)) for veto in spared]
@@ -395,7 +395,7 @@ class Model:
             left_out += [lost[n] for n in batch.test_of]
             usable = batch.select(np.flatnonzero([not problems[n] for n in batch.test_of]))
             trials = [(problems[n], batch.tests[n].quality.speech_seconds) for n in batch.test_of]
-            heard.append((trials, self.evidence(usable, self._far(far)) if len(usable) else None))
+            heard.append((trials, self.evidence(usable, self._far(far), spare_detector=True) if len(usable) else None))
         results, searched = [], searched or sum(len(trials) for trials, _ in heard)
         for trials, evidence in heard:
             lengths = [seconds for problem, seconds in trials if not problem]
