@@ -1,4 +1,4 @@
-"""What people are told: by the phrase check, at enrolment, by `compare` and by `identify --closed`.
+"""What people are told: about digits that they did not enrol, at enrolment, by `compare` and by `identify --closed`.
 
     python benchmarks/decisions.py BENCH [--model FILE]... [--only PART...]
 
@@ -48,20 +48,6 @@ def by_model(rows: Sequence[Row], label: str | None = None) -> dict[str, list[Ro
 
 def some(items: Sequence, most: int) -> list:
     return [items[n] for n in np.random.default_rng(0).permutation(len(items))[:most]]
-
-
-def own_phrase(model: sayso.Model, bench: Path) -> Figures:
-    """One take enrols, and another call says the phrase, or says it in another order or with one word wrong."""
-    folder, heard, results = bench / "calls-global", cache(sayso.Recording.of), defaultdict(list)
-    voiceprints = {row["model"]: model.enrol([heard(row["path"])], row["text"]) for row in table(folder, "enrol")}
-    for row in table(folder, "trials-wrong-text"):
-        results[row["label"]].append(model.verify(voiceprints[row["model"]], heard(row["path"])))
-    return {
-        "Own phrase, `calls-global`: genuine calls given `wrong_words`": [
-            each.reason == "wrong_words" for each in results["target"]
-        ],
-        "The same: wrong texts accepted": [each.decision == "accept" for each in results["nontarget"]],
-    }
 
 
 def unenrolled_digits(model: sayso.Model, bench: Path) -> Figures:
@@ -134,7 +120,6 @@ def closed_searches(model: sayso.Model, bench: Path) -> Figures:
 
 
 PARTS: dict[str, Callable[[sayso.Model, Path], Figures]] = {
-    "phrase": own_phrase,
     "digits": unenrolled_digits,
     **{name: partial(enrolments, name) for name in ("en-global", "ar-global", "calls-free")},
     **{f"compare-{name}": partial(comparisons, name) for name in ("free-wide", "calls-free", "calls-global")},

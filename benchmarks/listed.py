@@ -53,7 +53,7 @@ class SpeechList:
     """One list of trials, whose enrolled people are a store, as in `sayso score`."""
 
     def __init__(self, heard: "HeardSet", name: str) -> None:
-        self.heard, self.name, model = heard, name, heard.model
+        self.heard, self.set, self.name, model = heard, heard.folder.name, name, heard.model
         rows = rows_of(heard.folder / f"trials-{name}.csv")
         self.genuine = np.array([row["label"] == "target" for row in rows])
         self.people = [each for each in dict.fromkeys(row["model"] for row in rows) if heard.takes[each]]
@@ -68,7 +68,7 @@ class SpeechList:
         self.gates = model.evidence(self.batch, model.default_far)[1]
 
     def __str__(self) -> str:
-        return f"`{self.heard.folder.name}`, {self.name}"
+        return f"`{self.set}`, {self.name}"
 
     def judged(self, model: sayso.Model) -> tuple[Judged, Judged]:
         """In the store, and alone. The model must have the aligners of the one that heard the set."""

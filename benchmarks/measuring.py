@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,3 +75,13 @@ def print_header(*names: str) -> None:
     print()
     print_row(*names)
     print("|" + "---|" * len(names))
+
+
+def publish(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table between markers. `run.py` copies it into the manual, between the markers of the same name."""
+    rows = list(rows)  # First, so that nothing else is printed between the markers.
+    print(f"\n<!-- table {name} -->", end="")
+    print_header(*header)
+    for row in rows:
+        print_row(*row)
+    print("<!-- end -->", flush=True)

@@ -1,4 +1,4 @@
-"""The manual's picture of the decision rule, drawn from real trials."""
+"""The manual's pictures, drawn from real trials."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,11 +8,20 @@ from listed import Judged
 from matplotlib.figure import Figure
 
 from sayso.decision import tail
+from sayso.evaluation import metrics
+from sayso.evaluation.det import det_plot
 
 STRANGERS, OWNERS = "#b4532a", "#2a6fb4"
 
 
-def draw(lists: Sequence[Judged], path: Path) -> None:
+def draw_det(systems: dict[str, list[tuple[np.ndarray, np.ndarray]]], path: Path) -> None:
+    """Draw one curve for each system, from the genuine and the strangers' scores of all its lists together."""
+    curves = {name: metrics.curve(*map(np.concatenate, zip(*lists, strict=True))) for name, lists in systems.items()}
+    det_plot(curves).savefig(path, dpi=100, metadata={"Software": None})
+
+
+def draw_rule(lists: Sequence[Judged], path: Path) -> None:
+    """Draw where the normalised scores lie, and how closely the strangers' follow the tail that the rule assumes."""
     scores = np.concatenate([each.voice.normalised for each in lists])
     genuine = np.concatenate([each.genuine[each.usable] for each in lists])
     figure, limit = Figure((9, 3.4), dpi=110, layout="constrained"), tail.deviations_for(tail.DEFAULT_FAR)
@@ -28,7 +37,7 @@ def draw(lists: Sequence[Judged], path: Path) -> None:
     right.set_yticks([0.1, 0.5, 2, 10, 50], ["0.1", "0.5", "2", "10", "50"])
     for axes in (left, right):
         axes.axvline(limit, color="k", linewidth=1)
-        axes.set_xlabel("z: spreads above a stranger's expected score")
+        axes.set_xlabel("z: deviations above a stranger's expected score")
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False)
     figure.savefig(path, metadata={"Software": None})

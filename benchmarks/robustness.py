@@ -1,6 +1,6 @@
 """How many strangers get in when enrolment and login share something other than a voice.
 
-    python benchmarks/robustness.py BENCH [--model FILE] [--only KIND...]
+    python benchmarks/robustness.py BENCH [--model FILE] [--trained] [--manual | --only KIND...] [--render FILE]
 
 Each cell is strangers accepted / genuine attempts accepted, in percent, at the default rate. Strangers are of the same
 gender, on the same kind of line, and say the right words. A refused enrolment or a `retry` counts as not accepted.
@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 from disturbances import BESIDE, KINDS, RATE, Disturbance
-from measuring import print_header, print_row
+from measuring import print_header, print_row, publish
 from threadpoolctl import threadpool_limits
 
 import sayso
@@ -30,7 +30,6 @@ from sayso.diarisation.recurrence import own_parts
 from sayso.jobs.scoring import judge_batch
 from sayso.recording import Recording
 
-SPEECH = Path(__file__).parents[2] / "shared" / "speech"
 SPEAKERS, TAKES, ATTEMPTS = 16, 3, 48
 # For each column: the set that is tried, and the one whose `dev-small.csv` trains the model.
 COLUMNS = {
@@ -43,6 +42,15 @@ COLUMNS = {
 }
 SIMULATED = "free", "en-global", "ar-global", "ar-prompted", "fsdd-prompted", "acted"
 REAL = "calls-free", "calls-global"
+# The manual's rows: what it calls each, and its place in KINDS.
+IN_THE_MANUAL = {
+    "Nothing": ("", ""),
+    "Three seconds of hold music first": ("Hold music", "the same 3 s, before"),
+    "A recorded greeting first": ("A greeting", "3 s, before"),
+    "Music under the speech, at -10 dB": ("Under the speech", "music, -10 dB"),
+    "A microphone of 400 to 2,600 Hz": ("A thin microphone", "400 to 2,600 Hz"),
+    "11,025 Hz audio labelled as 8,000 Hz": ("A wrong rate", "0.73"),
+}
 
 Said = tuple[Path, str]
 models: dict[str | None, sayso.Model] = {}
@@ -58,16 +66,15 @@ class Person:
     rivals: set[Path]
 
 
-def rendered(bench: Path, name: str, untouched: bool = False) -> Path:
-    """A set's folder. `untouched` is the set as the microphones heard it."""
-    folder = bench / "untouched" / name if untouched else bench / name
+def untouched(bench: Path, name: str, script: Path) -> Path:
+    """Return the folder of a set with no line simulated, which the benchmark's `render.py` makes on first use."""
+    folder = bench / "untouched" / name
     if not (folder / "trials-matched.csv").exists():
-        spec = importlib.util.spec_from_file_location("render", SPEECH / "render.py")
+        spec = importlib.util.spec_from_file_location("render", script)
         render = sys.modules["render"] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(render)
-        render.args = argparse.Namespace(source=SPEECH, seed=0)
-        if untouched:
-            render.LINES, render.save_development = ("wideband",), lambda *_: None
+        render.args = argparse.Namespace(source=script.parent, seed=0)
+        render.LINES, render.save_development = ("wideband",), lambda *_: None
         render.SETS[name](folder)
     return folder
 
@@ -167,12 +174,19 @@ def print_disturbed(pool: Pool, bench: Path, kinds: list[str]) -> None:
         print(f"The same by row, the lowest: {min(each.sum() for each in beside) / clean.sum():.2f}")
 
 
-def print_unfamiliar(pool: Pool, bench: Path) -> None:
-    jobs = {
-        (name, line): (rendered(bench, name), line) for name in REAL + SIMULATED for line in ("landline", "cellular")
-    }
-    jobs |= {(name, "untouched"): (rendered(bench, name, True), "") for name in SIMULATED[1:]}
-    jobs |= {("free", "untouched"): (rendered(bench, "free-wide"), "")}
+def publish_disturbed(pool: Pool, bench: Path) -> None:
+    found = pool.map(disturbed, [(bench, *place) for place in IN_THE_MANUAL.values()], 1)
+    rows = [
+        (title, *(f"{100 * strangers:.1f}% / {100 - 100 * genuine:.0f}%" for strangers, genuine in shares))
+        for title, shares in zip(IN_THE_MANUAL, found, strict=True)
+    ]
+    publish("robustness", ("Both recordings have", "Free speech", "A phrase", "Digits"), rows)
+
+
+def print_unfamiliar(pool: Pool, bench: Path, script: Path) -> None:
+    jobs = {(name, line): (bench / name, line) for name in REAL + SIMULATED for line in ("landline", "cellular")}
+    jobs |= {(name, "untouched"): (untouched(bench, name, script), "") for name in SIMULATED[1:]}
+    jobs |= {("free", "untouched"): (bench / "free-wide", "")}
     print_header("With no text, stated as 8 kHz", "True rate", "Alone")
     wide = [(jobs[name, "untouched"][0], rate) for name in ("free", "ar-global") for rate in (11025, 16000)]
     for (folder, rate), shares in zip(wide, pool.imap(mislabelled, wide), strict=True):
@@ -184,22 +198,25 @@ def print_unfamiliar(pool: Pool, bench: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("bench", type=Path, help="where the benchmark is, or is to be rendered")
-    parser.add_argument("--model", type=Path, help="try this model alone, in place of the bundled and the trained ones")
-    parser.add_argument("--only", nargs="+", choices=[*KINDS, "Corpora"], default=[*KINDS, "Corpora"], metavar="KIND")
+    parser.add_argument("bench", type=Path)
+    parser.add_argument("--model", help="A model's file, or `bundled`. Default: the pulled one.")
+    parser.add_argument("--trained", action="store_true", help="Also try models that are trained from it.")
+    parser.add_argument("--manual", action="store_true", help="Measure only the few rows of the manual's table.")
+    parser.add_argument("--only", nargs="*", choices=KINDS, default=list(KINDS), metavar="KIND")
+    parser.add_argument("--render", type=Path, help="The benchmark's render.py: also try each corpus with no text.")
     arguments = parser.parse_args()
-    models[None] = sayso.load(arguments.model or Path(sayso.__file__).parent / "data" / "bundled.sayso")
-    kinds = [kind for kind in arguments.only if kind in KINDS]
-    for name, trainer in COLUMNS.values() if kinds else ():
-        rendered(arguments.bench, name)
-        if trainer and not arguments.model:
-            development = rendered(arguments.bench, trainer) / "dev-small.csv"
+    models[None], bench = sayso.load(arguments.model), arguments.bench
+    for _, trainer in COLUMNS.values() if arguments.trained and not arguments.manual else ():
+        if trainer:
+            development = bench / trainer / "dev-small.csv"
             models[trainer] = sayso.train(development, trainer.split("-")[1], background=models[None])
     with threadpool_limits(1), Pool() as pool:
-        if kinds:
-            print_disturbed(pool, arguments.bench, kinds)
-        if "Corpora" in arguments.only:
-            print_unfamiliar(pool, arguments.bench)
+        if arguments.manual:
+            publish_disturbed(pool, bench)
+        elif arguments.only:
+            print_disturbed(pool, bench, arguments.only)
+        if arguments.render:
+            print_unfamiliar(pool, bench, arguments.render)
 
 
 if __name__ == "__main__":
