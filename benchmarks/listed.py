@@ -24,6 +24,7 @@ from sayso.models.supervectors import length_normalise
 from sayso.runtime.shards import spread
 from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.embedding import NETWORK, embeddings_of
+from sayso.verifier.trials import evidence_of
 
 
 def rows_of(path: Path) -> list[dict[str, str]]:
@@ -65,7 +66,7 @@ class SpeechList:
         fit = np.array([not model.problem(test, bool(rows[0]["text"])) for test in batch.tests])[batch.test_of]
         self.usable = np.isin(np.arange(len(rows)), enrolled[fit])
         self.batch = replace(batch, claim_of=batch.claim_of[fit], test_of=batch.test_of[fit])
-        self.gates = model.evidence(self.batch, model.default_far)[1]
+        self.gates = evidence_of(model, self.batch, model.default_far)[1]
 
     def __str__(self) -> str:
         return f"`{self.set}`, {self.name}"
@@ -102,8 +103,8 @@ class HeardSet:
         for name, rows in listed.items():
             for place, part in own_parts([self._recording(row["path"]) for row in rows]).items():
                 with suppress(sayso.UnusableAudio):
-                    self.takes[name].append(model.observe(part, model.words(rows[place]["text"]), name))
-        self._enrolled = {name: model.voiceprint(takes) for name, takes in self.takes.items() if takes}
+                    self.takes[name].append(model.enroller.observe(part, model.words(rows[place]["text"]), name))
+        self._enrolled = {name: model.enroller.voiceprint(takes) for name, takes in self.takes.items() if takes}
 
     def lists(self, names: tuple[str, ...] = ("matched", "mismatched")) -> list[SpeechList]:
         return [SpeechList(self, name) for name in names if (self.folder / f"trials-{name}.csv").exists()]

@@ -45,7 +45,9 @@ class Store:
         for name, rows in by_model(table(folder, "enrol")).items():
             takes = [(sayso.Recording.of(row["path"]), row["text"]) for row in rows]
             if usable := [(take, text) for take, text in takes if not model.problem(take, bool(text), enrolling=True)]:
-                self.voiceprints[name] = model.voiceprint([*model.observe_all(*zip(*usable, strict=True)).values()])
+                self.voiceprints[name] = model.enroller.voiceprint(
+                    [*model.enroller.observe_all(*zip(*usable, strict=True)).values()]
+                )
         self.peers = spread(list(self.voiceprints), MOST_IN_COHORT)
         self.model = model.among(map(self.voiceprints.get, self.peers))
         lists = [each for each in LISTS if (folder / f"trials-{each}.csv").exists()]

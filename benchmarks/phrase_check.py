@@ -44,8 +44,8 @@ def errors(model: sayso.Model, folder: Path, most: int) -> dict[str, list[bool]]
         takes = []
         for row in enrolments[name]:
             with suppress(sayso.UnusableAudio):
-                takes.append(model.observe(heard(row["path"]), model.words(row["text"]), "a take"))
-        voiceprint = model.voiceprint(takes) if takes else None
+                takes.append(model.enroller.observe(heard(row["path"]), model.words(row["text"]), "a take"))
+        voiceprint = model.enroller.voiceprint(takes) if takes else None
         for row in (row for row in trials if voiceprint and row["model"] == name):
             test, text = heard(row["path"]), model.words(row["text"])
             if model.problem(test, has_text=True):

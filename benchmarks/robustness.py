@@ -122,8 +122,8 @@ def accepted(
             usable = []
             for place, part in parts[number].items():
                 with suppress(sayso.UnusableAudio):
-                    usable.append(model.observe(part, model.words(person.takes[place][1] * texts), "a take"))
-            voiceprints |= {number: model.voiceprint(usable)} if usable else {}
+                    usable.append(model.enroller.observe(part, model.words(person.takes[place][1] * texts), "a take"))
+            voiceprints |= {number: model.enroller.voiceprint(usable)} if usable else {}
         rows = np.flatnonzero(np.isin(who, list(voiceprints)))
         claims = [model.claim(voiceprints[who[n]], model.words(attempts[test_of[n]][2] * texts)) for n in rows]
         for judge in [model, model.among(voiceprints.values())] if store else [model]:

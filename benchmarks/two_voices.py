@@ -67,9 +67,9 @@ class Calls:
         return joined(self.others[random.integers(len(self.others))])
 
     def _enrolled(self, name: str) -> sayso.Voiceprint:
-        takes = self.model.members_speech([sayso.Recording.of(row["path"]) for row in self.by_name[name]])
+        takes = self.model.enroller.members_speech([sayso.Recording.of(row["path"]) for row in self.by_name[name]])
         usable = [take for take in takes if isinstance(take, sayso.Recording) and not take.quality.problem]
-        return self.model.voiceprint(list(self.model.observe_all(usable).values()))
+        return self.model.enroller.voiceprint(list(self.model.enroller.observe_all(usable).values()))
 
 
 def by_line(calls: Sequence[Call]) -> list[list[Call]]:
@@ -204,7 +204,9 @@ def alone(calls: Calls) -> Figures:
     model, random, changed = calls.model, calls.random(3), []
     tests = [len(model.who_speaks(calls.folder / path).voices) > 1 for path in sorted(calls.tests)]
     yield "One caller given `two_voices`: a trial", share(tests)
-    takes = [model.members_speech([sayso.Recording.of((joined(call), RATE))])[0] for call in calls.by_name.values()]
+    takes = [
+        model.enroller.members_speech([sayso.Recording.of((joined(call), RATE))])[0] for call in calls.by_name.values()
+    ]
     yield (
         "One caller given `two_voices`: a whole call as the only take",
         share([isinstance(t, Exception) for t in takes]),

@@ -97,6 +97,10 @@ class Model:
         checksum = zlib.crc32(b"".join(each.samples.tobytes() for each in audio))
         return Voiceprint(self.id, self._hear(audio[0])[0], phrase, checksum)
 
+    @property
+    def enroller(self):
+        return self
+
     def members_speech(self, takes, earlier=(), agents=tuple):
         return list(takes)
 

@@ -88,7 +88,7 @@ def _judged(
 ) -> list[tuple[Checked, Result]]:
     """Cut each new take down to the person's own speech, and judge those that have any."""
     heard = [[take.recording(model.band) for take in some] for some in (new, earlier[:_REFERENCE_TAKES])]
-    parts = model.members_speech(heard[0], heard[1], agents)
+    parts = model.enroller.members_speech(heard[0], heard[1], agents)
     own = [take.cut_to(part) for take, part in zip(new, parts, strict=True) if not isinstance(part, UnusableAudio)]
     judged = iter(_compared(model, own, earlier) if own else [])
 

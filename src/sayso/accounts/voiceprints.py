@@ -25,8 +25,8 @@ ENROLLED = profiles.IS_ACCOUNT & schema.profiles.c.stage.in_(profiles.USABLE)
 def build(model: Model, kept: Sequence[Take], lessons: Iterable[EnrolledTake] = ()) -> Voiceprint:
     texts = [take.text or "" for take in kept]
     # The takes were checked against each other as they came, and another model must not turn the person out now.
-    observed = model.observe_all([take.recording(model.band) for take in kept], texts if any(texts) else None)
-    return adaptation.taught(model, model.voiceprint(list(observed.values())), list(lessons))
+    observed = model.enroller.observe_all([take.recording(model.band) for take in kept], texts if any(texts) else None)
+    return adaptation.taught(model, model.enroller.voiceprint(list(observed.values())), list(lessons))
 
 
 def extended(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:

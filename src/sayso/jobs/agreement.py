@@ -45,7 +45,9 @@ def other_voices(model: Model, sessions: Sequence[Sequence[Recording]], said: Wo
 
     @cache
     def evidence(leader: int) -> dict[int, float]:
-        voiceprint = model.voiceprint([model.observe(take, said, "a take") for take in sessions[leader][:MOST_TAKES]])
+        voiceprint = model.enroller.voiceprint(
+            [model.enroller.observe(take, said, "a take") for take in sessions[leader][:MOST_TAKES]]
+        )
         return {
             place: sum(model.identify([voiceprint], take)[0].score or 0.0 for take in takes[:MOST_TAKES])
             for place, takes in enumerate(sessions)

@@ -26,6 +26,7 @@ from sayso.runtime.recordings import cached_recording, content_of
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, spread
 from sayso.verifier import Model
+from sayso.verifier.trials import evidence_of
 from sayso.voiceprint import Voiceprint
 
 # What is held at a time, however long the lists.
@@ -107,10 +108,10 @@ def _enrol(named: Sequence[tuple[str, tuple[Take, ...]]], cache: Cache, model: M
                 try:
                     if isinstance(part, UnusableAudio):
                         raise part
-                    usable.append(model.observe(part, model.words(takes[place].text) or model.phrase, name))
+                    usable.append(model.enroller.observe(part, model.words(takes[place].text) or model.phrase, name))
                 except UnusableAudio as problem:
                     problems.append(f"enrolment_{problem.reason}")
-            made.append(model.voiceprint(usable).compact() if usable else problems[0])
+            made.append(model.enroller.voiceprint(usable).compact() if usable else problems[0])
         except TextError as error:
             raise TextError(f"model {name!r}: {error}") from error
     return made
@@ -177,7 +178,7 @@ def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
 
 
 def _decide(batch: Batch, model: Model, far: float) -> Verdicts:
-    voice, gates = model.evidence(batch, far)
+    voice, gates = evidence_of(model, batch, far)
     verdicts = decide(voice, gates, far)
     # Unlike the other gates, this one moves with the rate: it passes at the p-value of the least likely voice.
     voices = next(gate for gate in gates if gate.reason == TWO_VOICES)

@@ -102,6 +102,8 @@ class Enrolling:
 
     def _require_one_voice(self, held: Sequence[Audio]) -> None:
         """Where two people share a line, the agent may well talk more than the caller, so a majority proves nothing."""
-        (own,) = self._judge.members_speech([joined([Recording.of(audio, self._model.band) for audio in held])])
+        (own,) = self._judge.enroller.members_speech(
+            [joined([Recording.of(audio, self._model.band) for audio in held])]
+        )
         if isinstance(own, UnusableAudio):
             raise own
