@@ -29,7 +29,8 @@ from websockets.asyncio.client import connect
 
 import sayso
 from sayso import accounts
-from sayso.accounts import access, enrolment, profiles
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import access, profiles
 from sayso.audio import load
 from sayso.frontend.pieces import Cutter
 from sayso.verifier.stream import Stream

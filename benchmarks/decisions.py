@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 import sayso
 from sayso import accounts
-from sayso.accounts import enrolment
+from sayso.accounts.enrolment import enrolment
 from sayso.accounts.policy import Policy
 
 ENROLMENTS, STRANGERS, PAIRS, FAMILY = 80, 4, 400, 5

@@ -41,9 +41,12 @@ from sayso.checks.peers import MOST_PEERS
 from threadpoolctl import threadpool_limits
 
 from sayso import Recording, accounts
-from sayso.accounts import access, enrolment, galleries, identification, profiles, schema, voiceprints
-from sayso.accounts.keyring import KEY_BYTES, Cipher
-from sayso.accounts.takes import Take
+from sayso.accounts.attempts import identification
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import access, galleries, profiles, voiceprints
+from sayso.accounts.people.takes import Take
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.keyring import KEY_BYTES, Cipher
 from sayso.checks.voice import VOICE, reference_of
 from sayso.decision.policy import MAIN_CHANCE
 from sayso.frontend.fingerprint import fingerprint

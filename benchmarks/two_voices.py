@@ -23,8 +23,9 @@ from threadpoolctl import threadpool_limits
 
 import sayso
 from sayso import accounts, lists
-from sayso.accounts import importing, profiles, voiceprints
-from sayso.accounts.enrolment import consent_to
+from sayso.accounts.enrolment import importing
+from sayso.accounts.enrolment.enrolment import consent_to
+from sayso.accounts.people import profiles, voiceprints
 from sayso.frontend.augment import at_speed
 from sayso.runtime.shards import grouped
 from sayso.systems.pretrained.network import Network

@@ -9,7 +9,7 @@ import soundfile
 import sayso
 from benchmarks.conversations import echo_of, joined, mono, rows_by, with_echo
 from sayso import accounts
-from sayso.accounts import profiles, takes
+from sayso.accounts.people import profiles, takes
 from sayso.audio import load
 from sayso.checks.protocol import Batch
 from sayso.jobs.scoring import judge_batch

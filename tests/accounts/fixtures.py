@@ -16,8 +16,8 @@ import soundfile
 import sqlalchemy
 
 from sayso import accounts
-from sayso.accounts import voiceprints
-from sayso.accounts.database import resolve
+from sayso.accounts.people import voiceprints
+from sayso.accounts.storage.database import resolve
 from sayso.errors import SaysoError
 from sayso.verifier import adaptation
 from tests.accounts import fake

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from sayso.accounts import profiles, schema
+from sayso.accounts.people import profiles
+from sayso.accounts.storage import schema
 
 
 def files_of(store):

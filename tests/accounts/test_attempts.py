@@ -8,9 +8,12 @@ import pytest
 from sqlalchemy import func, select
 
 from sayso import accounts
-from sayso.accounts import access, audit, consent, enrolment, erasures, profiles, schema, upkeep
+from sayso.accounts import audit, upkeep
 from sayso.accounts.calls import control
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import access, consent, profiles
 from sayso.accounts.policy import DAY
+from sayso.accounts.storage import erasures, schema
 from sayso.audio import load
 from tests.accounts import fake
 from tests.accounts.fake import PHRASE, say, wav

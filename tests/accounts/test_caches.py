@@ -6,7 +6,9 @@ import numpy as np
 import platformdirs
 import pytest
 
-from sayso.accounts import collecting, exports, profiles, upkeep
+from sayso.accounts import exports, upkeep
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import profiles
 from sayso.accounts.policy import DAY
 from sayso.runtime.cache import Cache
 from tests.accounts.fake import PHRASE

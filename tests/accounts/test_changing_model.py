@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from sayso import accounts
-from sayso.accounts import profiles, takes, voiceprints
+from sayso.accounts.people import profiles, takes, voiceprints
 from tests.accounts.fixtures import refusal
 
 

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from sayso import accounts
-from sayso.accounts import cohort, profiles
+from sayso.accounts.attempts import cohort
+from sayso.accounts.people import profiles
 from sayso.decision.quality import Linear
 from sayso.service.monitoring import Metrics
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from sayso import accounts
-from sayso.accounts import enrolment, profiles, takes, voiceprints
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import profiles, takes, voiceprints
 from sayso.audio import load
 from sayso.errors import AudioError, TextError, UnusableAudio
 from tests.accounts import fake

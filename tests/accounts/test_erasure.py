@@ -14,8 +14,10 @@ from alembic import command
 from sqlalchemy import select
 
 from sayso import accounts
-from sayso.accounts import access, profiles, schema, scrubbing, takes, upkeep
-from sayso.accounts.database import resolve
+from sayso.accounts import upkeep
+from sayso.accounts.people import access, profiles, takes
+from sayso.accounts.storage import schema, scrubbing
+from sayso.accounts.storage.database import resolve
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import refusal
 from tests.accounts.remains import data_key_of, files_of

@@ -7,8 +7,8 @@ import pytest
 
 from sayso import accounts
 from sayso.accounts import StoreError, upkeep
-from sayso.accounts.database import Database
-from sayso.accounts.keyring import Keyring
+from sayso.accounts.storage.database import Database
+from sayso.accounts.storage.keyring import Keyring
 from tests.accounts.fake import say
 from tests.accounts.fixtures import at_once
 

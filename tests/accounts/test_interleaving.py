@@ -17,11 +17,14 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from sqlalchemy import func, select
 
 from sayso import accounts
-from sayso.accounts import AccountError, access, audit, consent, enrolment, outcomes, profiles, schema, vouching
-from sayso.accounts.access import Caller
-from sayso.accounts.attempts import judging, path
+from sayso.accounts import AccountError, audit, vouching
+from sayso.accounts.attempts import judging, outcomes, path
 from sayso.accounts.calls import control, records
 from sayso.accounts.calls.listening import Listener
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import access, consent, profiles
+from sayso.accounts.people.access import Caller
+from sayso.accounts.storage import schema
 from sayso.audio import load
 from sayso.diarisation.live import Turn
 from sayso.diarisation.voices import Account

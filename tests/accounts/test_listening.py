@@ -11,8 +11,8 @@ import pytest
 import soxr
 
 from sayso import SaysoError, accounts
-from sayso.accounts import profiles
 from sayso.accounts.calls import local, records
+from sayso.accounts.people import profiles
 from tests.callers import RATE, talk  # noqa: F401
 from tests.service.calling import backup, events, hold_george_as_a_fraudster, kind, location  # noqa: F401
 

@@ -4,8 +4,11 @@ from functools import partial
 import pytest
 
 from sayso import accounts
-from sayso.accounts import audit, enrolment, identification, profiles, prompts
+from sayso.accounts import audit
+from sayso.accounts.attempts import identification, prompts
+from sayso.accounts.enrolment import enrolment
 from sayso.accounts.errors import TooSoon
+from sayso.accounts.people import profiles
 from sayso.errors import AudioError
 from tests.accounts.fake import PHRASE, SILENCE, say
 from tests.accounts.fixtures import at_once, refusal

@@ -5,7 +5,9 @@ from functools import partial
 import pytest
 
 from sayso import accounts
-from sayso.accounts import audit, consent, enrolment, importing, profiles, takes, upkeep
+from sayso.accounts import audit, upkeep
+from sayso.accounts.enrolment import enrolment, importing
+from sayso.accounts.people import consent, profiles, takes
 from sayso.accounts.policy import DAY
 from sayso.audio import Clip
 from sayso.lists import Take

@@ -19,7 +19,9 @@ from fastapi.testclient import TestClient
 
 import sayso
 from sayso import accounts
-from sayso.accounts import access, audit, exports, identification, profiles, upkeep
+from sayso.accounts import audit, exports, upkeep
+from sayso.accounts.attempts import identification
+from sayso.accounts.people import access, profiles
 from sayso.audio import load
 from sayso.service import settings
 from sayso.service.app import create_app

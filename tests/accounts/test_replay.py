@@ -8,8 +8,9 @@ import soxr
 
 from benchmarks.replay import encoded, mark, phrases, retouches, said
 from sayso import accounts
-from sayso.accounts import enrolment, profiles
 from sayso.accounts.attempts.replay import reuse
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import profiles
 from sayso.audio import load
 from tests.accounts.fake import PHRASE, say, wav
 from tests.accounts.fixtures import refusal

@@ -9,8 +9,12 @@ import pytest
 from sqlalchemy import func, select
 
 from sayso import Recording, accounts
-from sayso.accounts import enrolment, galleries, identification, profiles, schema, upkeep, voiceprints
+from sayso.accounts import upkeep
+from sayso.accounts.attempts import identification
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import galleries, profiles, voiceprints
 from sayso.accounts.policy import DAY
+from sayso.accounts.storage import schema
 from sayso.systems.embedding import NETWORK
 from sayso.verifier.gallery import Gallery, sketch
 

@@ -13,8 +13,12 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import func, select
 
 from sayso import accounts
-from sayso.accounts import StoreError, access, audit, enrolment, identification, migrations, profiles, schema, upkeep
+from sayso.accounts import StoreError, audit, upkeep
+from sayso.accounts.attempts import identification
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
+from sayso.accounts.storage import migrations, schema
 from sayso.errors import SaysoError
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import at_once, refusal

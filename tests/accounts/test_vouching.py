@@ -10,7 +10,10 @@ import pytest
 from sqlalchemy import select
 
 from sayso import Recording, accounts
-from sayso.accounts import additions, attempts, audit, consent, exports, profiles, schema, upkeep, voiceprints, vouching
+from sayso.accounts import audit, exports, upkeep, vouching
+from sayso.accounts.attempts import rejections
+from sayso.accounts.people import additions, consent, profiles, voiceprints
+from sayso.accounts.storage import schema
 from sayso.verifier import adaptation
 from tests.accounts.fake import say
 from tests.accounts.fixtures import refusal
@@ -101,7 +104,7 @@ def test_an_attempt_is_kept_briefly_for_its_own_profile_and_goes_with_the_voice(
 
     attempt, vouch = rejected(0), partial(vouching.vouch, store, quick)
     assert rejected(0) is None  # A replay.
-    assert [each.id for each in attempts.vouchable(store, profiles.get(store, "theo"))] == [attempt]
+    assert [each.id for each in rejections.vouchable(store, profiles.get(store, "theo"))] == [attempt]
     accounts.enrol(store, quick, "other", [calls[0][0][0]], calls[0][0][1])
     assert refusal(vouch, "other", attempt) == "attempt_not_found"
     clock.now += store.policy.vouch_seconds

@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from sayso import accounts
-from sayso.accounts import profiles
+from sayso.accounts.people import profiles
 from sayso.audio import load
 from sayso.checks import synthetic
 from sayso.jobs.detector import load_screened

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from sayso.accounts import access, collecting
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import access
 from tests.accounts.fake import PHRASE, say
 from tests.accounts.fixtures import alice, clock, key_file, model, reopen, store  # noqa: F401
 

@@ -14,7 +14,8 @@ import soxr
 
 import sayso.verifier
 from sayso import accounts
-from sayso.accounts import access, collecting
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import access
 from sayso.lists import read_development
 from tests.accounts.fixtures import digits, key_file, voices  # noqa: F401
 

@@ -15,7 +15,7 @@ import soundfile
 from fastapi.responses import HTMLResponse
 from playwright.sync_api import expect, sync_playwright
 
-from sayso.accounts import access
+from sayso.accounts.people import access
 from sayso.audio import load
 from sayso.service import settings
 from sayso.service.app import create_app

@@ -11,7 +11,8 @@ import sqlalchemy
 from fastapi.testclient import TestClient
 
 from sayso import accounts
-from sayso.accounts import access, audit, upkeep
+from sayso.accounts import audit, upkeep
+from sayso.accounts.people import access
 from sayso.service import settings
 from sayso.service.app import create_app
 from sayso.verifier import adaptation

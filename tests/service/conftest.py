@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from fastapi.testclient import TestClient
 
-from sayso.accounts import access
+from sayso.accounts.people import access
 from sayso.service import settings
 from sayso.service.app import create_app
 from tests.accounts.fixtures import alice, clock, digits, key_file, model, new_location, reopen, store, voices  # noqa: F401

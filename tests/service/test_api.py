@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from sayso.accounts import logins
+from sayso.accounts.attempts import logins
 from sayso.lists import read_development
 from sayso.service.monitoring import JsonFormatter
 from tests.accounts.fake import PHRASE, SILENCE, say

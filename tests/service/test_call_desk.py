@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from sayso import accounts
-from sayso.accounts import access, profiles, upkeep
+from sayso.accounts import upkeep
+from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
 from tests import samples
 from tests.callers import RATE, talk  # noqa: F401

@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from sayso import accounts
-from sayso.accounts import StoreError, access, additions, consent, identification, profiles
+from sayso.accounts import StoreError
+from sayso.accounts.attempts import identification
 from sayso.accounts.calls import records
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import access, additions, consent, profiles
 from sayso.audio import load
 from sayso.lists import read_enrolment
 from tests.accounts.fake import wav
@@ -89,7 +92,7 @@ def test_no_accept_is_read_while_the_store_cannot_be_written_to_or_after_that(ap
 def test_an_enrolling_call_writes_nothing_once_its_grounds_have_gone(api, store, talk, monkeypatch, step):
     new = {"name": "george", "consent": CONSENT, "condition": "free"}
     api.post("/v1/profiles", json=new)
-    admin, enrol = dict(api.headers), accounts.enrolment.enrol
+    admin, enrol = dict(api.headers), enrolment.enrol
     api.headers.update(bearer(store, "enrol"))
     steps = {
         "reset": lambda: profiles.reset(store, "george"),
@@ -104,7 +107,7 @@ def test_an_enrolling_call_writes_nothing_once_its_grounds_have_gone(api, store,
         steps.pop(step)()
         return enrol(*arguments, **options)
 
-    monkeypatch.setattr(accounts.enrolment, "enrol", at_the_last_moment)
+    monkeypatch.setattr(enrolment, "enrol", at_the_last_moment)
     with calling(api, profile="george", action="enrol") as line:
         api.headers.update(admin)
         line.say(talk("george", range(5)))

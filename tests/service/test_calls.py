@@ -8,9 +8,12 @@ import pytest
 from fastapi import WebSocketDisconnect
 
 from sayso import accounts
-from sayso.accounts import access, audit, identification, profiles, schema
+from sayso.accounts import audit
+from sayso.accounts.attempts import identification
 from sayso.accounts.calls import control, records
+from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
+from sayso.accounts.storage import schema
 from sayso.errors import SaysoError
 from tests.callers import ENROLLED, RATE, talk  # noqa: F401
 from tests.service.calling import (  # noqa: F401

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from sayso.accounts import audit, profiles, real_speech
-from sayso.accounts.vetoes import load_model
+from sayso.accounts import audit
+from sayso.accounts.attempts.vetoes import load_model
+from sayso.accounts.people import profiles, real_speech
 from sayso.checks import synthetic
 from sayso.checks.synthetic import Detector, Network
 from sayso.jobs.detector import install

@@ -7,7 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from sayso import accounts
-from sayso.accounts import audit, cohort, collecting, profiles
+from sayso.accounts import audit
+from sayso.accounts.attempts import cohort
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import profiles
 from sayso.accounts.policy import DAY
 from sayso.decision.cohort import MeasuredRate
 from sayso.lists import read_development

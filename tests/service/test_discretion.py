@@ -5,7 +5,7 @@ from unittest.mock import MagicMock
 
 from opentelemetry import trace
 
-from sayso.accounts import logins
+from sayso.accounts.attempts import logins
 from sayso.service.monitoring import JsonFormatter
 from tests.accounts.fake import say
 

@@ -7,7 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from sayso import accounts
-from sayso.accounts import collecting, logins, profiles
+from sayso.accounts.attempts import logins
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import profiles
 from sayso.service.pages import STATIC
 from tests.accounts.fake import PHRASE, SILENCE, say
 from tests.service.browsing import NAME

@@ -8,7 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from sayso import accounts
-from sayso.accounts import collecting, profiles
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import profiles
 from tests import samples
 from tests.accounts.fake import PHRASE, say
 from tests.service.browsing import embed

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from sayso.accounts import profiles
 from sayso.accounts.calls import records
 from sayso.accounts.calls.listening import Listener
 from sayso.accounts.calls.sound import Sound
+from sayso.accounts.people import profiles
 from sayso.audio.frames import Coding
 from tests.callers import RATE, talk  # noqa: F401
 from tests.service.browsing import NAME, embed

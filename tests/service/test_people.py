@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.accounts import access
+from sayso.accounts.people import access
 from sayso.verifier import adaptation
 from sayso.voiceprint import EnrolledTake
 from tests.accounts.fake import PHRASE, say

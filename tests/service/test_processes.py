@@ -20,7 +20,8 @@ from threadpoolctl import threadpool_limits
 
 import sayso.verifier
 from sayso import accounts
-from sayso.accounts import access, profiles, schema, takes, voiceprints
+from sayso.accounts.people import access, profiles, takes, voiceprints
+from sayso.accounts.storage import schema
 from sayso.lists import read_enrolment, read_trials
 from sayso.storage import digest
 from tests.accounts.fixtures import at_once

@@ -10,7 +10,7 @@ import sys
 
 import httpx2
 
-from sayso.accounts import access
+from sayso.accounts.people import access
 from sayso.errors import SaysoError
 from sayso.service import server as serving
 from tests.service.running import until

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 from benchmarks.conversations import mono
-from sayso.accounts import profiles
+from sayso.accounts.people import profiles
 from sayso.audio import load
 from tests.accounts.fake import wav
 from tests.callers import ENROLLED, RATE, talk  # noqa: F401

@@ -8,7 +8,9 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 
-from sayso.accounts import access, collecting, logins
+from sayso.accounts.attempts import logins
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import access
 from sayso.service import connections, settings
 from sayso.service.app import create_app
 from tests.accounts.fake import PHRASE, say

@@ -9,8 +9,9 @@ import psutil
 import pytest
 
 from sayso import accounts
-from sayso.accounts import collecting, profiles, takes
-from sayso.accounts.profiles import Details
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import profiles, takes
+from sayso.accounts.people.profiles import Details
 from sayso.audio import load
 from sayso.errors import SaysoError
 from sayso.service import settings

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from sayso.accounts import outbox, profiles, schema
+from sayso.accounts.people import profiles
+from sayso.accounts.storage import outbox, schema
 from sayso.errors import SaysoError
 from sayso.service import settings, webhooks
 from tests.accounts.fake import wav

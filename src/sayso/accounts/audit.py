@@ -9,9 +9,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Double, func, literal_column, select
 
-from sayso.accounts import schema
 from sayso.accounts.policy import DAY
-from sayso.accounts.store import Store
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 
 DECIDING = ("login", "call", "enrol_call", "check", "identify", "take")  # Their outcome is `accept` or a reason.
 BY_VOICE = ("different_voice", "unsure")

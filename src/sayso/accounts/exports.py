@@ -10,11 +10,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sayso.accounts import additions, attempts, audit, collecting, identification, profiles, takes, voiceprints
+from sayso.accounts import audit
+from sayso.accounts.attempts import identification, rejections
 from sayso.accounts.audit import timestamp
 from sayso.accounts.calls import records as calls
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.enrolment import collecting
+from sayso.accounts.people import additions, profiles, takes, voiceprints
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage.store import Store
 from sayso.audio import to_flac
 from sayso.errors import SaysoError
 from sayso.text import words
@@ -59,7 +62,7 @@ def profile_files(store: Store, name: str) -> Files:
             "recordings": recordings,
             "voiceprint_models": voiceprints.models_of(store, profile),
             "additions": [vars(each) | {"at": timestamp(each.at)} for each in additions.of(store, profile)],
-            "attempts": [{"id": each.id, "at": timestamp(each.at)} for each in attempts.vouchable(store, profile)],
+            "attempts": [{"id": each.id, "at": timestamp(each.at)} for each in rejections.vouchable(store, profile)],
             "fingerprints": profile.heard,
             "watchlists": list(identification.watchlists(store, profile)),
             "calls": [_call(call) for call in calls.of_profile(store, profile.id)],

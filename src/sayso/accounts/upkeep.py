@@ -9,14 +9,16 @@ from pathlib import Path
 
 from sqlalchemy import Connection, func, select
 
-from sayso.accounts import access, additions, audit, consent, erasures, galleries, outbox, profiles, schema, vouching
+from sayso.accounts import audit
 from sayso.accounts.attempts import rejections
 from sayso.accounts.calls import records as calls
-from sayso.accounts.database import Database, resolve
 from sayso.accounts.errors import StoreError
-from sayso.accounts.keyring import Keyring
+from sayso.accounts.people import access, additions, consent, galleries, profiles, voiceprints
 from sayso.accounts.policy import DAY, Policy
-from sayso.accounts.store import Store, root_key
+from sayso.accounts.storage import erasures, outbox, schema
+from sayso.accounts.storage.database import Database, resolve
+from sayso.accounts.storage.keyring import Keyring
+from sayso.accounts.storage.store import Store, root_key
 from sayso.files import sync_folder
 
 _keys = schema.data_keys
@@ -124,7 +126,7 @@ def _erase_again(store: Store, connection: Connection, erasure: erasures.Erasure
     if erasure.kind == "delete":
         profiles.erase(store, connection, profile.id)
     elif erasure.kind == "withdraw":
-        vouching.withdraw_held(store, connection, profile, additions.where(connection, profile, id=erasure.id))
+        voiceprints.withdraw_additions(store, connection, profile, additions.where(connection, profile, id=erasure.id))
     elif erasure.kind in ("reset", "opt_out") and profile.revision <= erasure.revision:
         # The revision moves past the entry's, so that an enrolment made after this restore is safe from the next.
         erase_voice = consent.opt_out_held if erasure.kind == "opt_out" else profiles.start_afresh

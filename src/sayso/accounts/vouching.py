@@ -1,16 +1,11 @@
 """Learning a new device: someone who was rejected proves who they are another way, and that attempt is learnt from."""
 
-from collections.abc import Sequence
-
-from sqlalchemy import Connection
-
-from sayso.accounts import additions, erasures, profiles, takes, voiceprints
-from sayso.accounts.additions import Addition
 from sayso.accounts.attempts import rejections
 from sayso.accounts.calls import records
 from sayso.accounts.errors import NotFound
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import additions, profiles, takes, voiceprints
+from sayso.accounts.people.additions import Addition
+from sayso.accounts.storage.store import Store
 from sayso.verifier import Model
 
 
@@ -57,27 +52,7 @@ def withdraw(store: Store, model: Model, name: str, addition: str) -> None:
         voiceprint = voiceprints.build(model, list(takes.kept(store, profile)), lessons.values())
     with profiles.holding(store, profile.id) as (connection, now):
         voiceprints.require_unchanged(profile, now)
-        withdraw_held(store, connection, now, [found])
+        voiceprints.withdraw_additions(store, connection, now, [found])
         if voiceprint:
             voiceprints.put(connection, now, voiceprint)
     store.database.scrub()
-
-
-def withdraw_held(store: Store, connection: Connection, profile: Profile, withdrawn: Sequence[Addition]) -> None:
-    """Take additions out of a held profile, whose voiceprint is rebuilt when it is next needed.
-
-    Any accept so far may have rested on them, so those are withdrawn too.
-    """
-    for addition in withdrawn:
-        additions.remove(connection, addition.id)
-        voiceprints.drop(connection, profile)
-        erasures.note(store.keyring, "withdraw", addition.id)
-        store.record(connection, "withdraw", profile.id, addition.id)
-    if withdrawn:
-        profiles.update(connection, profile, revision=profile.revision + 1, generation=profile.generation + 1)
-
-
-def disown_call(store: Store, connection: Connection, profile: Profile, call_id: str) -> None:
-    """Keep the voice on a call out of a held profile, even if someone has vouched for it already."""
-    rejections.disown(connection, profile, call_id)
-    withdraw_held(store, connection, profile, additions.where(connection, profile, call_id=call_id))

@@ -17,7 +17,7 @@ from sayso.errors import SaysoError
 
 if TYPE_CHECKING:
     from sayso.accounts import Store
-    from sayso.accounts.profiles import Profile
+    from sayso.accounts.people.profiles import Profile
 
 profiles_app = typer.Typer(help="List, lock, export and erase enrolled people.", no_args_is_help=True)
 keys_app = typer.Typer(help="Make and revoke the service's API keys.", no_args_is_help=True)
@@ -51,7 +51,7 @@ def list_profiles(
     store: StoreUrl = None,
 ) -> None:
     """Print each profile's state, condition, takes and name."""
-    from sayso.accounts import directory
+    from sayso.accounts.people import directory
 
     with _open(store) as opened:
         found = directory.search(opened, search)
@@ -61,7 +61,8 @@ def list_profiles(
 @profiles_app.command()
 def history(name: Name, store: StoreUrl = None) -> None:
     """Print the time, action, outcome and actor of each of a person's events, oldest first."""
-    from sayso.accounts import audit, profiles
+    from sayso.accounts import audit
+    from sayso.accounts.people import profiles
 
     with _open(store) as opened:
         found = audit.every(opened, profiles.get(opened, name).id)
@@ -71,7 +72,8 @@ def history(name: Name, store: StoreUrl = None) -> None:
 @profiles_app.command("show")
 def show_profile(name: Name, store: StoreUrl = None) -> None:
     """Print one profile as JSON."""
-    from sayso.accounts import exports, profiles
+    from sayso.accounts import exports
+    from sayso.accounts.people import profiles
 
     with _open(store) as opened:
         typer.echo(json.dumps(exports.summary(profiles.get(opened, name)), indent=2))
@@ -80,7 +82,7 @@ def show_profile(name: Name, store: StoreUrl = None) -> None:
 @profiles_app.command()
 def reset(name: Name, store: StoreUrl = None) -> None:
     """Drop a person's takes and voiceprint, so that they can enrol again."""
-    from sayso.accounts import profiles
+    from sayso.accounts.people import profiles
 
     with _open(store) as opened:
         takes = _counted(profiles.get(opened, name).takes, "take")
@@ -90,7 +92,7 @@ def reset(name: Name, store: StoreUrl = None) -> None:
 @profiles_app.command()
 def lock(name: Name, store: StoreUrl = None) -> None:
     """Refuse a person's logins until they are unlocked."""
-    from sayso.accounts import profiles
+    from sayso.accounts.people import profiles
 
     with _open(store) as opened:
         typer.echo(f"Locked {profiles.lock(opened, name).name}.")
@@ -99,7 +101,7 @@ def lock(name: Name, store: StoreUrl = None) -> None:
 @profiles_app.command()
 def unlock(name: Name, store: StoreUrl = None) -> None:
     """Lift a lock, and forget the failures."""
-    from sayso.accounts import profiles
+    from sayso.accounts.people import profiles
 
     with _open(store) as opened:
         typer.echo(f"Unlocked {profiles.unlock(opened, name).name}.")
@@ -122,7 +124,7 @@ def export_profile(
 @profiles_app.command("delete")
 def delete_profile(name: Name, store: StoreUrl = None) -> None:
     """Erase a person. This cannot be undone."""
-    from sayso.accounts import profiles
+    from sayso.accounts.people import profiles
 
     with _open(store) as opened:
         profile = profiles.get(opened, name)
@@ -143,7 +145,7 @@ def watch(
     store: StoreUrl = None,
 ) -> None:
     """Put a person on a watchlist."""
-    from sayso.accounts import identification
+    from sayso.accounts.attempts import identification
 
     with _open(store) as opened:
         (identification.unwatch if remove else identification.watch)(opened, watchlist, name)
@@ -160,7 +162,7 @@ def create_key(
     store: StoreUrl = None,
 ) -> None:
     """Make a key and print its secret, this once."""
-    from sayso.accounts import access
+    from sayso.accounts.people import access
 
     with _open(store, create=True) as opened:
         typer.echo(access.create_key(opened, label, scope)[1])
@@ -169,7 +171,7 @@ def create_key(
 @keys_app.command("list")
 def list_keys(store: StoreUrl = None) -> None:
     """Print each key's id, state, scopes and label."""
-    from sayso.accounts import access
+    from sayso.accounts.people import access
 
     with _open(store) as opened:
         keys = access.keys(opened)
@@ -179,7 +181,7 @@ def list_keys(store: StoreUrl = None) -> None:
 @keys_app.command("revoke")
 def revoke_key(key_id: Annotated[str, typer.Argument(metavar="ID")], store: StoreUrl = None) -> None:
     """End a key, and every token issued with it."""
-    from sayso.accounts import access
+    from sayso.accounts.people import access
 
     with _open(store) as opened:
         access.revoke_key(opened, key_id)
@@ -198,7 +200,7 @@ def link(
     store: StoreUrl = None,
 ) -> None:
     """Print a link for colleagues: with --text to a new collection, or else a new link in place of the old."""
-    from sayso.accounts import collecting
+    from sayso.accounts.enrolment import collecting
 
     if consent is not None and text is None:
         raise SaysoError("--consent is for a new collection, which also needs --text")
@@ -227,7 +229,7 @@ def _own_address() -> str:
 @collections_app.command()
 def speakers(name: SetName, store: StoreUrl = None) -> None:
     """Print the takes, sessions and name of everyone who has answered."""
-    from sayso.accounts import collecting
+    from sayso.accounts.enrolment import collecting
 
     with _open(store) as opened:
         found = collecting.speakers(opened, collecting.get(opened, name))
@@ -237,7 +239,7 @@ def speakers(name: SetName, store: StoreUrl = None) -> None:
 @collections_app.command("list")
 def list_collections(store: StoreUrl = None) -> None:
     """Print each collection's speakers, takes and name."""
-    from sayso.accounts import collecting
+    from sayso.accounts.enrolment import collecting
 
     with _open(store) as opened:
         _print_rows((*collecting.size(opened, each), each.name) for each in collecting.every(opened))
@@ -263,7 +265,7 @@ def delete_collection(
     store: StoreUrl = None,
 ) -> None:
     """Erase a collection and everyone in it, or one --speaker. This cannot be undone."""
-    from sayso.accounts import collecting
+    from sayso.accounts.enrolment import collecting
 
     with _open(store) as opened:
         collection = collecting.get(opened, name)
@@ -290,7 +292,8 @@ def _confirm(question: str) -> None:
 @store_app.command("status")
 def show_status(store: StoreUrl = None, model: ModelPath = None, far: Far = None) -> None:
     """Print where the store and its key file are, what it holds, and the error rates that it shows, as JSON."""
-    from sayso.accounts import cohort, upkeep
+    from sayso.accounts import upkeep
+    from sayso.accounts.attempts import cohort
     from sayso.verifier import load
 
     with _open(store) as opened:
@@ -313,7 +316,8 @@ def events(
     store: StoreUrl = None,
 ) -> None:
     """Print the audit log as JSON lines, oldest first."""
-    from sayso.accounts import audit, directory
+    from sayso.accounts import audit
+    from sayso.accounts.people import directory
 
     def seconds(moment: str | None) -> float | None:
         try:
@@ -369,7 +373,7 @@ def rebuild(
     from rich.console import Console
     from rich.progress import track
 
-    from sayso.accounts import voiceprints
+    from sayso.accounts.people import voiceprints
     from sayso.verifier import load
 
     verifier, console = load(model), Console(stderr=True)

@@ -11,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from sayso.accounts import open_store, real_speech
-from sayso.accounts.database import resolve
+from sayso.accounts import open_store
+from sayso.accounts.people import real_speech
+from sayso.accounts.storage.database import resolve
 from sayso.audio import Clip
 from sayso.checks import synthetic
 from sayso.checks.synthetic import Detector, Network

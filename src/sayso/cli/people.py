@@ -15,7 +15,7 @@ from sayso.cli.results import show
 from sayso.errors import SaysoError
 
 if TYPE_CHECKING:
-    from sayso.accounts.importing import Report
+    from sayso.accounts.enrolment.importing import Report
     from sayso.audio import Clip
     from sayso.lists import Take
 
@@ -77,9 +77,9 @@ def enrol(
 ) -> None:
     """Enrol a person from recordings of their voice, or everyone in a list."""
     from sayso import accounts
-    from sayso.accounts.enrolment import consent_to
-    from sayso.accounts.importing import enrol_all
-    from sayso.accounts.vetoes import load_model
+    from sayso.accounts.attempts.vetoes import load_model
+    from sayso.accounts.enrolment.enrolment import consent_to
+    from sayso.accounts.enrolment.importing import enrol_all
 
     if add and replace:
         raise SaysoError("give --add or --replace, not both")
@@ -188,8 +188,8 @@ def verify(
 ) -> None:
     """Check a recording against an enrolled person. Exits with 0 to accept, 1 to reject and 3 to retry."""
     from sayso import accounts
-    from sayso.accounts import profiles, voiceprints
-    from sayso.accounts.vetoes import load_model
+    from sayso.accounts.attempts.vetoes import load_model
+    from sayso.accounts.people import profiles, voiceprints
     from sayso.audio import Clip
 
     verifier = load_model(model)
@@ -225,7 +225,7 @@ def identify(
 ) -> None:
     """Find who is speaking among the enrolled. Exits with 0 for a match, 1 for nobody and 3 to retry."""
     from sayso import accounts
-    from sayso.accounts.vetoes import load_model
+    from sayso.accounts.attempts.vetoes import load_model
     from sayso.audio import Clip
 
     clip = Clip(audio, channel=channel, format=format)

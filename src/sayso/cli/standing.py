@@ -24,7 +24,8 @@ def vouch(
 def additions(name: Name, store: StoreUrl = None) -> None:
     """Print the id, time, actor and model of each attempt that a voiceprint has learnt from."""
     from sayso import accounts
-    from sayso.accounts import additions, audit, profiles
+    from sayso.accounts import audit
+    from sayso.accounts.people import additions, profiles
 
     with accounts.open_store(store, create=False) as opened:
         for each in additions.of(opened, profiles.get(opened, name)):
@@ -49,7 +50,7 @@ def withdraw(
 def opt_out(name: Name, store: StoreUrl = None) -> None:
     """Erase a person's voice, if any is held, and refuse to enrol them again."""
     from sayso import accounts
-    from sayso.accounts import consent
+    from sayso.accounts.people import consent
 
     with accounts.open_store(store) as opened:
         typer.echo(f"{consent.opt_out(opened, name).name} has opted out.")
@@ -62,8 +63,8 @@ def opt_in(
 ) -> None:
     """End an opt-out, so that the person can enrol."""
     from sayso import accounts
-    from sayso.accounts.consent import opt_in
-    from sayso.accounts.enrolment import consent_to
+    from sayso.accounts.enrolment.enrolment import consent_to
+    from sayso.accounts.people.consent import opt_in
 
     with accounts.open_store(store, create=False) as opened:
         typer.echo(f"{opt_in(opened, name, consent_to(opened, consent)).name} can enrol again.")

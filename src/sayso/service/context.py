@@ -11,10 +11,12 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator
 from starlette.requests import ClientDisconnect
 
-from sayso.accounts import Store, access, outcomes
-from sayso.accounts.access import Action, Caller, Token
-from sayso.accounts.agreement import TakeRefused
+from sayso.accounts import Store
+from sayso.accounts.attempts import outcomes
+from sayso.accounts.enrolment.agreement import TakeRefused
 from sayso.accounts.errors import Forbidden, Invalid, TooSoon, Unauthenticated
+from sayso.accounts.people import access
+from sayso.accounts.people.access import Action, Caller, Token
 from sayso.audio import Clip
 from sayso.errors import UnusableAudio
 from sayso.service import problems, shapes

@@ -13,9 +13,10 @@ from fastapi.security.utils import get_authorization_scheme_param
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from sayso.accounts import Store, access
-from sayso.accounts.access import Caller
+from sayso.accounts import Store
 from sayso.accounts.errors import Unauthenticated
+from sayso.accounts.people import access
+from sayso.accounts.people.access import Caller
 from sayso.service import problems
 from sayso.service.monitoring import Metrics, log
 from sayso.service.problems import Refusal

@@ -17,8 +17,9 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
-from sayso.accounts import Store, access, open_store
-from sayso.accounts.vetoes import load_model
+from sayso.accounts import Store, open_store
+from sayso.accounts.attempts.vetoes import load_model
+from sayso.accounts.people import access
 from sayso.errors import SaysoError
 from sayso.files import require_writable, whole
 from sayso.service import monitoring, settings

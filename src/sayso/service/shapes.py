@@ -7,9 +7,9 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl
 
 from sayso.accounts import audit
-from sayso.accounts.access import Action, Scope
 from sayso.accounts.names import MAX_CONSENT, MAX_NAME, MAX_PHRASE
-from sayso.accounts.profiles import State
+from sayso.accounts.people.access import Action, Scope
+from sayso.accounts.people.profiles import State
 from sayso.systems.panel import Condition
 from sayso.verifier import MOST_WORDS
 

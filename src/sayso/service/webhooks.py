@@ -14,8 +14,10 @@ from urllib import request
 import anyio.to_thread
 from pydantic import BaseModel, Field, HttpUrl, ValidationInfo, field_validator
 
-from sayso.accounts import Store, audit, directory, outbox
-from sayso.accounts.outbox import Message
+from sayso.accounts import Store, audit
+from sayso.accounts.people import directory
+from sayso.accounts.storage import outbox
+from sayso.accounts.storage.outbox import Message
 from sayso.service.monitoring import Metrics, log, log_failure
 
 _HOUR = 3600

@@ -9,10 +9,11 @@ from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from sayso.accounts import profiles, schema
 from sayso.accounts.attempts import replay
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.frontend.fingerprint import FRAME_SECONDS, Fingerprint
 
 # Enrolment takes; the sound that an accept was given on; the rest of an accepted call; and whatever was rejected.

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sayso.accounts import cohort, profiles, voiceprints
-from sayso.accounts.attempts import heard, rejections
+from sayso.accounts.attempts import cohort, heard, rejections
 from sayso.accounts.attempts.replay import Reuse
 from sayso.accounts.errors import StoreError
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, voiceprints
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage.store import Store
 from sayso.decision.sequential import Heights
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.recording import Recording

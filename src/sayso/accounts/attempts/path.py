@@ -9,13 +9,13 @@ from dataclasses import dataclass, fields, replace
 
 from sqlalchemy import Connection
 
-from sayso.accounts import outcomes, profiles, voiceprints
-from sayso.accounts.attempts import heard, record, rejections
+from sayso.accounts.attempts import heard, outcomes, record, rejections
 from sayso.accounts.attempts.judging import Trial
 from sayso.accounts.attempts.replay import replayed
 from sayso.accounts.errors import NotFound
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, voiceprints
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage.store import Store
 from sayso.decision import sequential
 from sayso.results import Result
 from sayso.verifier import Model, adaptation

@@ -6,8 +6,8 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from sayso.accounts import outbox
-from sayso.accounts.store import Store
+from sayso.accounts.storage import outbox
+from sayso.accounts.storage.store import Store
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.results import Decision, Result
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Connection, select
 
 from sayso import formats
-from sayso.accounts import schema
 from sayso.accounts.errors import NotFound
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import additions, voiceprints
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.decision.sequential import Heights
 from sayso.voiceprint import EnrolledTake
 
@@ -79,9 +80,10 @@ def use(store: Store, connection: Connection, profile: Profile, attempt: str) ->
         raise _unknown(profile, attempt)
 
 
-def disown(connection: Connection, profile: Profile, call_id: str) -> None:
-    """Make it impossible to vouch for any attempt of this call."""
+def disown_call(store: Store, connection: Connection, profile: Profile, call_id: str) -> None:
+    """Keep the voice on a call out of a held profile, even if someone has vouched for it already."""
     connection.execute(_table.update().filter_by(profile_id=profile.id, call_id=call_id), {"voice": None})
+    voiceprints.withdraw_additions(store, connection, profile, additions.where(connection, profile, call_id=call_id))
 
 
 def drop_old(store: Store, connection: Connection) -> None:

@@ -6,16 +6,17 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, func, select
 
-from sayso.accounts import identification, profiles, schema
-from sayso.accounts.access import Caller
-from sayso.accounts.attempts import path
+from sayso.accounts.attempts import identification, path
 from sayso.accounts.calls import records
 from sayso.accounts.calls.state import CLOSED, Action, Call, Review, State
-from sayso.accounts.database import take_turns
 from sayso.accounts.errors import AccountError, Conflict, Invalid, NotFound, TooSoon
 from sayso.accounts.names import checked_name
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles
+from sayso.accounts.people.access import Caller
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.database import take_turns
+from sayso.accounts.storage.store import Store
 
 SECRET_SECONDS = 120
 

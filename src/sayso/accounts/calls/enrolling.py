@@ -4,15 +4,16 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sayso.accounts import enrolment, profiles, staff
-from sayso.accounts.agreement import TakeRefused
 from sayso.accounts.attempts.record import WATCHLIST_MATCH
+from sayso.accounts.attempts.vetoes import synthetic_score
 from sayso.accounts.calls.state import BREAKS, Call, Outcome
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.enrolment.agreement import TakeRefused
 from sayso.accounts.errors import Conflict
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
-from sayso.accounts.takes import WIDE_RATE
-from sayso.accounts.vetoes import synthetic_score
+from sayso.accounts.people import profiles, staff
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.people.takes import WIDE_RATE
+from sayso.accounts.storage.store import Store
 from sayso.audio import Audio
 from sayso.diarisation.live import Turn
 from sayso.errors import UnusableAudio

@@ -4,14 +4,15 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from sayso.accounts import profiles, vouching
+from sayso.accounts.attempts import rejections
 from sayso.accounts.calls import records
 from sayso.accounts.calls.enrolling import Enrolling
 from sayso.accounts.calls.screening import Screening
 from sayso.accounts.calls.state import BREAKS, ON_HOLD, Call, Outcome
 from sayso.accounts.calls.verifying import Verifying
 from sayso.accounts.errors import AccountError
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles
+from sayso.accounts.storage.store import Store
 from sayso.recording import Recording
 from sayso.verifier import Model
 from sayso.verifier.stream import LISTENING, Speech
@@ -105,5 +106,5 @@ class Listener:
         with self._store.database.writing() as connection:
             if newly_matched and self.call.profile_id:
                 profile = profiles.hold(self._store, connection, self.call.profile_id)
-                vouching.disown_call(self._store, connection, profile, self.call.id)
+                rejections.disown_call(self._store, connection, profile, self.call.id)
             self.call = records.report(self._store, connection, self.call)

@@ -7,13 +7,13 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from sayso.accounts import directory
 from sayso.accounts.calls import control, records
 from sayso.accounts.calls.listening import Listener
 from sayso.accounts.calls.sound import Sound
 from sayso.accounts.calls.state import HUNG_UP, Call
 from sayso.accounts.errors import AccountError, Conflict
-from sayso.accounts.store import Store
+from sayso.accounts.people import directory
+from sayso.accounts.storage.store import Store
 from sayso.audio.frames import Coding
 from sayso.errors import AudioError
 from sayso.recording import Recording

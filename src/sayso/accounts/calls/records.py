@@ -9,13 +9,14 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from sayso.accounts import profiles, schema
 from sayso.accounts.attempts import heard, record
 from sayso.accounts.calls.state import BREAKS, Outcome
 from sayso.accounts.calls.state import Call as Call
 from sayso.accounts.errors import AccountError, Conflict, NotFound, Unauthenticated
+from sayso.accounts.people import profiles
 from sayso.accounts.policy import DAY
-from sayso.accounts.store import Store
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.diarisation.live import VOICE_CHANGED
 
 LOST_SECONDS = 10  # With no word from its worker.

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from sayso.accounts import identification, staff
+from sayso.accounts.attempts import identification
+from sayso.accounts.attempts.vetoes import highest
 from sayso.accounts.errors import NotFound
-from sayso.accounts.store import Store
-from sayso.accounts.vetoes import highest
+from sayso.accounts.people import staff
+from sayso.accounts.storage.store import Store
 from sayso.diarisation.live import Follower
 from sayso.recording import Recording
 from sayso.verifier import Model

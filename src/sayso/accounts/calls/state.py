@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from sayso.accounts.attempts.record import Summary
+from sayso.accounts.attempts.vetoes import highest
 from sayso.accounts.errors import AccountError
-from sayso.accounts.vetoes import highest
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.decision.verdicts import UNSURE
 from sayso.results import Decision, Result

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sayso.accounts import profiles, staff, voiceprints
 from sayso.accounts.attempts import heard, judging, path
+from sayso.accounts.attempts.vetoes import noting_scores
 from sayso.accounts.calls.state import BREAKS, Call, Outcome
 from sayso.accounts.calls.tightening import Tightening
 from sayso.accounts.errors import AccountError
-from sayso.accounts.store import Store
-from sayso.accounts.vetoes import noting_scores
+from sayso.accounts.people import profiles, staff, voiceprints
+from sayso.accounts.storage.store import Store
 from sayso.frontend.fingerprint import fingerprint
 from sayso.recording import Recording
 from sayso.results import Result

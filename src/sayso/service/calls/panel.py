@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends
 from pydantic import Field
 
-from sayso.accounts.calls import control, panel
-from sayso.accounts.calls.panel import Panel, Step
+from sayso.accounts import panel
+from sayso.accounts.calls import control
+from sayso.accounts.panel import Panel, Step
 from sayso.service.calls import shapes
 from sayso.service.calls.switchboard import LATELY_SECONDS
 from sayso.service.context import AnyKey, Anyone, Id

@@ -9,9 +9,9 @@ import anyio.to_thread
 from fastapi import APIRouter, FastAPI, Query, WebSocket
 from fastapi.responses import StreamingResponse
 
-from sayso.accounts import access, profiles
 from sayso.accounts.calls import control
 from sayso.accounts.errors import NotFound, StoreError, Unauthenticated
+from sayso.accounts.people import access, profiles
 from sayso.service import problems
 from sayso.service.calls import lines, shapes
 from sayso.service.calls.switchboard import LATELY_SECONDS, TICK_SECONDS, Switchboard

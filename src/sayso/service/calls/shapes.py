@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from sayso.accounts import profiles
 from sayso.accounts.calls import state
 from sayso.accounts.calls.state import Action, Review, State
 from sayso.accounts.errors import NotFound
+from sayso.accounts.people import profiles
 from sayso.service import context
 from sayso.service.shapes import CodeText, Decision, Far, Given, NameText, Paging, Period, Score
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 
-from sayso.accounts import access, outcomes, profiles
+from sayso.accounts.attempts import outcomes
+from sayso.accounts.people import access, profiles
 from sayso.service import origins, shapes
 from sayso.service.context import Admin, AnyKey, Id
 from sayso.service.routes import answers

@@ -6,8 +6,8 @@ from typing import Any
 from fastapi.responses import StreamingResponse
 
 from sayso.accounts import exports
-from sayso.accounts.access import Token
-from sayso.accounts.profiles import Profile
+from sayso.accounts.people.access import Token
+from sayso.accounts.people.profiles import Profile
 from sayso.service import shapes
 
 ZIP: dict[str, Any] = {"response_class": StreamingResponse, "responses": {200: {"content": {"application/zip": {}}}}}

@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from sayso.accounts import Store, collecting, exports
+from sayso.accounts import Store, exports
+from sayso.accounts.enrolment import collecting
 from sayso.service import shapes
 from sayso.service.context import Admin, Id, Name
 from sayso.service.routes import answers

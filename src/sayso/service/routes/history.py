@@ -8,8 +8,9 @@ from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from sayso.accounts import Store, audit, directory, profiles
+from sayso.accounts import Store, audit
 from sayso.accounts.errors import Invalid
+from sayso.accounts.people import directory, profiles
 from sayso.service import shapes
 from sayso.service.context import Auditor
 

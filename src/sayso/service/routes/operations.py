@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import BaseModel, Field
 
-from sayso.accounts import cohort
+from sayso.accounts.attempts import cohort
 from sayso.decision.cohort import MeasuredRate
 from sayso.service import shapes
 from sayso.service.context import AnyKey, Monitor

@@ -5,8 +5,11 @@ from datetime import datetime
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from sayso.accounts import additions, attempts, consent, enrolment, profiles, vouching
-from sayso.accounts.profiles import Profile
+from sayso.accounts import vouching
+from sayso.accounts.attempts import rejections
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.people import additions, consent, profiles
+from sayso.accounts.people.profiles import Profile
 from sayso.audio import Clip
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, ID, Admin, Channel, Enroller, Format, Id, Name, Voucher
@@ -41,7 +44,7 @@ class Addition(BaseModel):
 @router.get("/profiles/{name}/attempts", tags=["Vouching"])
 def list_attempts(call: Voucher, name: Name) -> list[Attempt]:
     """List the recent rejections that can be vouched for, oldest first. Scope: `vouch`."""
-    return [Attempt(**vars(each)) for each in attempts.vouchable(call.store, profiles.get(call.store, name))]
+    return [Attempt(**vars(each)) for each in rejections.vouchable(call.store, profiles.get(call.store, name))]
 
 
 @router.post("/profiles/{name}/additions", tags=["Vouching"], status_code=201)

@@ -5,9 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
-from sayso.accounts import directory, enrolment, exports, profiles
+from sayso.accounts import exports
+from sayso.accounts.enrolment import enrolment
 from sayso.accounts.names import MAX_NAME
-from sayso.accounts.profiles import State
+from sayso.accounts.people import directory, profiles
+from sayso.accounts.people.profiles import State
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, Admin, After, Anyone, Channel, Enroller, Format, Limit, Name
 from sayso.service.routes import answers

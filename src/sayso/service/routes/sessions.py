@@ -4,10 +4,13 @@ from typing import Any
 
 from fastapi import APIRouter, Request
 
-from sayso.accounts import AccountError, Store, collecting, enrolment, exports, outcomes, profiles
-from sayso.accounts.access import Token
+from sayso.accounts import AccountError, Store, exports
+from sayso.accounts.attempts import outcomes
+from sayso.accounts.enrolment import collecting, enrolment
 from sayso.accounts.errors import Forbidden, TooSoon
-from sayso.accounts.profiles import Profile
+from sayso.accounts.people import profiles
+from sayso.accounts.people.access import Token
+from sayso.accounts.people.profiles import Profile
 from sayso.audio import Clip
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, Anyone, AnyToken, Channel, Format

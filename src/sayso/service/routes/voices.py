@@ -5,7 +5,7 @@ from typing import Annotated
 import anyio.to_thread
 from fastapi import APIRouter, Query
 
-from sayso.accounts import identification, logins, prompts
+from sayso.accounts.attempts import identification, logins, prompts
 from sayso.audio import Clip
 from sayso.service import shapes
 from sayso.service.context import AUDIO_BODY, ID, Admin, After, Anyone, Channel, Far, Format, Identifier, Limit, Name

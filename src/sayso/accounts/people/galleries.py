@@ -11,12 +11,13 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, select
 
-from sayso.accounts import changes, profiles, schema, voiceprints
 from sayso.accounts.errors import AccountError
-from sayso.accounts.keyring import Cipher
+from sayso.accounts.people import profiles, voiceprints
+from sayso.accounts.people.profiles import Profile
 from sayso.accounts.policy import DAY
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage.keyring import Cipher
+from sayso.accounts.storage.store import Store
 from sayso.verifier import Model
 from sayso.verifier.gallery import Gallery, sketch
 

@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from sayso.accounts.schema import VERSION_TABLE
+from sayso.accounts.storage.schema import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -8,12 +8,12 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from sayso import lists
-from sayso.accounts import profiles, takes
-from sayso.accounts.enrolment import Existing, enrol
+from sayso.accounts.enrolment.enrolment import Existing, enrol
 from sayso.accounts.errors import AccountError
 from sayso.accounts.names import MAX_PHRASE
-from sayso.accounts.profiles import Consent
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, takes
+from sayso.accounts.people.profiles import Consent
+from sayso.accounts.storage.store import Store
 from sayso.audio.sources import name_of
 from sayso.diarisation.member import mixed_voices, recurring_voices
 from sayso.diarisation.samples import Sample

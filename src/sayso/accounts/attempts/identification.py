@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, func, select
 
-from sayso.accounts import changes, cohort, galleries, profiles, schema, takes, voiceprints
-from sayso.accounts.attempts import path, record
+from sayso.accounts.attempts import cohort, path, record
 from sayso.accounts.errors import AccountError, NotFound
 from sayso.accounts.names import checked_name
-from sayso.accounts.profiles import Profile, State
-from sayso.accounts.store import Store
+from sayso.accounts.people import galleries, profiles, takes, voiceprints
+from sayso.accounts.people.profiles import Profile, State
+from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage.store import Store
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.diarisation.recurrence import less_known
 from sayso.recording import Recording, Sound

@@ -14,8 +14,8 @@ import sqlalchemy
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, exc
 
-from sayso.accounts import schema, scrubbing
 from sayso.accounts.errors import StoreError
+from sayso.accounts.storage import schema, scrubbing
 
 _PATIENCE_SECONDS = 15
 _MIGRATION_LOCK = 0x5A750
@@ -134,7 +134,7 @@ class Database:
                 if tables and schema.VERSION_TABLE not in tables:
                     raise StoreError(f"{self.name} is another program's database, not a store")
                 _use_write_ahead_log(connection)
-        from sayso.accounts import migrations
+        from sayso.accounts.storage import migrations
 
         with self.writing() as connection:
             take_turns(connection, _MIGRATION_LOCK)

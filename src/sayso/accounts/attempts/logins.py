@@ -1,10 +1,10 @@
 """Verifying a claim from one recording: the model's decision, guarded against replays and guessing."""
 
-from sayso.accounts import profiles, prompts, takes
-from sayso.accounts.attempts import judging, path
+from sayso.accounts.attempts import judging, path, prompts
 from sayso.accounts.attempts.path import Login
 from sayso.accounts.errors import Invalid
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, takes
+from sayso.accounts.storage.store import Store
 from sayso.audio import Source
 from sayso.decision import sequential
 from sayso.verifier import Model

@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from sayso.accounts import schema
 from sayso.accounts.policy import DAY
-from sayso.accounts.store import Store
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 
 _OVERDUE_SECONDS = 4 * DAY  # After which a message is dropped, since nobody is sending them.
 

@@ -2,8 +2,8 @@
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from sayso.accounts import schema
-from sayso.accounts.database import take_turns
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.database import take_turns
 
 _table = schema.changes
 _LOCK = 0x5A751

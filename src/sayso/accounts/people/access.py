@@ -11,11 +11,12 @@ from typing import Any, Literal, get_args
 
 from sqlalchemy import Connection, Row, bindparam, or_, select
 
-from sayso.accounts import erasures, profiles, schema
 from sayso.accounts.errors import Forbidden, Invalid, NotFound, Unauthenticated
 from sayso.accounts.names import checked_name
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import ROOT, Store
+from sayso.accounts.people import profiles
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import erasures, schema
+from sayso.accounts.storage.store import ROOT, Store
 
 Scope = Literal["verify", "enrol", "identify", "scores", "vouch", "calls", "audit", "metrics", "admin"]
 Action = Literal["verify", "enrol", "invite", "contribute", "call"]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from sayso.accounts.errors import StoreError
-from sayso.accounts.keyring import Keyring
+from sayso.accounts.storage.keyring import Keyring
 
 Kind = Literal["delete", "opt_out", "reset", "withdraw", "revoke_key"]
 

@@ -13,11 +13,11 @@ from weakref import WeakKeyDictionary
 
 from sqlalchemy import Connection, exc, select
 
-from sayso.accounts import schema
-from sayso.accounts.database import Database, resolve
 from sayso.accounts.errors import Conflict, Locked, TooSoon
-from sayso.accounts.keyring import KEY_BYTES, Cipher, Keyring
 from sayso.accounts.policy import Policy
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.database import Database, resolve
+from sayso.accounts.storage.keyring import KEY_BYTES, Cipher, Keyring
 from sayso.errors import CheckError
 
 ROOT = "root"  # The id of the store's own data key.

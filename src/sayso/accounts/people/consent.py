@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from sayso.accounts import profiles, schema
 from sayso.accounts.errors import Conflict
 from sayso.accounts.names import checked_name
-from sayso.accounts.profiles import Consent, Details, Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles
+from sayso.accounts.people.profiles import Consent, Details, Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.runtime.erasure import empty_caches
 
 

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, bindparam, exc, select
 
-from sayso.accounts import changes, erasures, schema
 from sayso.accounts.errors import Conflict, Locked, NotFound, TooSoon
-from sayso.accounts.keyring import KEY_BYTES, Cipher
 from sayso.accounts.names import checked_name
 from sayso.accounts.policy import DAY
-from sayso.accounts.store import Store
+from sayso.accounts.storage import changes, erasures, schema
+from sayso.accounts.storage.keyring import KEY_BYTES, Cipher
+from sayso.accounts.storage.store import Store
 from sayso.runtime.erasure import empty_caches
 from sayso.systems.panel import Condition
 

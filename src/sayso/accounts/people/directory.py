@@ -4,10 +4,11 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from sayso.accounts import access, profiles, schema
 from sayso.accounts.audit import Event
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import access, profiles
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 
 # The accents of Latin, Greek and Cyrillic letters. Other scripts' marks are vowels or the like, and stay.
 _WITHOUT_ACCENTS = dict.fromkeys(range(0x300, 0x370), "") | {

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, select
 
-from sayso.accounts import access, profiles, schema
-from sayso.accounts.access import Caller, Token
 from sayso.accounts.errors import AccountError, Conflict, NotFound, Unauthenticated
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import access, profiles
+from sayso.accounts.people.access import Caller, Token
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.results import Result
 
 GRACE_SECONDS = 120  # Past a token's end, so that a login in its last second can still be redeemed.

@@ -7,9 +7,10 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from sayso.accounts import changes, profiles, schema, voiceprints
 from sayso.accounts.errors import AccountError
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, voiceprints
+from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage.store import Store
 from sayso.verifier import Model
 
 _STAFF = select(schema.profiles.c.id, schema.profiles.c.revision).where(schema.profiles.c.staff, voiceprints.ENROLLED)

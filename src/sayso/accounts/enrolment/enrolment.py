@@ -12,16 +12,17 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from sayso.accounts import audit, identification, profiles, takes, voiceprints
-from sayso.accounts.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes
-from sayso.accounts.attempts import heard
+from sayso.accounts import audit
+from sayso.accounts.attempts import heard, identification
+from sayso.accounts.enrolment.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes
+from sayso.accounts.enrolment.phrases import checked_new_phrase
 from sayso.accounts.errors import Conflict, Invalid
 from sayso.accounts.names import checked_consent, checked_name, checked_phrase
-from sayso.accounts.phrases import checked_new_phrase
-from sayso.accounts.profiles import Consent, Details, Profile
-from sayso.accounts.staff import leaving_out
-from sayso.accounts.store import Store
-from sayso.accounts.takes import Take
+from sayso.accounts.people import profiles, takes, voiceprints
+from sayso.accounts.people.profiles import Consent, Details, Profile
+from sayso.accounts.people.staff import leaving_out
+from sayso.accounts.people.takes import Take
+from sayso.accounts.storage.store import Store
 from sayso.audio import Source
 from sayso.diarisation.member import Agents
 from sayso.errors import AudioError, TextError

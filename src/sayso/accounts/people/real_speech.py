@@ -6,8 +6,9 @@ from itertools import chain, islice
 
 from sqlalchemy import true
 
-from sayso.accounts import audit, profiles, takes
-from sayso.accounts.store import Store
+from sayso.accounts import audit
+from sayso.accounts.people import profiles, takes
+from sayso.accounts.storage.store import Store
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.recording import Recording
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from sayso.accounts import profiles, schema, voiceprints
 from sayso.accounts.errors import Conflict, TooSoon
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, voiceprints
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.verifier import Model
 
 _table = schema.prompts

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select
 
 from sayso import formats
-from sayso.accounts import schema
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.verifier import Model, adaptation
 from sayso.voiceprint import EnrolledTake
 

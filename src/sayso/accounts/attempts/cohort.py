@@ -8,9 +8,11 @@ from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
-from sayso.accounts import audit, changes, profiles, schema, staff, voiceprints
+from sayso.accounts import audit
 from sayso.accounts.errors import AccountError
-from sayso.accounts.store import Store
+from sayso.accounts.people import profiles, staff, voiceprints
+from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage.store import Store
 from sayso.decision.cohort import MeasuredRate
 from sayso.decision.policy import FEWEST_IN_COHORT, MOST_IN_COHORT
 from sayso.systems.panel import Mode

@@ -5,11 +5,13 @@ from contextlib import suppress
 
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, exists, func, select
 
-from sayso.accounts import additions, changes, profiles, schema, takes
 from sayso.accounts.errors import AccountError, Conflict
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
-from sayso.accounts.takes import Take
+from sayso.accounts.people import additions, profiles, takes
+from sayso.accounts.people.additions import Addition
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.people.takes import Take
+from sayso.accounts.storage import changes, erasures, schema
+from sayso.accounts.storage.store import Store
 from sayso.errors import AudioError, TextError, UnusableAudio
 from sayso.verifier import Model, adaptation
 from sayso.verifier.gallery import sketch
@@ -58,6 +60,20 @@ def drop(connection: Connection, profile: Profile, models: Sequence[str] | None 
         theirs = table.delete().where(table.c.profile_id == profile.id)
         connection.execute(theirs if models is None else theirs.where(table.c.model.in_(models)))
     changes.note(connection, profile.id)
+
+
+def withdraw_additions(store: Store, connection: Connection, profile: Profile, withdrawn: Sequence[Addition]) -> None:
+    """Take additions out of a held profile, whose voiceprint is rebuilt when it is next needed.
+
+    Any accept so far may have rested on them, so those are withdrawn too.
+    """
+    for addition in withdrawn:
+        additions.remove(connection, addition.id)
+        drop(connection, profile)
+        erasures.note(store.keyring, "withdraw", addition.id)
+        store.record(connection, "withdraw", profile.id, addition.id)
+    if withdrawn:
+        profiles.update(connection, profile, revision=profile.revision + 1, generation=profile.generation + 1)
 
 
 def get(store: Store, model: Model, profile: Profile) -> Voiceprint:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import ColumnElement, Connection, select
 
 from sayso import storage
-from sayso.accounts import schema
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.audio import Audio, Source, load, rereadable
 from sayso.frontend.cepstra import BandName
 from sayso.recording import Recording, Sound

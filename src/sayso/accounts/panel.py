@@ -6,15 +6,18 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
-from sayso.accounts import access, additions, consent, enrolment, profiles, schema, vouching
-from sayso.accounts.access import Caller, Token
+from sayso.accounts import vouching
 from sayso.accounts.attempts import rejections
 from sayso.accounts.calls import control, records
 from sayso.accounts.calls.state import Call
+from sayso.accounts.enrolment import enrolment
 from sayso.accounts.errors import AccountError, Conflict, Forbidden, Invalid
 from sayso.accounts.names import checked_consent, checked_name
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
+from sayso.accounts.people import access, additions, consent, profiles
+from sayso.accounts.people.access import Caller, Token
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.verifier import Model
 
 Step = Literal["retry", "enrol", "vouch"]

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from sayso.accounts import takes
 from sayso.accounts.attempts.replay import reuse
+from sayso.accounts.attempts.vetoes import synthetic_score
 from sayso.accounts.errors import AccountError, Conflict
-from sayso.accounts.profiles import Profile
-from sayso.accounts.store import Store
-from sayso.accounts.takes import Take
-from sayso.accounts.vetoes import synthetic_score
+from sayso.accounts.people import takes
+from sayso.accounts.people.profiles import Profile
+from sayso.accounts.people.takes import Take
+from sayso.accounts.storage.store import Store
 from sayso.diarisation.member import Agents
 from sayso.errors import UnusableAudio
 from sayso.frontend.fingerprint import Fingerprint, fingerprint

@@ -11,17 +11,19 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, exc, func, select
 
-from sayso.accounts import access, enrolment, profiles, schema, takes, voiceprints
-from sayso.accounts.access import Token
-from sayso.accounts.agreement import TakeRefused, check_takes
-from sayso.accounts.directory import folded
+from sayso.accounts.enrolment import enrolment
+from sayso.accounts.enrolment.agreement import TakeRefused, check_takes
+from sayso.accounts.enrolment.phrases import checked_new_phrase
 from sayso.accounts.errors import Conflict, Invalid, NotFound
 from sayso.accounts.names import checked_consent, checked_name
-from sayso.accounts.phrases import checked_new_phrase
+from sayso.accounts.people import access, profiles, takes, voiceprints
+from sayso.accounts.people.access import Token
+from sayso.accounts.people.directory import folded
+from sayso.accounts.people.profiles import Details, Profile
+from sayso.accounts.people.takes import Take
 from sayso.accounts.policy import DAY
-from sayso.accounts.profiles import Details, Profile
-from sayso.accounts.store import Store
-from sayso.accounts.takes import Take
+from sayso.accounts.storage import schema
+from sayso.accounts.storage.store import Store
 from sayso.audio import Source
 from sayso.jobs.agreement import FEWEST_EXAMPLES, MOST_EXAMPLES, MOST_TAKES, SharedPhrase
 from sayso.results import CLEARLY_NOT, advice_for

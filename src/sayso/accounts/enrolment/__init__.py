@@ -1,0 +1,1 @@
+"""Making a voiceprint for a person: take by take, from a list of files, or through a shared link."""

@@ -1,0 +1,1 @@
+"""What the store keeps about each person and application: profiles, consent, takes, voiceprints and API keys."""

@@ -1,0 +1,1 @@
+"""The database and its keys: tables, transactions, encryption and migrations. It knows nothing of voices."""
