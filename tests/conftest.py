@@ -1,3 +1,4 @@
+import csv
 import io
 import os
 import subprocess
@@ -10,6 +11,7 @@ from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
 SHARED = Path(__file__).parents[2] / "shared"
+SLOW_FIXTURES = {"browser", "command", "serve", "shared"}
 
 
 def pytest_configure():
@@ -19,6 +21,22 @@ def pytest_configure():
     """
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     threadpool_limits(1)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    """Give each worker whole files, so that a file's models are trained once, and hand out the slow files first.
+
+    The tests of the real network count as one file, so that no worker waits while another fits it.
+    """
+    yield
+    if not hasattr(config, "workerinput"):
+        return
+    slow = {item.path for item in items if SLOW_FIXTURES.intersection(item.fixturenames)}
+    items.sort(key=lambda item: ("real_network" not in item.fixturenames, item.path not in slow))
+    for item in items:
+        group = "real_network" if "real_network" in item.fixturenames else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 def shared_by_workers(tmp_path_factory):
@@ -61,6 +79,29 @@ def speech(shared, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def other_words(shared, speech, tmp_path_factory):
+    """For each speaker in `ar-global`'s dev-small.csv, three recordings of other words over the same line.
+
+    They are the first of `ar-prompted`. That set takes most of a minute to render, so it is given only these clips.
+    """
+    from sayso.lists import read_development
+
+    speakers = {each.speaker for each in read_development(speech("ar-global") / "dev-small.csv")}
+    folder = tmp_path_factory.mktemp("other_words")
+    (folder / "clips").mkdir()
+    for part in ("clips/arabic", "noises", "rooms"):
+        (folder / part).symlink_to(shared / "speech" / part)
+    with (shared / "speech/clips/arabic.csv").open() as every, (folder / "clips/arabic.csv").open("w") as first:
+        clips = csv.DictReader(every)
+        table = csv.DictWriter(first, clips.fieldnames)
+        table.writeheader()
+        table.writerows(clip for clip in clips if f"arabic-{clip['speaker']}" in speakers and clip["take"] == "0")
+    subprocess.run([sys.executable, shared / "speech/render.py", folder, "ar-prompted", "--source", folder], check=True)
+    recordings = read_development(folder / "ar-prompted/dev-small.csv")
+    return {speaker: [each for each in recordings if each.speaker == speaker] for speaker in speakers}
+
+
+@pytest.fixture(scope="session")
 def cli():
     """Run `sayso` in a process of its own, as a user would."""
 
@@ -95,18 +136,22 @@ def bundled():
 
 
 @pytest.fixture(scope="session")
-def fitted(tmp_path_factory, command):
-    """The file that `pull` fitted. The variable may also name such a file, which saves the fit."""
-    import sayso.verifier
+def real_network():
+    """The path of a real speaker network, or of a model that `pull` has fitted to one, which saves the fit."""
     from tests.accounts.fixtures import missing
 
-    network = os.environ.get("SAYSO_TEST_NETWORK") or missing("SAYSO_TEST_NETWORK names no speaker network")
-    folder = shared_by_workers(tmp_path_factory) / "pulled"
-    with pytest.MonkeyPatch.context() as patch, FileLock(folder.with_suffix(".lock")):
-        patch.setenv("XDG_DATA_HOME", str(folder))
-        if not sayso.verifier.pulled_path().exists():
-            done = command("pull", "--from", network)
-            assert done.returncode == 0, done.stderr
+    return os.environ.get("SAYSO_TEST_NETWORK") or missing("SAYSO_TEST_NETWORK names no speaker network")
+
+
+@pytest.fixture(scope="session")
+def fitted(real_network, tmp_path_factory, command):
+    """The file that `pull` fitted."""
+    import sayso.verifier
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("pulled")))
+        done = command("pull", "--from", real_network)
+        assert done.returncode == 0, done.stderr
         return sayso.verifier.pulled_path()
 
 

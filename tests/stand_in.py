@@ -4,8 +4,10 @@ It is a small perceptron on how the telephone band's energies spread and move, f
 real people. It really hears that difference, and says nothing about any other synthesiser.
 """
 
+import json
 import os
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import soxr
@@ -36,11 +38,13 @@ SENTENCES = (
 def _voice(name):
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
-    from piper import PiperVoice
+    from piper import PiperConfig, PiperVoice
 
     onnxruntime.set_seed(0)  # For the noise that Piper draws.
     file = f"en/{name.replace('-', '/')}/{name}.onnx"
-    return PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", file + ending) for ending in ("", ".json")))
+    weights, settings = (Path(hf_hub_download("rhasspy/piper-voices", file + ending)) for ending in ("", ".json"))
+    session = start_session(weights.read_bytes(), name)  # It has one thread. Piper's own would spin on every core.
+    return PiperVoice(session, PiperConfig.from_dict(json.loads(settings.read_bytes())))
 
 
 def say(voice, text):

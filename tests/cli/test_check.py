@@ -131,10 +131,9 @@ def test_a_strangers_session_under_a_known_name_is_doubted_in_a_list_of_any_size
     assert [each["path"] for each in check([later[1], *own, later[0]], "--json")["doubtful_labels"]] == [OTHER]
 
 
-def test_takes_of_other_words_are_found_even_if_their_speaker_says_nothing_else(listed, check, speech):
+def test_takes_of_other_words_are_found_even_if_their_speaker_says_nothing_else(listed, check, other_words):
     speaker = listed[0].speaker
-    others = [each for each in read_development(speech("ar-prompted") / "dev-small.csv") if each.speaker == speaker]
-    wrong = [replace(each, text=listed[0].text) for each in others[:3]]
+    wrong = [replace(each, text=listed[0].text) for each in other_words[speaker]]
     faulty = wrong + [each for each in listed if each.speaker != speaker]
     assert [each["path"] for each in check(faulty, "--json")["other_words"]] == [
         str(each.clip.source) for each in wrong

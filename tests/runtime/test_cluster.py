@@ -32,7 +32,8 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 @contextmanager
 def dask(folder, *arguments):
     folder.mkdir()
-    environment = {**os.environ, "SAYSO_CACHE": str(folder / "cache"), "PYTHONPATH": str(Path(__file__).parents[2])}
+    paths = os.pathsep.join([str(Path(__file__).parents[2]), *sys.path])
+    environment = {**os.environ, "SAYSO_CACHE": str(folder / "cache"), "PYTHONPATH": paths}
     environment["DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START"] = "False"  # As the manual says.
     with (folder / "log").open("w") as log:
         command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]

@@ -31,16 +31,14 @@ def test_another_voice_is_refused_under_a_known_name_and_the_same_one_is_not(sto
     assert [(each.takes, each.sessions) for each in collecting.speakers(store, collection)] == [(4, 2)]
 
 
-def test_a_first_take_of_other_words_than_the_colleagues_say_is_refused(store, bundled, speech):
+def test_a_first_take_of_other_words_than_the_colleagues_say_is_refused(store, bundled, speech, other_words):
     """The model has never heard these Arabic words."""
     firsts = read_development(speech("ar-global") / "dev-small.csv")[::3]
     _, join = inviting(store, firsts[0].text)
     for each in firsts[:6]:
         collecting.contribute(store, bundled, join(each.speaker), each.clip)
     late = firsts[6]
-    wrong = next(
-        each for each in read_development(speech("ar-prompted") / "dev-small.csv") if each.speaker == late.speaker
-    )
+    wrong = other_words[late.speaker][0]
     assert refusal(collecting.contribute, store, bundled, join(late.speaker), wrong.clip) == "wrong_words"
     collecting.contribute(store, bundled, join(late.speaker), late.clip)
     assert sum(name.endswith(".flac") for name, _ in exports.collection_files(store, "team")) == 7
