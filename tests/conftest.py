@@ -10,6 +10,8 @@ import pytest
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
+from tests.callers import talk  # noqa: F401
+
 SHARED = Path(__file__).parents[2] / "shared"
 SLOW_FIXTURES = {"browser", "command", "serve", "shared"}
 

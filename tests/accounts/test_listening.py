@@ -13,10 +13,9 @@ import soxr
 from sayso import SaysoError, accounts
 from sayso.accounts.calls import local, records
 from sayso.accounts.people import profiles
-from tests.callers import RATE, talk  # noqa: F401
-from tests.service.calling import backup, events, hold_george_as_a_fraudster, kind, location  # noqa: F401
+from tests.callers import RATE
+from tests.service.calls.calling import backup, events, hold_george_as_a_fraudster, kind, location  # noqa: F401
 
-# ruff: noqa: F811
 ROOT = Path(__file__).parents[2]
 
 

@@ -24,7 +24,7 @@ from sayso.training import pulling
 from sayso.verifier import pulled_path
 from tests.hub_server import serving
 from tests.samples import OTHER, PHRASE, SAME, TAKES, write_team
-from tests.systems.test_network import tiny
+from tests.systems.pretrained.test_network import tiny
 
 NETWORK = tiny(("x", "embedding"), weights=np.random.default_rng(0).standard_normal((80, 96), np.float32))
 

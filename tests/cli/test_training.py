@@ -10,7 +10,7 @@ import sayso
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner, Threads
 from tests.samples import OTHER, RATE, SAME, TAKES, samples_of, write_team
-from tests.systems.test_network import tiny
+from tests.systems.pretrained.test_network import tiny
 
 QUICK = '[systems.gmm_nap]\nkind = "gmm_nap"\n'
 

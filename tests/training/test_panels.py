@@ -7,7 +7,7 @@ import sayso
 from sayso.audio import load
 from sayso.training.recipe import read_recipe
 from tests.samples import OTHER, PHRASE, SAME, TAKES, write_team
-from tests.systems.test_network import tiny
+from tests.systems.pretrained.test_network import tiny
 
 pytestmark = pytest.mark.usefixtures("few_sessions")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.test_manual import blocks, commands, desk  # noqa: F401
+from tests.manual.test_manual import blocks, commands, desk  # noqa: F401
 
 PAGE = "docs/toolkit.md"
 

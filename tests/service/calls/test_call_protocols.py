@@ -18,11 +18,10 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from sayso import accounts
-from tests.callers import ENROLLED, RATE, talk  # noqa: F401
+from tests.callers import ENROLLED, RATE
 from tests.service.running import Server
 from tests.service.running import until as wait_for
 
-# ruff: noqa: F811
 STREAM = {"streamSid": "MZ" + "0" * 32}
 CALL = {"accountSid": "AC" + "0" * 32, "callSid": "CA" + "0" * 32}
 

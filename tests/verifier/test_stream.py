@@ -6,11 +6,9 @@ import pytest
 
 import sayso
 from sayso.verifier.stream import Stream
-from tests.callers import ENROLLED, RATE, talk  # noqa: F401
+from tests.callers import ENROLLED, RATE
 from tests.samples import OTHER_WORDS, PHRASE, SAME, TAKES, samples_of
 from tests.samples import RATE as WIDE
-
-# ruff: noqa: F811
 
 
 @pytest.fixture(scope="module")

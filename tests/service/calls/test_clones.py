@@ -14,24 +14,11 @@ from sayso.checks.synthetic import Detector, Network
 from sayso.jobs.detector import install
 from sayso.service.calls import switchboard
 from tests.accounts.fake import wav
-from tests.callers import RATE, talk  # noqa: F401
-from tests.service.calling import (  # noqa: F401
-    BOTH_STORES,
-    anyone_teaches,
-    backup,
-    bearer,
-    calling,
-    events,
-    hold_george_as_a_fraudster,
-    kind,
-    location,
-    played,
-    start,
-)
+from tests.callers import RATE
+from tests.service.calls.calling import calling, events, hold_george_as_a_fraudster, played
 from tests.service.running import until
 from tests.stand_in import network
 
-# ruff: noqa: F811
 THRESHOLD = 0.3
 NEWCOMER = {"name": "new", "consent": {"text": "Yes"}, "condition": "free"}
 

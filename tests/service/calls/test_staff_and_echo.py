@@ -8,21 +8,9 @@ from benchmarks.conversations import mono
 from sayso.accounts.people import profiles
 from sayso.audio import load
 from tests.accounts.fake import wav
-from tests.callers import ENROLLED, RATE, talk  # noqa: F401
-from tests.service.calling import (  # noqa: F401
-    BOTH_STORES,
-    api,
-    backup,
-    bearer,
-    calling,
-    events,
-    kind,
-    location,
-    played,
-    start,
-)
+from tests.callers import ENROLLED, RATE
+from tests.service.calls.calling import BOTH_STORES, bearer, calling, events, played
 
-# ruff: noqa: F811
 CONSENT = {"text": "Yes"}
 
 

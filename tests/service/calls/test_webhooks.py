@@ -14,25 +14,9 @@ from sayso.accounts.storage import outbox, schema
 from sayso.errors import SaysoError
 from sayso.service import settings, webhooks
 from tests.accounts.fake import wav
-from tests.callers import RATE, talk  # noqa: F401
-from tests.service.calling import (  # noqa: F401
-    BOTH_STORES,
-    anyone_teaches,
-    api,
-    backup,
-    bearer,
-    calling,
-    events,
-    hold_george_as_a_fraudster,
-    kind,
-    location,
-    played,
-    rows,
-    start,
-)
+from tests.service.calls.calling import BOTH_STORES, calling, hold_george_as_a_fraudster, played, rows
 from tests.service.running import until
 
-# ruff: noqa: F811
 NEW, OLD, WRONG = (f"whsec_{base64.b64encode(bytes([n] * 32)).decode()}" for n in range(3))
 
 

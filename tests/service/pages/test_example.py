@@ -10,10 +10,10 @@ import httpx2
 import numpy as np
 import pytest
 
-from tests.service.firefox import firefox
+from tests.service.pages.firefox import firefox
 from tests.service.running import Server, in_thread, listening
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.fixture(scope="module")

@@ -9,11 +9,10 @@ from sayso.accounts.calls.listening import Listener
 from sayso.accounts.calls.sound import Sound
 from sayso.accounts.people import profiles
 from sayso.audio.frames import Coding
-from tests.callers import RATE, talk  # noqa: F401
+from tests.callers import RATE
 from tests.service.browsing import NAME, embed
-from tests.service.calling import anyone_teaches, backup, hold_george_as_a_fraudster, kind, location  # noqa: F401
+from tests.service.calls.calling import hold_george_as_a_fraudster
 
-# ruff: noqa: F811
 CONSENT = "May we keep your voice, to recognise you when you call?"
 
 

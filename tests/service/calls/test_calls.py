@@ -15,23 +15,8 @@ from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
 from sayso.accounts.storage import schema
 from sayso.errors import SaysoError
-from tests.callers import ENROLLED, RATE, talk  # noqa: F401
-from tests.service.calling import (  # noqa: F401
-    BOTH_STORES,
-    api,
-    backup,
-    bearer,
-    calling,
-    events,
-    hold_george_as_a_fraudster,
-    kind,
-    location,
-    played,
-    rows,
-    start,
-)
-
-# ruff: noqa: F811
+from tests.callers import ENROLLED, RATE
+from tests.service.calls.calling import BOTH_STORES, bearer, calling, events, played, rows
 
 
 @BOTH_STORES

@@ -29,7 +29,7 @@ def kind(request):
     return getattr(request, "param", "sqlite")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def backup(tmp_path_factory, bundled, talk):
     folder = tmp_path_factory.mktemp("enrolled")
     with accounts.open_store(folder / "store", key_file=folder / "keys") as store:

@@ -19,7 +19,7 @@ from sayso.service.server import KEEP_ALIVE_SECONDS
 from tests.service.running import listening, until
 from tests.service.test_schema import DEMO, DEMO_PHRASE
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 IMAGE_PATHS = re.compile(r"/opt/|/var/lib/")
 # How this machine reaches its package index, which a real build would have by itself.
 INDEX = {name: value for name, value in os.environ.items() if re.search(r"^PIP_|INDEX|^SSL_|_PROXY$", name.upper())}

@@ -16,25 +16,9 @@ from sayso.accounts.people import access, additions, consent, profiles
 from sayso.audio import load
 from sayso.lists import read_enrolment
 from tests.accounts.fake import wav
-from tests.callers import RATE, talk  # noqa: F401
-from tests.service.calling import (  # noqa: F401
-    anyone_teaches,
-    api,
-    backup,
-    bearer,
-    calling,
-    events,
-    hold_george_as_a_fraudster,
-    kind,
-    location,
-    played,
-    rows,
-    start,
-)
+from tests.callers import RATE
+from tests.service.calls.calling import bearer, calling, events, hold_george_as_a_fraudster, played
 from tests.service.running import until
-
-# ruff: noqa: F811
-
 
 CONSENT = {"text": "Yes"}
 

@@ -20,7 +20,7 @@ import pytest
 import sayso
 from tests.samples import DEMO, OTHER, OTHER_WORDS, PHRASE, SAME, TAKES, write_team
 
-FORMATS = Path(__file__).parent / "formats"
+FORMATS = Path(__file__).parent
 
 every_release = pytest.mark.parametrize(
     "folder", sorted(each.parent for each in FORMATS.glob("*/results.json")), ids=lambda folder: folder.name

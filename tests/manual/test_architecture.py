@@ -12,7 +12,7 @@ from sayso import storage
 from sayso.training.recipe import read_recipe
 from tests.samples import OTHER, RATE, SAME, TAKES, samples_of, write_team
 
-MANUAL = (Path(__file__).parents[1] / "docs/architecture.md").read_text("utf-8")
+MANUAL = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
 IMPORTS = """
 from dataclasses import dataclass
 from typing import Literal

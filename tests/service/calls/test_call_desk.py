@@ -13,23 +13,9 @@ from sayso.accounts import upkeep
 from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
 from tests import samples
-from tests.callers import RATE, talk  # noqa: F401
-from tests.service.calling import (  # noqa: F401
-    BOTH_STORES,
-    anyone_teaches,
-    api,
-    backup,
-    bearer,
-    calling,
-    events,
-    hold_george_as_a_fraudster,
-    kind,
-    location,
-    played,
-    start,
-)
+from tests.callers import RATE
+from tests.service.calls.calling import BOTH_STORES, bearer, calling, events, hold_george_as_a_fraudster, played
 
-# ruff: noqa: F811
 EVERYTHING = {"agent": "sam", "allow": ["retry", "enrol", "vouch"], "consent": "May we keep your voice?"}
 
 

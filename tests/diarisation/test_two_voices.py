@@ -16,8 +16,8 @@ from sayso.jobs.scoring import judge_batch
 from sayso.verifier import adaptation
 from tests.accounts.fake import wav
 from tests.accounts.fixtures import key_file  # noqa: F401
-from tests.callers import ENROLLED, RATE, talk  # noqa: F401
-from tests.test_stream import course, play
+from tests.callers import ENROLLED, RATE
+from tests.verifier.test_stream import course, play
 
 # ruff: noqa: F811
 

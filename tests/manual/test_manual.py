@@ -20,7 +20,7 @@ from sayso.frontend.simulation import Variant
 from sayso.recording import Recording
 from tests.samples import OTHER, RATE, SAME, TAKES, samples_of
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = {str(page.relative_to(ROOT)): page for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 RUN = ["README.md", *(f"docs/{name}.md" for name in ("tutorial", "commands", "library", "choosing"))]
 NEEDS_MORE = {"--embedding", "--cluster", "--background", "pull", "reproduce"}  # A hub, a scheduler or a corpus.

@@ -11,12 +11,11 @@ import httpx2
 import pytest
 
 from sayso import accounts
-from tests.callers import ENROLLED, RATE, talk  # noqa: F401
-from tests.service.asterisk import Asterisk, find_asterisk
+from tests.callers import ENROLLED, RATE
+from tests.service.calls.asterisk import Asterisk, find_asterisk
 from tests.service.running import Server, in_thread, listening, until
 
-# ruff: noqa: F811
-EXAMPLE = Path(__file__).parents[2] / "examples/call-centre"
+EXAMPLE = Path(__file__).parents[3] / "examples/call-centre"
 THEO, NEWCOMER = "5550100", "5550111"
 
 
