@@ -80,7 +80,7 @@ class SpeechList:
 
     def cosines(self) -> np.ndarray:
         """The network as its users score it, on the same speech: the mean of the takes' embeddings, and a cosine."""
-        extractor = self.heard.model.panels["free"].scorers[NETWORK].aligner
+        extractor = self.heard.model.fused_systems["free"].scorers[NETWORK].aligner
         takes = ([take.observations[VOICE]["free"][NETWORK] for take in self.heard.takes[n]] for n, _ in self.asked)
         voices = np.array([np.mean([embeddings_of(each)[0][0] for each in own], axis=0) for own in takes])
         used, test_of = np.unique(self.batch.test_of, return_inverse=True)

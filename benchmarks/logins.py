@@ -127,11 +127,11 @@ def one_vouch(store: Store) -> tuple[int, int, dict[str, np.ndarray]]:
     taught, found = 0, defaultdict(list)
     for vouched in rejected:
         name, before = vouched["model"], store.voiceprints[vouched["model"]]
-        lesson = adaptation.lesson(store.model, before, store.heard(vouched["path"]), vouched["text"] or None)
-        if not (lesson and adaptation.teaches(store.attempt(vouched, MAIN_CHANCE))):
+        lesson = adaptation.adaptation_take(store.model, before, store.heard(vouched["path"]), vouched["text"] or None)
+        if not (lesson and adaptation.can_adapt(store.attempt(vouched, MAIN_CHANCE))):
             continue
         taught += 1
-        after = store.voiceprints | {name: adaptation.taught(store.model, before, [lesson])}
+        after = store.voiceprints | {name: adaptation.adapted(store.model, before, [lesson])}
         rows = [row for row in store.trials if row["model"] == name]
         old, _ = store.judged(store.model, store.voiceprints, rows)
         new, _ = store.judged(store.model.among(map(after.get, store.peers)), after, rows)

@@ -32,7 +32,7 @@ from sayso.evaluation import metrics
 from sayso.runtime.runner import Runner
 from sayso.systems.embedding import NETWORK
 from sayso.training import pulling
-from sayso.training.reference import Reference, read_reference
+from sayso.training.calibration.calibration_set import CalibrationSet, read_calibration_set
 
 # Each corpus's sets, and its name in the reference if it is there.
 CORPORA = {
@@ -172,46 +172,51 @@ def print_disturbed(lists: dict[str, SpeechList], model: sayso.Model) -> None:
         print_row(name, *(percent(*each.errors(DEFAULT_FAR)) for each in listed.judged(model)))
 
 
-def refitted(model: sayso.Model, embeddings: np.ndarray, reference: Reference) -> sayso.Model:
+def refitted(model: sayso.Model, embeddings: np.ndarray, calibration_set: CalibrationSet) -> sayso.Model:
     """Another fit of the model's network, around the same aligners, so that no recording is heard again."""
-    network = model.panels["free"].scorers[NETWORK]
-    fitted = pulling.fit_to(network.aligner.network, embeddings, reference)
-    network = replace(network, normaliser=fitted.panels["free"].scorers[NETWORK].normaliser)
-    panels = {
+    network = model.fused_systems["free"].scorers[NETWORK]
+    fitted = pulling.fit_to(network.aligner.network, embeddings, calibration_set)
+    network = replace(network, normaliser=fitted.fused_systems["free"].scorers[NETWORK].normaliser)
+    fused_systems = {
         mode: replace(
-            model.panels[mode],
-            scorers=model.panels[mode].scorers | {NETWORK: network},
+            model.fused_systems[mode],
+            scorers=model.fused_systems[mode].scorers | {NETWORK: network},
             fusion=new.fusion,
             rule=new.rule,
         )
-        for mode, new in fitted.panels.items()
+        for mode, new in fitted.fused_systems.items()
     }
-    return model.with_panels(panels)
+    return model.with_fused_systems(fused_systems)
 
 
-def without(reference: Reference, embeddings: np.ndarray, corpus: str | None) -> tuple[np.ndarray, Reference]:
+def without(
+    calibration_set: CalibrationSet, embeddings: np.ndarray, corpus: str | None
+) -> tuple[np.ndarray, CalibrationSet]:
     """The embeddings and the reference, less one corpus's clips and trials."""
-    clips = np.flatnonzero([reference.corpus_names[each] != corpus for each in reference.corpora])
-    voices, trials = np.flatnonzero(np.isin(reference.takes[:, 0], clips)), np.isin(reference.test_of, clips)
+    clips = np.flatnonzero([calibration_set.corpus_names[each] != corpus for each in calibration_set.corpora])
+    voices, trials = (
+        np.flatnonzero(np.isin(calibration_set.takes[:, 0], clips)),
+        np.isin(calibration_set.test_of, clips),
+    )
     names = "qualities", "speakers", "corpora", "lines", "groups", "narrow", "shared_text"
     return embeddings[clips], replace(
-        reference,
-        **{name: getattr(reference, name)[clips] for name in names},
-        takes=np.where(reference.takes[voices] < 0, -1, np.searchsorted(clips, reference.takes[voices])),
-        voice_of=np.searchsorted(voices, reference.voice_of[trials]),
-        test_of=np.searchsorted(clips, reference.test_of[trials]),
-        scores={name: values[trials] for name, values in reference.scores.items()},
-        overlap=reference.overlap[trials],
-        fresh=reference.fresh[trials],
+        calibration_set,
+        **{name: getattr(calibration_set, name)[clips] for name in names},
+        takes=np.where(calibration_set.takes[voices] < 0, -1, np.searchsorted(clips, calibration_set.takes[voices])),
+        voice_of=np.searchsorted(voices, calibration_set.voice_of[trials]),
+        test_of=np.searchsorted(clips, calibration_set.test_of[trials]),
+        scores={name: values[trials] for name, values in calibration_set.scores.items()},
+        overlap=calibration_set.overlap[trials],
+        fresh=calibration_set.fresh[trials],
     )
 
 
 def print_left_out(lists: Sequence[SpeechList], model: sayso.Model, embeddings: np.ndarray) -> None:
-    reference, errors = read_reference(), {}
+    calibration_set, errors = read_calibration_set(), {}
 
     def measure(skew: float, left_out: str | None, tried: Sequence[SpeechList]) -> np.ndarray:
         with patch.object(policy, "TAIL_SKEW", skew):
-            fit = refitted(model, *without(reference, embeddings, left_out))
+            fit = refitted(model, *without(calibration_set, embeddings, left_out))
             return np.array([[store.errors(far) for far in RATES] for store, _ in (each.judged(fit) for each in tried)])
 
     by_skew = {skew: measure(skew, None, lists) for skew in SKEWS}
@@ -241,7 +246,7 @@ def main() -> None:
     parser.add_argument("--network", type=Path, help="With --publish: the CAM++ that the README compares with.")
     arguments = parser.parse_args()
     model, threads, bench, docs = sayso.load(arguments.model), Runner().threads, arguments.bench, arguments.publish
-    has_network = NETWORK in model.panels["free"].scorers
+    has_network = NETWORK in model.fused_systems["free"].scorers
     if docs and arguments.model != "bundled" and not (has_network and arguments.network):
         parser.error("the manual's tables need a pulled model, and --network")
     sets = arguments.only or (TRAINED if arguments.trained else [name for own, _ in CORPORA.values() for name in own])
@@ -271,8 +276,8 @@ def main() -> None:
             )
             print_disturbed(dict(zip(DISTURBANCES, heard, strict=True)), model)
         if arguments.left_out:
-            network = model.panels["free"].scorers[NETWORK].aligner.network
-            print_left_out(list(judged), model, pulling.embed_clips(network, read_reference().packed, Runner()))
+            network = model.fused_systems["free"].scorers[NETWORK].aligner.network
+            print_left_out(list(judged), model, pulling.embed_clips(network, read_calibration_set().packed, Runner()))
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ from sayso.accounts.people import access, galleries, profiles, voiceprints
 from sayso.accounts.people.takes import Take
 from sayso.accounts.storage import schema
 from sayso.accounts.storage.keyring import KEY_BYTES, Cipher
-from sayso.checks.voice import VOICE, reference_of
+from sayso.checks.voice import VOICE, template_of
 from sayso.decision.policy import MAIN_CHANCE
 from sayso.frontend.fingerprint import fingerprint
 from sayso.systems.embedding import NETWORK
@@ -119,7 +119,7 @@ def fill(store: accounts.Store, voices: list[Voice], count: int, prefix: str = "
 
 def made_up(like: Voiceprint, number: int) -> Voiceprint:
     """The same voiceprint, with a random direction in place of the network's."""
-    reference = {mode: dict(enrolled) for mode, enrolled in reference_of(like).items()}
+    reference = {mode: dict(enrolled) for mode, enrolled in template_of(like).items()}
     vector, *rest = next(iter(reference.values()))[NETWORK]
     direction = np.random.default_rng(number).standard_normal(len(vector) - 1)
     for enrolled in reference.values():

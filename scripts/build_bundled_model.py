@@ -128,15 +128,17 @@ def main() -> None:
             train(digit_list(takes, Path(folder), passwords), condition, background=general, recipe=each, work=work)
             for passwords, condition, each in ((False, "prompted", digit_recipe), (True, "speaker", recipe))
         )
-    panels = model.panels | {"phrase": phrases.panels["phrase"]}
-    outlook = model.origin["outlook"] | {"phrase": phrases.origin["outlook"]["phrase"]} | general.origin["outlook"]
+    fused_systems = model.fused_systems | {"phrase": phrases.fused_systems["phrase"]}
+    error_estimates = (
+        model.origin["outlook"] | {"phrase": phrases.origin["outlook"]["phrase"]} | general.origin["outlook"]
+    )
     origin = {
         **model.origin,
         "background": "none",
         "lists": {"sentences": general.origin["lists"]["development"], "digits": model.origin["lists"]["development"]},
-        "outlook": outlook,
+        "outlook": error_estimates,
     }
-    bundled = replace(model.with_panels(panels), condition="free", origin=origin)
+    bundled = replace(model.with_fused_systems(fused_systems), condition="free", origin=origin)
     bundled.save(arguments.output)
     print(*summary.description(bundled), f"{arguments.output.stat().st_size / 1e6:.1f} MB", sep="\n")
 

@@ -21,7 +21,7 @@ from sayso.recording import Recording
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
 from sayso.systems.pretrained.extractor import is_telephone_band, speech_banks
-from sayso.training.reference import Reference, pack
+from sayso.training.calibration.calibration_set import CalibrationSet, pack
 from sayso.verifier import BUNDLED, load
 from sayso.voiceprint import EnrolledTake
 
@@ -60,21 +60,23 @@ def trials(clips: list[Clip], voices: list[list[int]]) -> tuple[np.ndarray, np.n
     return tuple(np.array(pairs, np.int16).T)
 
 
-def build(bench: Path, work: Runner) -> Reference:
+def build(bench: Path, work: Runner) -> CalibrationSet:
     (planned, unseen), bundled = plan(bench), load(BUNDLED)
     shards = chunks(planned)
     heard = [each for some in work.progress(work.threads.map(hear, shards), "Hearing", len(shards)) for each in some]
     clips, recordings = (list(side) for side in zip(*heard, strict=True))
-    voices, panel = enrolments(clips), bundled.panels["free"]
+    voices, fused_system = enrolments(clips), bundled.fused_systems["free"]
     voice_of, test_of = trials(clips, voices)
 
-    check = VoiceCheck({"free": panel}, None, bundled.voice_check.copies)
+    check = VoiceCheck({"free": fused_system}, None, bundled.voice_check.copies)
     observed = work.progress(
         work.threads.map(lambda each: check.observe(each, ()), recordings), "Enrolling", len(clips)
     )
     takes = [EnrolledTake((), 0.0, False, {VOICE: each}) for each in observed]
-    enrolled = panel.voices([check.enrol([takes[n] for n in own])["free"] for own in voices])
-    scores, overlap = panel.scores(enrolled, panel.tests([(each, ()) for each in recordings]), voice_of, test_of)
+    enrolled = fused_system.voices([check.enrol([takes[n] for n in own])["free"] for own in voices])
+    scores, overlap = fused_system.scores(
+        enrolled, fused_system.tests([(each, ()) for each in recordings]), voice_of, test_of
+    )
 
     speakers, groups = (numbered([getattr(each, name) for each in clips]) for name in ("speaker", "group"))
     sessions, first = (
@@ -82,7 +84,7 @@ def build(bench: Path, work: Runner) -> Reference:
         np.array([own[0] for own in voices])[voice_of],
     )
     fresh = (speakers[first] == speakers[test_of]) & (sessions[first] != sessions[test_of])
-    return Reference(
+    return CalibrationSet(
         packed=tuple(pack(next(speech_banks(recording))) for recording in recordings),
         qualities=Qualities.stack([Qualities.of(each.quality) for each in recordings]).as_type(np.float16),
         speakers=speakers,
@@ -96,10 +98,10 @@ def build(bench: Path, work: Runner) -> Reference:
         takes=np.array([[*own, -1, -1][:3] for own in voices], np.int16),
         voice_of=voice_of,
         test_of=test_of,
-        scores=dict(zip(panel.scorers, scores.T.astype(np.float16), strict=True)),
+        scores=dict(zip(fused_system.scorers, scores.T.astype(np.float16), strict=True)),
         overlap=overlap.astype(np.float16),
         fresh=fresh & np.array([each.speaker in unseen for each in clips])[test_of],
-        systems=storage.digest(panel.members),
+        systems=storage.digest(fused_system.members),
     )
 
 
@@ -110,10 +112,15 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, default=default)
     arguments = parser.parse_args()
     with bars() as progress, threadpool_limits(1):
-        reference = build(arguments.bench, Runner(progress=progress))
-    data = storage.dumps(reference)
-    print(f"{len(reference.packed)} clips of {reference.speakers.max() + 1} speakers, {len(reference.test_of)} trials")
-    print(f"{reference.qualities.seconds.sum(dtype=float) / 60:.0f} minutes of speech in {len(data) / 1e6:.2f} MB")
+        calibration_set = build(arguments.bench, Runner(progress=progress))
+    data = storage.dumps(calibration_set)
+    print(
+        f"{len(calibration_set.packed)} clips of {calibration_set.speakers.max() + 1} speakers, "
+        f"{len(calibration_set.test_of)} trials"
+    )
+    print(
+        f"{calibration_set.qualities.seconds.sum(dtype=float) / 60:.0f} minutes of speech in {len(data) / 1e6:.2f} MB"
+    )
     if len(data) > MOST_BYTES:
         raise SystemExit("that is too large to ship")
     arguments.output.write_bytes(data)

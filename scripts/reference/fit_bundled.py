@@ -23,7 +23,7 @@ from sayso.decision.rule import Rule
 from sayso.runtime.shards import spread
 from sayso.scoring.fusion import Fusion
 from sayso.training import summary
-from sayso.training.reference import Reference, ReferenceTrials, read_reference
+from sayso.training.calibration.calibration_set import CalibrationSet, CalibrationTrials, read_calibration_set
 from sayso.verifier import BUNDLED, Model, load
 
 # The systems that compare sound for sound gain most when both sides say the same words.
@@ -31,7 +31,7 @@ FOR_PHRASES = "gmm_nap", "dvector", "cepstral_nap"
 MOST_IVECTORS = 2300
 
 
-def rule_for(trials: ReferenceTrials, fusion: Fusion, trained: Rule, has_text: bool) -> Rule:
+def rule_for(trials: CalibrationTrials, fusion: Fusion, trained: Rule, has_text: bool) -> Rule:
     """The reference's model of strangers, under which a normalised score gets the odds that `trained` gave it."""
     model, measures = trials.rule(fusion, has_text).nontargets, trials.held.measures
     usual = trials.impostors & trials.undisturbed & (measures[SHARED_TEXT] == has_text)
@@ -40,23 +40,23 @@ def rule_for(trials: ReferenceTrials, fusion: Fusion, trained: Rule, has_text: b
     return Rule.of(coefficients, model)
 
 
-def refitted(model: Model, reference: Reference) -> Model:
-    free, words = model.panels["free"], model.panels["words"]
-    if reference.systems != storage.digest(free.members):
+def refitted(model: Model, calibration_set: CalibrationSet) -> Model:
+    free, words = model.fused_systems["free"], model.fused_systems["words"]
+    if calibration_set.systems != storage.digest(free.members):
         raise SystemExit("the reference holds another model's scores: run scripts/reference/build.py")
-    trials = reference.trials(np.column_stack([reference.scores[name] for name in free.scorers]))
+    trials = calibration_set.trials(np.column_stack([calibration_set.scores[name] for name in free.scorers]))
     free = replace(free, rule=rule_for(trials, free.fusion, free.rule, has_text=False))
     # No speaker of the reference says one text twice, so it cannot foretell the errors with a phrase.
-    forecast = trials.forecast(free.fusion, free.rule, model.default_far)
-    outlook = {"words": model.origin["outlook"]["words"], "free": forecast}
+    error_estimate = trials.error_estimate(free.fusion, free.rule, model.default_far)
+    error_estimates = {"words": model.origin["outlook"]["words"], "free": error_estimate}
 
-    trials = reference.trials(np.column_stack([reference.scores[name] for name in FOR_PHRASES]))
+    trials = calibration_set.trials(np.column_stack([calibration_set.scores[name] for name in FOR_PHRASES]))
     scorers, fusion = {name: free.scorers[name] for name in FOR_PHRASES}, trials.fusion(np.ones(len(FOR_PHRASES)))
-    rule = rule_for(trials, fusion, model.panels["phrase"].rule, has_text=True)
-    panels = {"words": words, "phrase": replace(free, scorers=scorers, fusion=fusion, rule=rule), "free": free}
-    voice = replace(model.voice_check, panels=panels)
+    rule = rule_for(trials, fusion, model.fused_systems["phrase"].rule, has_text=True)
+    fused_systems = {"words": words, "phrase": replace(free, scorers=scorers, fusion=fusion, rule=rule), "free": free}
+    voice = replace(model.voice_check, fused_systems=fused_systems)
     checks = {VOICE: voice, PHRASE: PhraseCheck(voice.lexicon, voice.copies)}
-    return replace(model, checks=checks, origin=model.origin | {"sayso": version("sayso"), "outlook": outlook})
+    return replace(model, checks=checks, origin=model.origin | {"sayso": version("sayso"), "outlook": error_estimates})
 
 
 def thinned(model: Model) -> Model:
@@ -74,7 +74,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("-o", "--output", type=Path, default=Path(__file__).parents[2] / "src/sayso/data/bundled.sayso")
     output = parser.parse_args().output
-    model = thinned(refitted(load(BUNDLED), read_reference()))
+    model = thinned(refitted(load(BUNDLED), read_calibration_set()))
     model.save(output)
     print(*summary.description(model), f"{output.stat().st_size / 1e6:.1f} MB", sep="\n")
 

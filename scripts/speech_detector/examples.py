@@ -8,7 +8,7 @@ from scipy import ndimage, signal
 from sounds import Random, between
 
 from sayso.frontend import augment, detector, speech
-from sayso.frontend.detector import FLAWS, HOP, RATE
+from sayso.frontend.detector import DEGRADATIONS, HOP, RATE
 
 FRAMES = 250
 LENGTH = FRAMES * HOP
@@ -26,12 +26,12 @@ class Setting:
     hiss: np.ndarray
     lost: float
     codec: str
-    flaws: dict[str, float]
+    degradations: dict[str, float]
 
 
 def draw_setting(random: Random) -> Setting:
-    flaw = random.choice([*FLAWS, ""], p=[0.08, 0.05, 0.04, 0.13, 0.08, 0.62])
-    flaws = {name: float(name == flaw) for name in FLAWS}
+    flaw = random.choice([*DEGRADATIONS, ""], p=[0.08, 0.05, 0.04, 0.13, 0.08, 0.62])
+    degradations = {name: float(name == flaw) for name in DEGRADATIONS}
     speed = between(random, *{"slowed": (0.42, 0.64), "hurried": (1.7, 2.3)}.get(flaw, (1, 1)))
     response = augment.handset(HERTZ, random) if random.random() < 0.7 else np.ones_like(HERTZ)
     if random.random() < 0.3:
@@ -42,7 +42,7 @@ def draw_setting(random: Random) -> Setting:
         gain = 1 / np.sqrt(1 + (low / (HERTZ + 1.0).astype(float)) ** order + (HERTZ.astype(float) / high) ** order)
         response = (response * gain).astype(np.float32)
         mels = np.log1p(np.array([300, max(low, 300), min(high, 3400), 3400]) / 700)
-        flaws["thin"] = min((1 - (mels[2] - mels[1]) / (mels[3] - mels[0])) / 0.4, 1)
+        degradations["thin"] = min((1 - (mels[2] - mels[1]) / (mels[3] - mels[0])) / 0.4, 1)
     hiss = augment.noise(HERTZ, response if random.random() < 0.7 else np.ones_like(HERTZ), random)
     hiss *= 10 ** (-random.uniform(5, 45) / 20) / hiss.std() * (random.random() < 0.75)
     if random.random() < 0.2:
@@ -53,14 +53,14 @@ def draw_setting(random: Random) -> Setting:
         room[0] *= random.choice([1, 1, random.uniform(0.1, 1)])  # Far from the microphone.
         response = response * np.fft.rfft(room, SIZE)
     lost = random.uniform(0.03, 0.5) if flaw == "gaps" else 0.0
-    flaws["gaps"] = min(lost / 0.25, 1)
-    return Setting(speed, response, hiss, lost, str(random.choice(["GSM610", "ULAW", "", ""])), flaws)
+    degradations["gaps"] = min(lost / 0.25, 1)
+    return Setting(speed, response, hiss, lost, str(random.choice(["GSM610", "ULAW", "", ""])), degradations)
 
 
 def example(
     clips: list[np.ndarray], music: np.ndarray, setting: Setting, random: Random
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The detector's input, and labels for speech, intrusion and each flaw. `clips` are at twice its rate."""
+    """The detector's input, and labels for speech, intrusion and each degradation. `clips` are at twice its rate."""
     voice, spoken, other = np.zeros(LENGTH, np.float32), np.zeros(FRAMES, bool), np.zeros(LENGTH, np.float32)
     layout = random.choice(["clean", "beside", "under", "alone"], p=[0.33, 0.37, 0.2, 0.1])
     start, end = 0, FRAMES
@@ -94,7 +94,7 @@ def example(
     labels = [
         spoken,
         np.where(audible > 2, 1, np.where(audible < -6, 0, UNKNOWN)),
-        *(np.where(spoken, setting.flaws[name], UNKNOWN) for name in FLAWS),
+        *(np.where(spoken, setting.degradations[name], UNKNOWN) for name in DEGRADATIONS),
     ]
     return detector.measure(detector.frames_of(mixed))[0].astype(np.float16), np.column_stack(labels).astype(np.float16)
 
@@ -112,7 +112,7 @@ def _speech(clips: list[np.ndarray], frames: int, setting: Setting, random: Rand
         floor, peak = speech.percentile(level[level > -95], 5) if (level > -95).any() else 0, level.max()
         marked = level > np.clip(floor + 8, peak - 32, peak - 18)
         marks.append(marked | ndimage.binary_closing(marked, np.ones(6)))
-        parts.append(whispered(clip, random) if setting.flaws["whisper"] else clip)
+        parts.append(whispered(clip, random) if setting.degradations["whisper"] else clip)
         if sum(map(len, marks)) > frames:
             break
     return np.concatenate(parts)[: frames * HOP], np.concatenate(marks)[:frames]

@@ -22,7 +22,7 @@ from torch.nn import functional
 
 import examples
 from sayso.audio import load
-from sayso.frontend.detector import DILATIONS, FLAWS, RATE, shape_of
+from sayso.frontend.detector import DEGRADATIONS, DILATIONS, RATE, shape_of
 from sayso.lists import read_development
 
 PIECES, SHARDS, GROUPS = 1200, 40, 60
@@ -43,7 +43,7 @@ class Network(torch.nn.Module):
         sizes = [inputs] + [CHANNELS] * (len(DILATIONS) - 1)
         self.hidden = torch.nn.ModuleList(torch.nn.Linear(3 * size, CHANNELS) for size in sizes)
         self.norms = torch.nn.ModuleList(torch.nn.BatchNorm1d(CHANNELS) for _ in sizes)
-        self.output = torch.nn.Linear(CHANNELS, 2 + len(FLAWS) + TALKER)
+        self.output = torch.nn.Linear(CHANNELS, 2 + len(DEGRADATIONS) + TALKER)
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         for depth, (layer, norm, reach) in enumerate(zip(self.hidden, self.norms, DILATIONS, strict=True)):
@@ -91,9 +91,9 @@ def make_shard(seed: int) -> np.ndarray:
 
 
 def usual_shape(groups: np.ndarray) -> np.ndarray:
-    """The mean over frames of speech with no other sound and no flaw."""
+    """The mean over frames of speech with no other sound and no degradation."""
     rows = groups[::4].reshape(-1, groups.shape[-1])
-    plain = (rows[:, -2 - len(FLAWS) :] == [1, 0, *[0] * len(FLAWS)]).all(axis=1)
+    plain = (rows[:, -2 - len(DEGRADATIONS) :] == [1, 0, *[0] * len(DEGRADATIONS)]).all(axis=1)
     return shape_of(rows[plain].mean(axis=0, dtype=np.float64, keepdims=True))[0].astype(np.float16)
 
 
@@ -106,7 +106,7 @@ def kept(path: Path, make: Callable[[], np.ndarray]) -> np.ndarray:
 def fit(groups: np.ndarray, checkpoint: Path) -> Network:
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    inputs, steps = groups.shape[-1] - 2 - len(FLAWS), len(groups) // BATCH
+    inputs, steps = groups.shape[-1] - 2 - len(DEGRADATIONS), len(groups) // BATCH
     network = Network(inputs)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, EPOCHS * steps, pct_start=0.1)

@@ -121,7 +121,7 @@ class Recording:
     def _analyse(self) -> Features:
         audio = self.speech()
         features = extract(audio.samples, BANDS[self.band], audio.clipped, self.band == "wide" and is_narrow(audio))
-        return replace(features, quality=replace(features.quality, flaws=self.screening.flaws))
+        return replace(features, quality=replace(features.quality, degradations=self.screening.degradations))
 
 
 def joined(pieces: Sequence[Recording]) -> Recording:

@@ -1,6 +1,6 @@
 """Frozen dataclasses of arrays, to and from safetensors bytes with JSON metadata. Nothing is pickled.
 
-The name given to `stored` and the field names are the file format: changing either needs a migration.
+The names given to `stored` and the field names are the file format: changing one needs a migration.
 """
 
 import dataclasses
@@ -9,7 +9,7 @@ import json
 import marshal
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import safetensors
@@ -24,6 +24,7 @@ UNSTORED = {"stored": False}  # The metadata of a field that is neither written 
 
 _TYPES: dict[str, type] = {}
 _NAMES: dict[type, str] = {}
+_FIELDS: dict[type, dict[str, str]] = {}  # For each class, the field that each name in a file stands for.
 _NESTED = list, dict
 _spelt = cache(str)  # numpy takes longer to name a type than SHA-256 takes to hash a small tensor.
 
@@ -32,22 +33,26 @@ class Damaged(ValueError):
     """Bytes that `dumps` did not write, or that have changed since."""
 
 
-def stored(name: str) -> Callable[[type[T]], type[T]]:
+def stored(name: str, /, **written_as: str) -> Callable[[type[T]], type[T]]:
     """Let a dataclass be written under `name`. Only classes marked so can come out of a file.
 
     Its fields hold arrays, numbers, strings, None, tuples, string-keyed dicts and other stored classes.
+    written_as: for each field that has another name in files, that name.
     """
 
     def register(kind: type[T]) -> type[T]:
         _TYPES[name], _NAMES[kind] = kind, name
+        own = [each.name for each in dataclasses.fields(cast(Any, kind)) if each.metadata != UNSTORED]
+        _FIELDS[kind] = {written_as.get(each, each): each for each in own}
         return kind
 
     return register
 
 
 def make(name: str, /, **fields: Any) -> Any:
-    """An object of the class that is stored under `name`."""
-    return _TYPES[name](**fields)
+    """Return an object of the class that is stored under `name`, from its fields as a file names them."""
+    kind = _TYPES[name]
+    return kind(**{_FIELDS[kind][each]: value for each, value in fields.items()})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +90,7 @@ class Flat:
         makers: by stored name, what to call in place of the class.
         """
         try:
-            return _build(self.tree, self.tensors, {**_TYPES, **(makers or {})}, {})
+            return _build(self.tree, self.tensors, makers or {}, {})
         except (KeyError, TypeError) as error:
             raise Damaged(f"it holds a part that this version does not know ({error})") from error
 
@@ -139,8 +144,7 @@ def _flatten(value: Any, tensors: Tensors, hasher: Hasher) -> object:
     if isinstance(value, dict):
         return {"items": {key: _flatten(item, tensors, hasher) for key, item in value.items()}}
     if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.metadata != UNSTORED]
-        fields = {name: _flatten(getattr(value, name), tensors, hasher) for name in names}
+        fields = {name: _flatten(getattr(value, own), tensors, hasher) for name, own in _FIELDS[type(value)].items()}
         return {"type": _NAMES[type(value)], "fields": fields}
     return value
 
@@ -156,5 +160,5 @@ def _build(tree: Any, tensors: Tensors, makers: Makers, built: dict[bytes, objec
         return {key: _build(item, tensors, makers, built) for key, item in tree["items"].items()}
     if (key := marshal.dumps(tree, 2)) not in built:  # Ten times as quick as JSON. Later versions depend on sharing.
         fields = {name: _build(item, tensors, makers, built) for name, item in tree["fields"].items()}
-        built[key] = makers[tree["type"]](**fields)
+        built[key] = makers[tree["type"]](**fields) if tree["type"] in makers else make(tree["type"], **fields)
     return built[key]

@@ -8,18 +8,18 @@ from typing import Any
 from sayso import formats, storage
 from sayso.decision.quality import Qualities
 from sayso.errors import ModelError
+from sayso.frontend.degradations import Degradations
 from sayso.frontend.fingerprint import Codes
-from sayso.frontend.flaws import Flaws
 from sayso.text import Words
 
 
-@storage.stored("take")
+@storage.stored("take", degradations="flaws")
 @dataclass(frozen=True, eq=False)
 class EnrolledTake:
     """What a voiceprint keeps of one recording. None of it depends on the other takes.
 
     recognised: whether its words are ones that the model has learnt, said in the language that it learnt them in.
-    fingerprint: by which a test's sound is known to recur. flaws: those of its speech. Format 1 kept neither.
+    fingerprint: by which a test's sound is known to recur. degradations: those of its speech. Format 1 kept neither.
     observations: what each check observed, by the check's name. A compact voiceprint has none.
     learnt: whether it is an attempt that only the voice check has learnt from. pitch_hz: None before format 3.
     """
@@ -29,13 +29,13 @@ class EnrolledTake:
     recognised: bool
     observations: dict[str, Any] = field(default_factory=dict, repr=False)
     fingerprint: Codes | None = field(default=None, repr=False)
-    flaws: Flaws | None = None
+    degradations: Degradations | None = None
     learnt: bool = False
     pitch_hz: float | None = None
 
     @property
     def qualities(self) -> Qualities:
-        return Qualities.of_recording(self.speech_seconds, math.nan, self.pitch_hz, self.flaws, self.words)
+        return Qualities.of_recording(self.speech_seconds, math.nan, self.pitch_hz, self.degradations, self.words)
 
 
 @storage.stored("voiceprint")

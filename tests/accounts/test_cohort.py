@@ -31,9 +31,9 @@ def said(speech):
 
 def expecting(model, rise):
     """The model, but wrong by `rise` about what strangers score, so that only the store can hold the rate."""
-    free = model.panels["free"]
+    free = model.fused_systems["free"]
     nontargets = replace(free.rule.nontargets, mean=free.rule.nontargets.mean.plus(Linear(rise, {})))
-    return model.with_panels({"free": replace(free, rule=replace(free.rule, nontargets=nontargets))})
+    return model.with_fused_systems({"free": replace(free, rule=replace(free.rule, nontargets=nontargets))})
 
 
 @pytest.fixture(scope="module")

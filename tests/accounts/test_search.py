@@ -24,12 +24,12 @@ PEOPLE = 14
 @pytest.fixture(scope="module")
 def models(bundled):
     """In the second, one small system stands in for a network."""
-    free = bundled.panels["free"]
+    free = bundled.fused_systems["free"]
     scorers = {NETWORK if name == "ivector" else name: scorer for name, scorer in free.scorers.items()}
     quick = replace(bundled, checks={"voice": replace(bundled.voice_check, copies=0, lexicon=None)})
     return {
-        "plain": quick.with_panels({"free": free}),
-        "network": quick.with_panels({"free": replace(free, scorers=scorers)}),
+        "plain": quick.with_fused_systems({"free": free}),
+        "network": quick.with_fused_systems({"free": replace(free, scorers=scorers)}),
     }
 
 
@@ -78,8 +78,10 @@ def test_a_gallery_ranks_as_the_model_does_whatever_has_come_and_gone(models, en
     model, people, random = models[kind], enrolled[kind], np.random.default_rng(0)
     gallery, present, test = Gallery(model), set(), said["p0"][1]
     results = dict(zip(people, model.identify(people.values(), test), strict=True))
-    panel = model.panels[model.voice_check.panel_for(model.by_voice(people["p0"]))]
-    weights = {NETWORK: 1} if kind == "network" else dict(zip(panel.scorers, panel.fusion.weights, strict=True))
+    fused_system = model.fused_systems[model.voice_check.mode_for(model.by_voice(people["p0"]))]
+    weights = (
+        {NETWORK: 1} if kind == "network" else dict(zip(fused_system.scorers, fused_system.fusion.weights, strict=True))
+    )
     scores = {name: sum(weights[s] * each.systems[s] for s in weights) for name, each in results.items()}
     for name in map(str, random.choice(list(people), 80)):
         if random.random() < 0.6:

@@ -24,10 +24,10 @@ on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 @pytest.fixture(scope="module")
 def quick(bundled):
     """With no simulated sessions, and so strict that everyone is rejected by voice."""
-    panels = {mode: bundled.panels[mode] for mode in ("words", "phrase")}
-    rule = panels["words"].rule
-    panels["words"] = replace(panels["words"], rule=replace(rule, nontargets=rule.nontargets.widened(10)))
-    return replace(bundled, checks={"voice": replace(bundled.voice_check, panels=panels, copies=0)})
+    fused_systems = {mode: bundled.fused_systems[mode] for mode in ("words", "phrase")}
+    rule = fused_systems["words"].rule
+    fused_systems["words"] = replace(fused_systems["words"], rule=replace(rule, nontargets=rule.nontargets.widened(10)))
+    return replace(bundled, checks={"voice": replace(bundled.voice_check, fused_systems=fused_systems, copies=0)})
 
 
 @pytest.fixture(scope="module")
@@ -126,9 +126,9 @@ def test_what_is_plainly_another_voice_cannot_be_vouched_for(rejected, monkeypat
 def test_a_lesson_that_weighs_as_a_take_is_learnt_as_one(quick, calls, monkeypatch):
     (paths, texts), (path, text) = zip(*calls[0], strict=True), calls[1][0]
     voiceprint = quick.enrol(paths, texts)
-    lesson = adaptation.lesson(quick, voiceprint, Recording.of(path), text)
+    lesson = adaptation.adaptation_take(quick, voiceprint, Recording.of(path), text)
     monkeypatch.setattr(adaptation, "ONE", lesson.speech_seconds / voiceprint.speech_seconds)
-    taught, enrolled = adaptation.taught(quick, voiceprint, [lesson]), quick.add_take(voiceprint, path, text)
+    taught, enrolled = adaptation.adapted(quick, voiceprint, [lesson]), quick.add_take(voiceprint, path, text)
     assert quick.verify(taught, *calls[1][1]).score == pytest.approx(
         quick.verify(enrolled, *calls[1][1]).score, abs=0.01
     )

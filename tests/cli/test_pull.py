@@ -78,7 +78,10 @@ def pulled(hub, fitted):
 
 
 def test_the_pulled_network_judges_every_kind_of_trial(pulled, command, hub):
-    assert all("network" in panel.scorers for panel in pulled.panels.values()) and len(pulled.panels) == 3
+    assert (
+        all("network" in fused_system.scorers for fused_system in pulled.fused_systems.values())
+        and len(pulled.fused_systems) == 3
+    )
     for text in (None, PHRASE):
         voiceprint = pulled.enrol(TAKES, text)
         same, other = (pulled.verify(voiceprint, path) for path in (SAME, OTHER))
@@ -110,11 +113,14 @@ def test_a_fitted_model_is_shared_and_a_store_moves_to_it(hub, fitted, command, 
 
 def test_train_uses_the_pulled_network_unless_told_not_to(pulled, tmp_path, few_sessions):
     team = write_team(tmp_path)
-    matrix = pulled.panels["free"].scorers["network"].system.back_end.whitening.matrix
-    for panel in sayso.train(team, "global").panels.values():
-        np.testing.assert_array_equal(panel.scorers["network"].system.back_end.whitening.matrix, matrix)
+    matrix = pulled.fused_systems["free"].scorers["network"].system.back_end.whitening.matrix
+    for fused_system in sayso.train(team, "global").fused_systems.values():
+        np.testing.assert_array_equal(fused_system.scorers["network"].system.back_end.whitening.matrix, matrix)
     for options in ({"embedding": "none"}, {"background": "bundled"}):
-        assert not any("network" in panel.scorers for panel in sayso.train(team, "global", **options).panels.values())
+        assert not any(
+            "network" in fused_system.scorers
+            for fused_system in sayso.train(team, "global", **options).fused_systems.values()
+        )
 
 
 def test_free_speech_tells_of_pull_once_and_downloads_nothing(hub, command):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from sayso.decision.quality import Qualities, measures
-from sayso.frontend.flaws import Flaws
+from sayso.frontend.degradations import Degradations
 
-HUMMING = Flaws(intrusion=0.8, shape=(10.0, *[0.0] * 49, 5.0))
+HUMMING = Degradations(intrusion=0.8, shape=(10.0, *[0.0] * 49, 5.0))
 
 
 def measured(voice, test):
@@ -12,12 +12,12 @@ def measured(voice, test):
     return {name: float(values[0]) for name, values in measures(voice, test, one, one, np.zeros(1)).items()}
 
 
-def recording(flaws=HUMMING, pitch=300, seconds=2, words=()):
-    return Qualities.of_recording(seconds, 20, pitch, flaws, words)
+def recording(degradations=HUMMING, pitch=300, seconds=2, words=()):
+    return Qualities.of_recording(seconds, 20, pitch, degradations, words)
 
 
 def test_only_what_both_sides_have_counts():
-    both, one = measured(recording(), recording()), measured(recording(Flaws(), 120), recording())
+    both, one = measured(recording(), recording()), measured(recording(Degradations(), 120), recording())
     names = "intrusion", "resonances", "spectral_lines", "high_pitch"
     assert [both[name] for name in names] == pytest.approx([0.8, 1, 0.5, 2 * np.log(1.5)])
     assert [one[name] for name in names] == [0, 0, 0, 0]
@@ -28,7 +28,7 @@ def test_a_voiceprint_that_kept_no_quality_is_taken_to_share_the_tests():
 
 
 def test_takes_add_their_seconds_and_lengths_stop_where_the_data_do():
-    pooled = Qualities.stack([recording(seconds=3), recording(Flaws(), seconds=5)]).pooled()
+    pooled = Qualities.stack([recording(seconds=3), recording(Degradations(), seconds=5)]).pooled()
     found = measured(pooled, recording(seconds=1e6))
     assert (found["enrolment_seconds"], found["test_seconds"], found["intrusion"]) == pytest.approx(
         (*np.log([2, 3]), 0.4)

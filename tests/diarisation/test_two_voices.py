@@ -62,7 +62,7 @@ def test_a_second_voice_helps_neither_of_the_two(bundled, theo, george, mixed):
     both = mixed("theo", "george", 0)
     assert [bundled.verify(each, both).reason for each in (theo, george)] == ["two_voices"] * 2
     assert bundled.compare(both, mixed("theo", "george", 2)).reason == "two_voices"
-    assert adaptation.lesson(bundled, theo, sayso.Recording.of(both)) is None
+    assert adaptation.adaptation_take(bundled, theo, sayso.Recording.of(both)) is None
 
 
 def test_a_list_judges_each_voice_at_the_rate_that_was_asked_for(bundled, theo, mixed):

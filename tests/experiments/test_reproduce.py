@@ -84,7 +84,7 @@ def test_each_row_is_what_train_and_score_give(interrupted, corpus, work, experi
     for name in recipe.systems:
         np.testing.assert_allclose(ours[name][: len(trials)], columns[name], atol=0.02)  # Voiceprints are float16.
     if FUSED in ours:
-        weights = model.panels["words"].fusion.weights
+        weights = model.fused_systems["words"].fusion.weights
         assert set(np.round(weights / weights.min(), 4)) <= {1, 2}
         cell = next(c for c in interrupted[0].tables[-2].cells if c.row == f"Fused, {experiment.development}")
         fused = np.column_stack([ours[name][: len(trials)] for name in recipe.systems]) @ weights

@@ -87,7 +87,7 @@ def test_an_old_model_saved_again_keeps_its_id_and_its_results(folder, tmp_path)
 )
 def test_an_old_model_still_serves_as_a_background(tmp_path, few_sessions, background, systems):
     model = sayso.train(write_team(tmp_path, text=PHRASE), "global", background=FORMATS / background / "model.sayso")
-    assert list(model.panels["words"].scorers) == systems
+    assert list(model.fused_systems["words"].scorers) == systems
 
 
 def test_an_old_model_for_vectors_keeps_its_id_and_its_scores(command, tmp_path):

@@ -8,7 +8,7 @@ import soxr
 
 import sayso
 from sayso.frontend.augment import new_session, through_codec
-from sayso.frontend.flaws import Flaws
+from sayso.frontend.degradations import Degradations
 from sayso.lists import read_development
 from sayso.recording import Recording
 from tests.frontend.noises import NOISES, RATE, SILENCES, TONES, coloured, wave
@@ -97,12 +97,12 @@ def test_an_unusable_take_is_named_and_never_enrolled(bundled):
 
 
 @pytest.mark.parametrize(
-    ("flaws", "reason", "judged"),
+    ("degradations", "reason", "judged"),
     [
-        (Flaws(whisper=0.7), "whisper", True),
-        (Flaws(whisper=0.95), "whisper", False),
+        (Degradations(whisper=0.7), "whisper", True),
+        (Degradations(whisper=0.95), "whisper", False),
     ],
 )
-def test_a_faint_voice_cannot_enrol_but_can_be_judged(flaws, reason, judged):
-    quality = replace(Recording.of(SAME).quality, flaws=flaws)
+def test_a_faint_voice_cannot_enrol_but_can_be_judged(degradations, reason, judged):
+    quality = replace(Recording.of(SAME).quality, degradations=degradations)
     assert quality.problem.reason == reason and (quality.problem_as_test is None) == judged

@@ -46,7 +46,7 @@ def test_training_that_is_stopped_carries_on_to_the_same_model(train, monkeypatc
 
 
 def test_a_long_recording_is_summed_in_blocks_to_the_same_vector(bundled, monkeypatch):
-    aligner, recording = bundled.panels["free"].scorers["dvector"].aligner, sayso.Recording.of(SAME)
+    aligner, recording = bundled.fused_systems["free"].scorers["dvector"].aligner, sayso.Recording.of(SAME)
     features = recording.features
     monkeypatch.setattr("sayso.systems.aligners.timbre.BLOCK", 50)
     expected = aligner.network.sum(clarity(features), measurements(features, np.arange(len(features.frames))))

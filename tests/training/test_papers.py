@@ -25,7 +25,12 @@ SYSTEMS = ("jfa", "ivector", "gmm_nap", "hmm_nap")
 def test_each_of_aronowitzs_systems_works_alone_and_fusion_beats_their_median(speech):
     folder = speech("ar-global")
     model = sayso.train(folder / "dev-small.csv", "global", recipe="aronowitz-small")
-    assert [scorer.normaliser.kind for scorer in model.panels["words"].scorers.values()] == ["zt", "s", "zt", "zt"]
+    assert [scorer.normaliser.kind for scorer in model.fused_systems["words"].scorers.values()] == [
+        "zt",
+        "s",
+        "zt",
+        "zt",
+    ]
     for channel in CHANNELS:
         enrolments, trials = read_enrolled_trials(folder / "enrol.csv", folder / f"trials-{channel}.csv")
         columns = score_trials(model, enrolments, trials, cached=True)
@@ -117,7 +122,7 @@ def test_three_speakers_are_refused_with_the_number_needed(rows, tmp_path, recip
 def test_lda_is_capped_by_the_speakers(rows, tmp_path):
     recipe = read_recipe("aronowitz-full").model_copy(update={"background": Sizes(factors=8)})
     model = sayso.train(write(tmp_path / "list.csv", rows), "global", background=None, recipe=recipe)
-    assert model.panels["words"].scorers["ivector"].system.projection.shape == (8, 3)  # Four speakers teach it.
+    assert model.fused_systems["words"].scorers["ivector"].system.projection.shape == (8, 3)  # Four speakers teach it.
     assert_finite_scores(model, rows)
 
 
@@ -129,6 +134,6 @@ def test_nings_sizes_are_refused_with_the_speech_needed(rows, tmp_path):
 def test_rnorm_on_the_background_ubm_divides_by_the_backgrounds_own_vector(bundled, tmp_path):
     nap = {"kind": "gmm_nap", "aligner": "background"}
     recipe = Recipe.model_validate({"normalisation": "shifted_ratio", "systems": {"gmm_nap": nap}})
-    scorer = sayso.train(write_team(tmp_path), "free", recipe=recipe).panels["free"].scorers["gmm_nap"]
+    scorer = sayso.train(write_team(tmp_path), "free", recipe=recipe).fused_systems["free"].scorers["gmm_nap"]
     expected = scorer.system.enrolment_vectors(bundled.background["pooled"])
     np.testing.assert_allclose(scorer.normaliser.cohort.background, expected, atol=1e-5)

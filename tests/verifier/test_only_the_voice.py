@@ -10,7 +10,7 @@ import soxr
 import sayso
 from benchmarks.disturbances import whispered
 from sayso.audio import load
-from sayso.frontend.flaws import Flaws
+from sayso.frontend.degradations import Degradations
 from sayso.recording import Recording
 from tests.accounts.fixtures import missing
 from tests.frontend.noises import TONES, buzz, wave
@@ -129,7 +129,9 @@ def test_a_flaw_is_allowed_for_only_if_both_sides_have_it(bundled):
 
     def doubt(voiceprint, test):
         """How many times likelier a stranger is to score so than if the voiceprint's takes were flawless."""
-        flawless = replace(voiceprint, takes=tuple(replace(take, flaws=Flaws()) for take in voiceprint.takes))
+        flawless = replace(
+            voiceprint, takes=tuple(replace(take, degradations=Degradations()) for take in voiceprint.takes)
+        )
         return bundled.verify(voiceprint, test).p_value / bundled.verify(flawless, test).p_value
 
     humming, clean = bundled.enrol([hummed(take) for take in TAKES]), bundled.enrol(TAKES)

@@ -19,7 +19,7 @@ from sayso.storage import stored
 from sayso.text import Words
 
 
-@stored("learnt_words")
+@stored("learnt_words", even_margin="even_lead", plain_margin="plain_lead", other_language_misfit="other_sounds")
 @dataclass(frozen=True)
 class LearntWords:
     """Its numbers were set on development speakers saying right and nearly right texts."""
@@ -30,11 +30,11 @@ class LearntWords:
     gaussian_relevance: float = 4.0
     worst_frame: float = 20.0  # No frame counts for more than this against a word, so that a click cannot sink it.
     extra_word: float = -150.0  # For a rival text with a word more, so that a breath is not taken for one.
-    even_lead: float = 3.2  # The lead of other words at which right and wrong texts are equally likely.
+    even_margin: float = 3.2  # The lead of other words at which right and wrong texts are equally likely.
     least_misfit: float = 0.3
     best_odds: float = 7.5  # Where no other words fit better.
     plainly_wrong: float = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
-    plain_lead: float | None = 4.0  # If given, they take until so many times `even_lead` to get there.
+    plain_margin: float | None = 4.0  # If given, they take until so many times `even_lead` to get there.
     # A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
     earned: float = 4.0
     nat: float = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so are far from independent.
@@ -44,7 +44,7 @@ class LearntWords:
     worst_window: float = -17.0  # For each frame. Sounds that no state of the text explains, such as an unknown word.
     unknown_accent: float = 3.0  # Multiplies `even_lead` at enrolment, before this speaker's sounds are known.
     other_language: float = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
-    other_sounds: float = 2.2  # The `misfit` of English digits is under 2, and that of Arabic ones about 4.
+    other_language_misfit: float = 2.2  # The `misfit` of English digits is under 2, and that of Arabic ones about 4.
     unenrolled: float = 1.5  # Multiplies `even_lead` at a login, for words whose sounds were not enrolled.
 
     def scores(self, lexicon: Lexicon, recording: Recording, shifts: Floats | None = None) -> Floats:
@@ -65,11 +65,11 @@ class LearntWords:
         if (places := best_path(gaps[chain], chain == PAUSE)) is None:
             return self.loudness.impossible
         heard = self.readings(hmm, scores, features, words)
-        rival = self.others_lead(heard, features) / self.even_lead / slack
+        rival = self.rival_margin(heard, features) / self.even_margin / slack
         no_other = self.best_odds * (1 - rival**2)
         no_other = max(no_other, self.plainly_wrong) - np.log1p(max(self.plainly_wrong - no_other, 0))
-        if self.plain_lead and rival > 1:
-            no_other = self.plainly_wrong * math.log(rival, self.plain_lead)
+        if self.plain_margin and rival > 1:
+            no_other = self.plainly_wrong * math.log(rival, self.plain_margin)
         every = min(lead := heard.whole - heard.favoured, 0) / self.lost_nat + max(lead, 0) / self.nat
         _, window = self.loudness.mean_and_worst(gaps[chain[places], np.arange(len(places))], features)
         return float(min(no_other, every, window - self.worst_window))
@@ -78,7 +78,7 @@ class LearntWords:
         """The text against its parts and against any other sequence of words."""
         return word_readings(hmm, self._gaps(scores), features, words, self.extra_word, self.earned)
 
-    def others_lead(self, heard: Readings, features: Features) -> float:
+    def rival_margin(self, heard: Readings, features: Features) -> float:
         """Measured against how badly even the other words fit, since in a cough or a second talker some word leads."""
         frames = float(_weights(features).sum())
         return (heard.free - max(heard.whole, heard.part)) / (self.least_misfit - heard.free / frames) / frames**0.5

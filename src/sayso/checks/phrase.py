@@ -21,7 +21,7 @@ PHRASE = "phrase"
 # A take's frames in each of its sessions, and its moments under the lexicon if that has its words.
 Observation = tuple[tuple[Example, ...], Floats | None]
 # An HMM of the takes' own words; or how the speaker's sounds differ from the lexicon's; or None, with no text.
-Reference = Hmm | Floats | None
+Template = Hmm | Floats | None
 
 
 @stored("phrase_check")
@@ -47,7 +47,7 @@ class PhraseCheck(Check):
         moments = moments_of(self.lexicon.hmm, features, words) if self.lexicon and self.lexicon.knows(words) else None
         return tuple(map(self.own.example, sessions)), moments
 
-    def enrol(self, takes: Sequence[EnrolledTake]) -> Reference:
+    def enrol(self, takes: Sequence[EnrolledTake]) -> Template:
         if not all(take.words for take in takes):
             return None
         examples, moments = zip(*(take.observations[PHRASE] for take in takes), strict=True)
@@ -56,7 +56,7 @@ class PhraseCheck(Check):
         return self.own.train([(each, take.words) for take, own in zip(takes, examples, strict=True) for each in own])
 
     def evidence(self, batch: Batch) -> Evidence:
-        odds, hopeful = np.full(len(batch), np.nan), batch.likeness > self.hopeful
+        odds, hopeful = np.full(len(batch), np.nan), batch.voice_scores > self.hopeful
         asked = np.array([bool(claim.words) and not claim.by_voice for claim in batch.claims])[batch.claim_of]
         own = np.array([_own_hmm(claim) is not None for claim in batch.claims])[batch.claim_of]
         shifted = np.array([_shifts(claim.voiceprint) is not None for claim in batch.claims])[batch.claim_of]
@@ -90,7 +90,7 @@ class PhraseCheck(Check):
             return self.odds(Claim(earlier, words), take)
         if not (self.lexicon and self.lexicon.knows(words)):
             return np.inf
-        if any_language and not earlier and self._lag_and_misfit(take, words)[1] >= self.learnt.other_sounds:
+        if any_language and not earlier and self._lag_and_misfit(take, words)[1] >= self.learnt.other_language_misfit:
             return np.inf
         odds = self._learnt_odds(take, [(words, self.learnt.unknown_accent)])
         return max(odds + (self._learnt_odds(take, [(words, 1.0)], _shifts(earlier)) if earlier else []))
@@ -101,7 +101,7 @@ class PhraseCheck(Check):
         Half as far is enough where even the best ones fit badly.
         """
         lag, misfit = self._lag_and_misfit(take, words)
-        return lag >= self.learnt.other_language / (2 if misfit >= self.learnt.other_sounds else 1)
+        return lag >= self.learnt.other_language / (2 if misfit >= self.learnt.other_language_misfit else 1)
 
     def _lag_and_misfit(self, take: Recording, words: Words) -> tuple[float, float]:
         assert self.lexicon
@@ -122,10 +122,10 @@ class PhraseCheck(Check):
 
 def _own_hmm(claim: Claim) -> Hmm | None:
     """The voiceprint's own HMM, if it has one of the claim's words."""
-    reference = claim.voiceprint.references[PHRASE]
-    return reference if isinstance(reference, Hmm) and reference.knows(claim.words) else None
+    template = claim.voiceprint.references[PHRASE]
+    return template if isinstance(template, Hmm) and template.knows(claim.words) else None
 
 
 def _shifts(voiceprint: Voiceprint) -> Floats | None:
-    reference = voiceprint.references[PHRASE]
-    return None if isinstance(reference, Hmm) else reference
+    template = voiceprint.references[PHRASE]
+    return None if isinstance(template, Hmm) else template

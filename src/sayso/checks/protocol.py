@@ -35,7 +35,7 @@ class Batch:
     tests: Sequence[Recording]
     claim_of: Ints
     test_of: Ints
-    likeness: Floats = field(default_factory=lambda: np.empty(0))
+    voice_scores: Floats = field(default_factory=lambda: np.empty(0))
     voices: Mapping[int, Sequence[Recording]] = field(default_factory=dict)
 
     @staticmethod

@@ -46,12 +46,12 @@ def weakest_link(check: VoiceCheck, takes: Sequence[EnrolledTake]) -> tuple[list
     """
     alone = [Voiceprint("", (take,), {VOICE: check.enrol([take])}) for take in takes[:MOST_COMPARED]]
     same_words = bool(takes[0].words) and len({take.words for take in takes}) == 1
-    modes = [mode for mode in check.panels if all(mode in each.references[VOICE] for each in alone)]
+    modes = [mode for mode in check.fused_systems if all(mode in each.references[VOICE] for each in alone)]
     modes = [mode for mode in modes if mode == "free" or same_words] or modes
     if len(alone) < 2 or not modes:
         return [], math.inf
     sides = check.described(modes[0], alone), check.described(modes[0], alone, as_tests=True)
-    odds = check.panels[modes[0]].table(*sides).log_ratios
+    odds = check.fused_systems[modes[0]].table(*sides).log_ratios
     odds = (odds + odds.T) / 2
     np.fill_diagonal(odds, odds[~np.eye(len(odds), dtype=bool)].max())
     order = np.argsort(

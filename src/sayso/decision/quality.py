@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 
 from sayso.arrays import Floats, Ints
+from sayso.frontend.degradations import Degradations
 from sayso.frontend.detector import SHAPE
-from sayso.frontend.flaws import Flaws
 from sayso.frontend.quality import Quality
 from sayso.storage import stored
 from sayso.text import Words
 
 Measures = Mapping[str, Floats]  # By name, with a value for each trial.
 
-FLAWS = "intrusion", "masking", "thin", "gaps", "whisper", "slowed", "hurried"
+DEGRADATIONS = "intrusion", "masking", "thin", "gaps", "whisper", "slowed", "hurried"
 BROAD = 9  # Of a spectral shape's cosines, those that a microphone's resonances move. Whistles move the rest.
 SHARED_TEXT = "shared_text"
 # What a calibration may weigh besides the non-target mean, since they change how far a true speaker stands out.
@@ -47,7 +47,7 @@ class Linear:
         return Linear(self.offset + times * other.offset, self.weights | added)
 
 
-@stored("qualities")
+@stored("qualities", degradations="flaws")
 @dataclass(frozen=True)
 class Qualities:
     """What is known of one side of some trials: of each voiceprint, or of each test recording.
@@ -61,24 +61,30 @@ class Qualities:
     takes: Floats
     snr_db: Floats
     pitch_hz: Floats
-    flaws: Floats
+    degradations: Floats
     shape: Floats
     text: Ints
 
     @staticmethod
     def of_recording(
-        seconds: float, snr_db: float, pitch_hz: float | None, flaws: Flaws | None, words: Words = ()
+        seconds: float, snr_db: float, pitch_hz: float | None, degradations: Degradations | None, words: Words = ()
     ) -> "Qualities":
         """Describe one recording, as a table of one row."""
-        graded = [getattr(flaws, name, np.nan) for name in FLAWS]
-        shape = flaws.shape if flaws and flaws.shape else [0.0 if flaws else np.nan] * (SHAPE.stop - SHAPE.start)
+        graded = [getattr(degradations, name, np.nan) for name in DEGRADATIONS]
+        shape = (
+            degradations.shape
+            if degradations and degradations.shape
+            else [0.0 if degradations else np.nan] * (SHAPE.stop - SHAPE.start)
+        )
         columns: list[Any] = [np.array([each]) for each in (seconds, 1, snr_db, pitch_hz or np.nan, graded, shape)]
         columns.append(text_codes([words]))
         return Qualities(*columns).as_type(np.float32)
 
     @staticmethod
     def of(quality: Quality, words: Words = ()) -> "Qualities":
-        return Qualities.of_recording(quality.speech_seconds, quality.snr_db, quality.pitch_hz, quality.flaws, words)
+        return Qualities.of_recording(
+            quality.speech_seconds, quality.snr_db, quality.pitch_hz, quality.degradations, words
+        )
 
     @staticmethod
     def stack(parts: Sequence["Qualities"]) -> "Qualities":
@@ -93,11 +99,13 @@ class Qualities:
 
     def pooled(self) -> "Qualities":
         """Describe the voiceprint that has these recordings as its takes."""
-        snr, pitch, flaws, shape = (
-            each.mean(axis=0, keepdims=True) for each in (self.snr_db, self.pitch_hz, self.flaws, self.shape)
+        snr, pitch, degradations, shape = (
+            each.mean(axis=0, keepdims=True) for each in (self.snr_db, self.pitch_hz, self.degradations, self.shape)
         )
         text = self.text[:1] if (self.text == self.text[0]).all() else np.array([ANY_TEXT])
-        return Qualities(self.seconds.sum(keepdims=True), self.takes.sum(keepdims=True), snr, pitch, flaws, shape, text)
+        return Qualities(
+            self.seconds.sum(keepdims=True), self.takes.sum(keepdims=True), snr, pitch, degradations, shape, text
+        )
 
     def saying(self, texts: Iterable[Words]) -> "Qualities":
         return replace(self, text=text_codes(texts))
@@ -132,7 +140,10 @@ def measures(voices: Qualities, tests: Qualities, voice_of: Ints, test_of: Ints,
         "high_pitch": 2 * np.maximum(np.log(np.nan_to_num(lesser(voices.pitch_hz, tests.pitch_hz), nan=200) / 200), 0),
         "resonances": shared_shape(slice(BROAD)) / 100,
         "spectral_lines": shared_shape(slice(BROAD, None)) / 50,
-        **{name: lesser(voices.flaws[:, column], tests.flaws[:, column]) for column, name in enumerate(FLAWS)},
+        **{
+            name: lesser(voices.degradations[:, column], tests.degradations[:, column])
+            for column, name in enumerate(DEGRADATIONS)
+        },
     }
 
 

@@ -61,7 +61,7 @@ class VoiceEvidence:
 
     @staticmethod
     def merged(parts: Sequence[tuple[Ints, "VoiceEvidence"]]) -> "VoiceEvidence":
-        """Join the evidence of several panels, each of which comes with the rows that it judged."""
+        """Join the evidence of several fused systems, each of which comes with the rows that it judged."""
         if len(parts) == 1:
             return parts[0][1]
         trials = sum(len(rows) for rows, _ in parts)
@@ -136,10 +136,10 @@ class Rule:
         usual = {name: values.mean() for name, values in like.items() if name not in DURATIONS}
         return np.array([self.slope, own(usual), *(own.weights.get(name, 0.0) for name in DURATIONS)])
 
-    def shifted(self, rise: Linear) -> "Rule":
+    def shifted(self, shift: Linear) -> "Rule":
         """Return the rule for trials in which everybody's fused score is higher by `rise`."""
-        nontargets = replace(self.nontargets, mean=self.nontargets.mean.plus(rise))
-        return Rule(self.slope, self.offset.plus(rise, -self.slope), nontargets)
+        nontargets = replace(self.nontargets, mean=self.nontargets.mean.plus(shift))
+        return Rule(self.slope, self.offset.plus(shift, -self.slope), nontargets)
 
 
 def decide(voice: VoiceEvidence, gates: Sequence[Evidence], far: float, searched: float = 1) -> Verdicts:

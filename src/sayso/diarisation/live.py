@@ -25,7 +25,9 @@ def may_be_speech(piece: Recording) -> bool:
     The speech detector finds no voice in speech that is distorted enough, so its word alone will not do.
     """
     problem = piece.quality.problem_as_test
-    return not (piece.screening.flaws.no_speech and problem and problem.reason in ("tone", "silence", "too_short"))
+    return not (
+        piece.screening.degradations.no_speech and problem and problem.reason in ("tone", "silence", "too_short")
+    )
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,7 @@ class Watch:
         They are not asked about mere noise, since their refusal is final.
         """
         problem = piece.quality.problem_as_test
-        if piece.screening.flaws.no_speech and problem and problem.reason == "noise":
+        if piece.screening.degradations.no_speech and problem and problem.reason == "noise":
             return None
         return next((reason for reason, allows in self._vetoes if not allows(piece)), None)
 

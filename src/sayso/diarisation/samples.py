@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sayso.arrays import Floats
-from sayso.checks.voice import VOICE, VoiceCheck, reference_of
+from sayso.checks.voice import VOICE, VoiceCheck, template_of
 from sayso.decision.quality import Qualities
 from sayso.decision.rule import VoiceEvidence
 from sayso.decision.tail import DEFAULT_FAR
@@ -17,13 +17,13 @@ from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
 from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.embedding import NETWORK
-from sayso.systems.panel import Described, Enrolled, Mode, Panel
+from sayso.systems.fused import Described, Enrolled, FusedSystem, Mode
 from sayso.voiceprint import EnrolledTake, Voiceprint
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Some speech of one voice, as a panel compares it. It holds no sound. An enrolled take has no `windows`."""
+    """Some speech of one voice, as a fused system compares it. It holds no sound. An enrolled take has no `windows`."""
 
     statistics: dict[str, Statistics]
     enrolled: Enrolled
@@ -49,20 +49,20 @@ class Comparer:
     @cached_property
     def mode(self) -> Mode | None:
         modes: tuple[Mode, ...] = "free", "phrase"
-        return next((mode for mode in modes if mode in self.check.panels), None)
+        return next((mode for mode in modes if mode in self.check.fused_systems), None)
 
     @property
-    def panel(self) -> Panel:
-        return self.check.panels[self.mode or "free"]
+    def fused_system(self) -> FusedSystem:
+        return self.check.fused_systems[self.mode or "free"]
 
     def sample(self, recording: Recording) -> Sample:
         """Return a recording's sample. Its statistics are those that a trial uses, so nothing is embedded twice."""
 
         def described() -> Sample:
-            heard = {name: statistics_of(each.aligner, recording) for name, each in self.panel.members.items()}
+            heard = {name: statistics_of(each.aligner, recording) for name, each in self.fused_system.members.items()}
             return self._sample(heard, Qualities.of(recording.quality), recording.windows)
 
-        return recording.derived(self.panel, described)
+        return recording.derived(self.fused_system, described)
 
     def of_takes(self, takes: Sequence[EnrolledTake]) -> list[Sample]:
         observed = ((take.observations.get(VOICE, {}).get(self.mode), take.qualities) for take in takes)
@@ -72,7 +72,9 @@ class Comparer:
         """Return one sample with all the speech of these."""
         if len(samples) == 1:
             return samples[0]
-        heard = {name: stack([each.statistics[name] for each in samples]).pooled() for name in self.panel.members}
+        heard = {
+            name: stack([each.statistics[name] for each in samples]).pooled() for name in self.fused_system.members
+        }
         qualities = Qualities.stack([each.qualities for each in samples]).pooled()
         windows = [each.windows for each in samples if each.windows]
         return self._sample(
@@ -81,8 +83,10 @@ class Comparer:
 
     def table(self, first: Sequence[Sample], second: Sequence[Sample]) -> Floats:
         """Return the log odds that each two samples have one speaker. Each is tried as the other's test."""
-        one_way = self.panel.table(self._side(first), self._side(second, as_tests=True)).log_ratios
-        return (one_way + self.panel.table(self._side(second), self._side(first, as_tests=True)).log_ratios.T) / 2
+        one_way = self.fused_system.table(self._side(first), self._side(second, as_tests=True)).log_ratios
+        return (
+            one_way + self.fused_system.table(self._side(second), self._side(first, as_tests=True)).log_ratios.T
+        ) / 2
 
     def odds(self, first: Sample, second: Sample) -> float:
         """Return the model's say in whether two samples have one speaker, to be set against the cheap cues'."""
@@ -98,10 +102,12 @@ class Comparer:
 
     def odds_of(self, voiceprint: Voiceprint, sample: Sample) -> float:
         """Return the same for a sample and an enrolled voice. The odds are even if it would take a text to tell."""
-        if not self.mode or self.mode not in reference_of(voiceprint):
+        if not self.mode or self.mode not in template_of(voiceprint):
             return 0.0
         enrolled = self.check.described(self.mode, [voiceprint])
-        return self._weighed(float(self.panel.table(enrolled, self._side([sample], as_tests=True)).log_ratios[0, 0]))
+        return self._weighed(
+            float(self.fused_system.table(enrolled, self._side([sample], as_tests=True)).log_ratios[0, 0])
+        )
 
     def is_staff(self, recording: Recording, alone: bool) -> bool:
         """Tell whether a recording of one voice is a staff member's. `alone` says that no other voice was heard."""
@@ -119,24 +125,26 @@ class Comparer:
         """Return a recording's trial against each staff voice, or None if there is no staff or no speech."""
         if not self._staff or not recording.quality.speech_seconds:
             return None
-        return self.panel.table(self._staff, self._side([self.sample(recording)], as_tests=True))
+        return self.fused_system.table(self._staff, self._side([self.sample(recording)], as_tests=True))
 
     @cached_property
     def _staff(self) -> Described | None:
-        staff = [each for each in self.staff if self.mode in reference_of(each)]
+        staff = [each for each in self.staff if self.mode in template_of(each)]
         if not self.mode or not (staff or self.agents):
             return None
-        enrolled = [reference_of(each)[self.mode] for each in staff] + [each.enrolled for each in self.agents]
+        enrolled = [template_of(each)[self.mode] for each in staff] + [each.enrolled for each in self.agents]
         qualities = [each.qualities for each in staff] + [each.qualities for each in self.agents]
-        return Described(self.panel.voices(enrolled), Qualities.stack(qualities))
+        return Described(self.fused_system.voices(enrolled), Qualities.stack(qualities))
 
     def _weighed(self, odds: float) -> float:
-        return max(odds, policy.NETWORK_WEIGHT * odds) if NETWORK in self.panel.scorers else min(odds, policy.SURE)
+        return (
+            max(odds, policy.NETWORK_WEIGHT * odds) if NETWORK in self.fused_system.scorers else min(odds, policy.SURE)
+        )
 
     def _sample(self, heard: dict[str, Statistics], qualities: Qualities, windows: Windows | None = None) -> Sample:
-        enrolled = {name: each.enrol(heard[name]) for name, each in self.panel.members.items()}
+        enrolled = {name: each.enrol(heard[name]) for name, each in self.fused_system.members.items()}
         return Sample(heard, enrolled, qualities, windows)
 
     def _side(self, samples: Sequence[Sample], as_tests: bool = False) -> Described:
-        vectors = self.panel.voices([each.enrolled for each in samples], as_tests)
+        vectors = self.fused_system.voices([each.enrolled for each in samples], as_tests)
         return Described(vectors, Qualities.stack([each.qualities for each in samples]))

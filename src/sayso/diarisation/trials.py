@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sayso.checks.protocol import Batch, Claim, Evidence
-from sayso.checks.voice import VoiceCheck, reference_of
+from sayso.checks.voice import VoiceCheck, template_of
 from sayso.decision.tail import rate_of
 from sayso.diarisation.samples import Comparer
 from sayso.diarisation.voices import Account, account_of
@@ -33,7 +33,7 @@ def every_voice(check: VoiceCheck, batch: Batch, far: float) -> Evidence:
         rows = np.flatnonzero(batch.test_of == place)
         margins[rows] = -np.inf
         claims: Sequence[Claim] = [Claim(batch.claims[n].voiceprint) for n in batch.claim_of[rows]]
-        can_tell = [bool(reference_of(claim.voiceprint).keys() - {"words"}) for claim in claims]
+        can_tell = [bool(template_of(claim.voiceprint).keys() - {"words"}) for claim in claims]
         if claims := [claim for claim, can in zip(claims, can_tell, strict=True) if can]:
             found = [check.evidence(Batch.of_one_test(claims, voice)) for voice in voices]
             margins[rows[can_tell]] = np.log(far / rate_of(np.min([each.normalised for each in found], axis=0)))

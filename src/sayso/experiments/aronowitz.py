@@ -14,7 +14,7 @@ from sayso.experiments.laboratory import Laboratory
 from sayso.experiments.published import CONDITIONS, EERS, LABELS
 from sayso.experiments.sets import CHANNELS, MATCHED, MISMATCHED, TrialSet, everyone_in, read_set
 from sayso.runtime.runner import Runner
-from sayso.systems.panel import Condition
+from sayso.systems.fused import Condition
 from sayso.training.corpora.corpus import DEVELOPMENT
 from sayso.training.recipe import read_recipe
 

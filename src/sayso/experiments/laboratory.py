@@ -15,7 +15,7 @@ from sayso.lists import Utterance, read_development
 from sayso.runtime.cache import code_version
 from sayso.runtime.runner import Runner
 from sayso.scoring.normalisation import Normaliser
-from sayso.systems.panel import Condition
+from sayso.systems.fused import Condition
 from sayso.text import words
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item, hear_all, key_of, survey
 from sayso.training.estimators.data import TrainingData
@@ -87,16 +87,20 @@ class Laboratory:
 
         The fusion is the weighted sum itself, as in the paper, before the calibration's terms for the trial's quality.
         """
-        ((mode, panel),) = model.panels.items()
+        ((mode, fused_system),) = model.fused_systems.items()
         if variants:
-            (scorer,) = panel.scorers.values()
+            (scorer,) = fused_system.scorers.values()
             scorers = {name: replace(scorer, normaliser=each) for name, each in variants(scorer.normaliser).items()}
-            panel = replace(panel, scorers=scorers, fusion=replace(panel.fusion, weights=np.ones(len(scorers))))
-            model = model.with_panels({mode: panel})
+            fused_system = replace(
+                fused_system, scorers=scorers, fusion=replace(fused_system.fusion, weights=np.ones(len(scorers)))
+            )
+            model = model.with_fused_systems({mode: fused_system})
         judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True, as_store=False).columns
-        scores = {name: judged.get(name, judged["score"]) for name in panel.scorers}  # All NaN, if nothing was usable.
+        scores = {
+            name: judged.get(name, judged["score"]) for name in fused_system.scorers
+        }  # All NaN, if nothing was usable.
         if len(scores) > 1 and not variants:
-            scores[FUSED] = panel.fusion.apply(np.column_stack(list(scores.values())))
+            scores[FUSED] = fused_system.fusion.apply(np.column_stack(list(scores.values())))
         return scores
 
     def heard(self, trials: TrialSet) -> list[Item]:

@@ -23,7 +23,7 @@ DILATIONS = 1, 1, 2, 4, 8, 16
 REACH = NEARBY + sum(DILATIONS)
 BLOCK = 2048  # Frames at a time, which bounds the memory that a long recording needs.
 SHAPE = slice(5, 56)
-FLAWS = "whisper", "slowed", "hurried", "thin", "gaps"
+DEGRADATIONS = "whisper", "slowed", "hurried", "thin", "gaps"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Detection:
     """One row for each frame.
 
     speech, intrusion: the probability of a voice, and of another sound such as a tone or music. Both may be there.
-    flaws: (frames, FLAWS), from 0 to 1, which mean something only where there is speech.
+    degradations: (frames, DEGRADATIONS), from 0 to 1, which mean something only where there is speech.
     shape: the log spectrum's slower cosines, less those of the usual speech.
     talker: vectors whose sums point the same way for as long as one person speaks.
     """
@@ -39,7 +39,7 @@ class Detection:
     level_db: Floats
     speech: Floats
     intrusion: Floats
-    flaws: Floats
+    degradations: Floats
     shape: Floats
     talker: Floats
 
@@ -56,7 +56,7 @@ def detect(samples: Floats) -> Detection:
         shapes.append(shape_of(rows[own]) - usual_shape)
         outputs.append(run(layers, rows)[own])
     output = np.concatenate(outputs)
-    logits, talker = output[:, : 2 + len(FLAWS)], output[:, 2 + len(FLAWS) :]
+    logits, talker = output[:, : 2 + len(DEGRADATIONS)], output[:, 2 + len(DEGRADATIONS) :]
     chances = 0.5 + 0.5 * np.tanh(logits / 2)
     return Detection(
         np.concatenate(levels), chances[:, 0], chances[:, 1], chances[:, 2:], np.concatenate(shapes), talker

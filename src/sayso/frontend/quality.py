@@ -10,7 +10,7 @@ import numpy as np
 from sayso.arrays import Bools, Floats
 from sayso.errors import UnusableAudio
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
-from sayso.frontend.flaws import NO_VOICE, NOT_SPEECH, Flaws
+from sayso.frontend.degradations import NO_VOICE, NOT_SPEECH, Degradations
 from sayso.frontend.speech import Activity, percentile
 from sayso.storage import stored
 
@@ -24,7 +24,7 @@ PERIODIC = 0.22
 PITCH_STEP = 0.08  # The most that a voice's log pitch moves in one frame.
 
 
-@stored("quality")
+@stored("quality", degradations="flaws")
 @dataclass(frozen=True)
 class Quality:
     """Measurements of one recording.
@@ -50,7 +50,7 @@ class Quality:
     narrow: bool = False
     purity: float = 0.0
     steadiness: float = 0.0
-    flaws: Flaws = field(default_factory=Flaws)
+    degradations: Degradations = field(default_factory=Degradations)
 
     @property
     def problem(self) -> UnusableAudio | None:
@@ -67,13 +67,13 @@ class Quality:
             return UnusableAudio("noise", NO_VOICE)
         if self.narrow:
             return UnusableAudio("narrow_band", "this is telephone-band audio, and the model needs the wide band")
-        return self.flaws.problem
+        return self.degradations.problem
 
     @property
     def problem_as_test(self) -> UnusableAudio | None:
         """A faint voice is common, and lifts strangers only if a take has one too. No such take enrols."""
-        whisper = self.flaws.whisper * (self.flaws.whisper > 0.85)
-        return replace(self, flaws=replace(self.flaws, whisper=whisper)).problem
+        whisper = self.degradations.whisper * (self.degradations.whisper > 0.85)
+        return replace(self, degradations=replace(self.degradations, whisper=whisper)).problem
 
 
 def assess(

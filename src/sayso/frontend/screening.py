@@ -1,4 +1,4 @@
-"""What in a recording is not speech: the stretches to leave out, and the flaws that cannot be."""
+"""What in a recording is not speech: the stretches to leave out, and the degradations that cannot be."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,8 +7,8 @@ import numpy as np
 from sayso.arrays import Bools, Floats, Ints
 from sayso.audio import Audio
 from sayso.frontend import detector
+from sayso.frontend.degradations import Degradations
 from sayso.frontend.detector import Detection
-from sayso.frontend.flaws import Flaws
 from sayso.frontend.speech import RISE_DB, percentile, smooth, widen
 
 FRAME_SECONDS = detector.HOP / detector.RATE
@@ -34,13 +34,13 @@ class Screening:
     """
 
     left_out: Floats
-    flaws: Flaws
+    degradations: Degradations
     voiced: Bools = field(default_factory=lambda: np.zeros(1, bool))
     level_db: Floats = field(default_factory=lambda: np.zeros(1))
     talker: Floats = field(default_factory=lambda: np.zeros((1, 0)))
 
 
-ALL_SPEECH = Screening(np.empty((0, 2)), Flaws())
+ALL_SPEECH = Screening(np.empty((0, 2)), Degradations())
 
 
 def screen(audio: Audio) -> Screening:
@@ -48,18 +48,18 @@ def screen(audio: Audio) -> Screening:
     found = detector.detect(audio.samples)
     if (speech := speech_frames(found)).sum() < FEWEST_SPEECH:
         loudest = found.level_db > found.level_db.max() - LOUD_DB
-        flaws = Flaws(no_speech=1.0, intrusion=float(found.intrusion[loudest].mean()))
-        return replace(ALL_SPEECH, flaws=flaws)
-    heard = dict(zip(detector.FLAWS, found.flaws[speech].mean(axis=0).tolist(), strict=True))
+        degradations = Degradations(no_speech=1.0, intrusion=float(found.intrusion[loudest].mean()))
+        return replace(ALL_SPEECH, degradations=degradations)
+    heard = dict(zip(detector.DEGRADATIONS, found.degradations[speech].mean(axis=0).tolist(), strict=True))
     heard["intrusion"] = float(found.intrusion[speech].mean())
     heard["masking"] = masking(found, speech) if heard["intrusion"] > UNDER else 0.0
-    flaws = Flaws(**heard, shape=tuple(found.shape[speech].mean(axis=0).round(2).tolist()))
+    degradations = Degradations(**heard, shape=tuple(found.shape[speech].mean(axis=0).round(2).tolist()))
     lost = dropouts(audio.samples)
     beside = (lost // detector.HOP + [-1, 1]).astype(np.intp)
     lost = lost[speech.take(beside, mode="clip").all(axis=1)]  # Those within the speech.
     left_out = np.concatenate([FRAME_SECONDS * intrusions(found, speech), lost / detector.RATE])
     level_db = found.level_db + np.float32(20 * np.log10(np.abs(audio.samples - audio.samples.mean()).max()) - FULL_DB)
-    return Screening(left_out, flaws, speech, level_db, found.talker.astype(np.float16))
+    return Screening(left_out, degradations, speech, level_db, found.talker.astype(np.float16))
 
 
 def cut(audio: Audio, stretches: Floats) -> Audio:

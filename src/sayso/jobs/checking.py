@@ -26,7 +26,7 @@ from sayso.runtime.cache import Cache
 from sayso.runtime.recordings import cached_recording, content_of, describe
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
-from sayso.systems.panel import Scorer
+from sayso.systems.fused import Scorer
 from sayso.text import words
 from sayso.verifier import LONGEST_PHRASE, MOST_WORDS, Model
 

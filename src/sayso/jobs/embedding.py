@@ -15,10 +15,10 @@ from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks
 from sayso.systems.embedding import NetworkSystem
+from sayso.systems.fused import Scorer
 from sayso.systems.gendered import GenderedSystem
 from sayso.systems.ivector import IvectorSystem
 from sayso.systems.jfa import JfaSystem
-from sayso.systems.panel import Scorer
 from sayso.systems.protocol import System
 from sayso.verifier import Model
 
@@ -28,8 +28,8 @@ PREFERRED = ("network", "ivector")
 def embedders(model: Model) -> dict[str, Scorer]:
     """The model's systems that need no text, the default first. Each is the one for free speech, if there is one."""
     found: dict[str, Scorer] = {}
-    for mode in sorted(model.panels, key=lambda mode: mode != "free"):
-        for name, scorer in model.panels[mode].scorers.items():
+    for mode in sorted(model.fused_systems, key=lambda mode: mode != "free"):
+        for name, scorer in model.fused_systems[mode].scorers.items():
             if not scorer.aligner.follows_text:
                 found.setdefault(name, scorer)
     return {name: found[name] for name in (*PREFERRED, *found) if name in found}

@@ -17,7 +17,7 @@ from prometheus_client.registry import Collector
 
 from sayso.accounts import StoreError
 from sayso.decision.cohort import MeasuredRate
-from sayso.systems.panel import Mode
+from sayso.systems.fused import Mode
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 

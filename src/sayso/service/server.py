@@ -124,7 +124,7 @@ def _stop_with_supervisor() -> None:
 
 def _warm_up(model: Model) -> None:
     """Starting a network takes most of a second, which the first callers should not wait for."""
-    for scorer in (each for panel in model.panels.values() for each in panel.scorers.values()):
+    for scorer in (each for fused in model.fused_systems.values() for each in fused.scorers.values()):
         if isinstance(network := getattr(scorer.aligner, "network", None), Network):
             network.start()
 

@@ -10,7 +10,7 @@ from sayso.accounts import audit
 from sayso.accounts.names import MAX_CONSENT, MAX_NAME, MAX_PHRASE
 from sayso.accounts.people.access import Action, Scope
 from sayso.accounts.people.profiles import State
-from sayso.systems.panel import Condition
+from sayso.systems.fused import Condition
 from sayso.verifier import MOST_WORDS
 
 T = TypeVar("T")

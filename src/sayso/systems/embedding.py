@@ -16,7 +16,7 @@ from sayso.systems.estimator import Development, Estimator, Held, Positive, Rank
 from sayso.systems.pretrained.extractor import EmbeddingExtractor
 from sayso.systems.pretrained.network import open_network
 
-NETWORK = "network"  # A pretrained network's name in a panel.
+NETWORK = "network"  # A pretrained network's name in a fused system.
 SCALE = 16.0  # Spreads strangers' cosines about as widely as the other systems' normalised scores.
 MOST_SESSIONS = 100  # Simulated ones. A network is slow, and has met most channels before.
 

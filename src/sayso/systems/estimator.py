@@ -12,7 +12,7 @@ from sayso.arrays import Ints
 from sayso.models.statistics import Statistics
 from sayso.scoring.normalisation import Kind
 from sayso.systems.aligners.protocol import Aligner
-from sayso.systems.panel import Condition
+from sayso.systems.fused import Condition
 from sayso.systems.protocol import System
 
 Held = frozenset[str]  # The speakers that a fit leaves out.
@@ -82,5 +82,5 @@ class Settings(Section):
         return self
 
     def obstacle(self, data: Any, on_learnt_words: bool) -> str | None:
-        """Why it cannot join a panel, if it cannot."""
+        """Why it cannot join a fused system, if it cannot."""
         return None

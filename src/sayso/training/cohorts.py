@@ -10,8 +10,8 @@ from sayso.arrays import Floats
 from sayso.models.statistics import Statistics
 from sayso.scoring.normalisation import Cohort, Normaliser
 from sayso.systems.estimator import Estimator, Held
+from sayso.systems.fused import Scorer
 from sayso.systems.gendered import GenderedSystem
-from sayso.systems.panel import Scorer
 from sayso.systems.protocol import System
 from sayso.training.corpora import sampling
 from sayso.training.corpora.corpus import DEVELOPMENT

@@ -112,7 +112,7 @@ def fit_phrase_check(work: Runner, check: PhraseCheck, items: Sequence[Item]) ->
     if weights := _fit_if_enough(learnt, shards, {"order": {"lead": 0.0, "offset": 0.0}}):
         slope, offset = weights["order"].values()
         if slope < 0 < offset:
-            check = replace(check, learnt=replace(check.learnt, even_lead=-offset / slope))
+            check = replace(check, learnt=replace(check.learnt, even_margin=-offset / slope))
     return check
 
 
@@ -132,7 +132,7 @@ def _measure_shard(shard: Shard, cache: Cache, check: PhraseCheck) -> tuple[list
     learnt = []
     for test, claimed, right in (each for each in trials if len(each.claimed) == len(words)):
         heard = check.learnt.readings(lexicon.hmm, check.learnt.scores(lexicon, test, shifts), test.features, claimed)
-        learnt.append(({"lead": check.learnt.others_lead(heard, test.features), "offset": 1.0}, right))
+        learnt.append(({"lead": check.learnt.rival_margin(heard, test.features), "offset": 1.0}, right))
     return own, learnt
 
 

@@ -14,7 +14,7 @@ from sayso.errors import TrainingError
 from sayso.lists import Utterance, read_development
 from sayso.runtime.runner import Runner
 from sayso.systems.embedding import Embedding
-from sayso.systems.panel import Condition, Scorer
+from sayso.systems.fused import Condition, Scorer
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, survey
 from sayso.training.estimators.data import TrainingData
 from sayso.training.estimators.pulled import PULLED, Pulled

@@ -19,12 +19,12 @@ from sayso.runtime.shards import chunks
 from sayso.scoring.fusion import Fusion
 from sayso.scoring.normalisation import unnormalised
 from sayso.systems.embedding import NETWORK, SCALE, BackEnd, NetworkSystem
-from sayso.systems.panel import Mode, Panel, Scorer
+from sayso.systems.fused import FusedSystem, Mode, Scorer
 from sayso.systems.pretrained.extractor import EmbeddingExtractor
 from sayso.systems.pretrained.filter_banks import regridded
 from sayso.systems.pretrained.network import Network, read_network
+from sayso.training.calibration.calibration_set import CalibrationSet, CalibrationTrials, read_calibration_set, unpack
 from sayso.training.estimators.pulled import PULLED
-from sayso.training.reference import Reference, ReferenceTrials, read_reference, unpack
 from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load
 
 WORST_EER = 0.2
@@ -44,16 +44,18 @@ def model_from(path: Path, name: str, work: Runner) -> Model:
 
 
 def fit(network: Network, work: Runner) -> Model:
-    """Return the bundled model with this network in each of its panels."""
-    reference = read_reference()
-    return fit_to(network, embed_clips(network, reference.packed, work), reference)
+    """Return the bundled model with this network in each of its fused systems."""
+    calibration_set = read_calibration_set()
+    return fit_to(network, embed_clips(network, calibration_set.packed, work), calibration_set)
 
 
-def fit_to(network: Network, embeddings: Floats, reference: Reference) -> Model:
+def fit_to(network: Network, embeddings: Floats, calibration_set: CalibrationSet) -> Model:
     """The same, given the network's embedding of each of the reference's clips."""
     bundled = load(BUNDLED)
-    cosines, across_bands = _held_out_cosines(embeddings, reference)
-    trials = reference.trials(np.column_stack([SCALE * cosines, *(reference.scores[name] for name in BESIDE)]))
+    cosines, across_bands = _held_out_cosines(embeddings, calibration_set)
+    trials = calibration_set.trials(
+        np.column_stack([SCALE * cosines, *(calibration_set.scores[name] for name in BESIDE)])
+    )
     held = trials.held
     eer = metrics.eer(cosines[trials.ordinary & held.is_target], cosines[trials.ordinary & ~held.is_target])
     if not eer <= WORST_EER:
@@ -62,13 +64,16 @@ def fit_to(network: Network, embeddings: Floats, reference: Reference) -> Model:
             f"and a speaker network's is well under {WORST_EER:.0%}"
         )
     fusion = trials.fusion(np.array([1, *[OTHERS_SHARE] * len(BESIDE)]))
-    system = NetworkSystem(_back_end(embeddings, reference, np.ones(len(embeddings), bool)), across_bands)
+    system = NetworkSystem(_back_end(embeddings, calibration_set, np.ones(len(embeddings), bool)), across_bands)
     scorer = Scorer(EmbeddingExtractor(network), unnormalised(system))
-    panels = _panels(scorer, bundled, fusion, trials)
+    fused_systems = _fused_systems(scorer, bundled, fusion, trials)
     pulled = {"file": network.name, "sha256": hashlib.sha256(network.onnx.data).hexdigest(), "reference_eer": eer}
-    outlook = {"free": trials.forecast(fusion, panels["free"].rule, bundled.default_far)}
-    origin, background = bundled.origin | {"network": pulled, "outlook": outlook}, bundled.background | {PULLED: scorer}
-    model = replace(bundled.with_panels(panels), origin=origin, background=background)
+    error_estimates = {"free": trials.error_estimate(fusion, fused_systems["free"].rule, bundled.default_far)}
+    origin, background = (
+        bundled.origin | {"network": pulled, "outlook": error_estimates},
+        bundled.background | {PULLED: scorer},
+    )
+    model = replace(bundled.with_fused_systems(fused_systems), origin=origin, background=background)
     return from_bytes(model.to_bytes(), "the fitted model")
 
 
@@ -85,53 +90,59 @@ def embed_clips(network: Network, packed: Sequence[NDArray[np.uint8]], work: Run
         raise ModelError(f"{network.name} gives no finite, non-zero vector for some of the reference") from error
 
 
-def _back_end(embeddings: Floats, reference: Reference, clips: Bools) -> BackEnd:
+def _back_end(embeddings: Floats, calibration_set: CalibrationSet, clips: Bools) -> BackEnd:
     """Learn from these `clips` which directions to turn down: those of sessions, and of the reference's conditions."""
-    speakers, plain = reference.speakers.astype(np.int64), clips & reference.in_condition("")
+    speakers, plain = calibration_set.speakers.astype(np.int64), clips & calibration_set.in_condition("")
     counts = np.bincount(speakers, plain)
     voices = speaker_sums(embeddings * plain[:, None], speakers) / np.maximum(counts, 1)[:, None]
-    moved = clips & ~reference.in_condition("", "backwards") & (counts > 0)[speakers]
-    groups = [moved & (reference.groups == group) for group in np.unique(reference.groups[moved])]
+    moved = clips & ~calibration_set.in_condition("", "backwards") & (counts > 0)[speakers]
+    groups = [moved & (calibration_set.groups == group) for group in np.unique(calibration_set.groups[moved])]
     shifts = np.array([np.mean(embeddings[rows] - voices[speakers[rows]], axis=0) for rows in groups])
-    rows = clips & ~reference.in_condition(*ANOTHER_VOICE)
+    rows = clips & ~calibration_set.in_condition(*ANOTHER_VOICE)
     whitening = train_whitening(embeddings[rows], speakers[rows], floor=FLOOR, nuisance=shifts)
     # In unfamiliar speech everybody lies to one side of the reference's mean, and taking it off would make them alike.
     # So it is taken off only as far as it is the network's own, which its squared length shows.
     return BackEnd(replace(whitening, mean=whitening.mean * (whitening.mean @ whitening.mean)))
 
 
-def _held_out_cosines(embeddings: Floats, reference: Reference) -> tuple[Floats, float]:
+def _held_out_cosines(embeddings: Floats, calibration_set: CalibrationSet) -> tuple[Floats, float]:
     """Score each trial by a back end that never met its corpus, as the finished one has never met the user's.
 
     Also return how much lower the nearest impostors score across bands, which those trials have been given back.
     """
-    seconds = np.where(reference.takes < 0, 0, reference.qualities.seconds[reference.takes].astype(np.float32))
-    voices = np.einsum("vt,vtd->vd", seconds / seconds.sum(axis=1, keepdims=True), embeddings[reference.takes])
-    first, test, cosines = reference.enrolled_of, reference.test_of, np.empty(len(reference.test_of))
-    for corpus in np.unique(reference.corpora):
+    seconds = np.where(
+        calibration_set.takes < 0, 0, calibration_set.qualities.seconds[calibration_set.takes].astype(np.float32)
+    )
+    voices = np.einsum("vt,vtd->vd", seconds / seconds.sum(axis=1, keepdims=True), embeddings[calibration_set.takes])
+    first, test, cosines = calibration_set.enrolled_of, calibration_set.test_of, np.empty(len(calibration_set.test_of))
+    for corpus in np.unique(calibration_set.corpora):
         back_end, rows = (
-            _back_end(embeddings, reference, reference.corpora != corpus),
-            reference.corpora[test] == corpus,
+            _back_end(embeddings, calibration_set, calibration_set.corpora != corpus),
+            calibration_set.corpora[test] == corpus,
         )
         table = back_end.compare(back_end.enrolment_vectors(voices), back_end.test_vectors(embeddings))
-        cosines[rows] = table[reference.voice_of[rows], test[rows]]
-    strangers = (reference.speakers[first] != reference.speakers[test]) & reference.in_condition("")[test]
-    across = reference.narrow[first] != reference.narrow[test]
+        cosines[rows] = table[calibration_set.voice_of[rows], test[rows]]
+    strangers = (calibration_set.speakers[first] != calibration_set.speakers[test]) & calibration_set.in_condition("")[
+        test
+    ]
+    across = calibration_set.narrow[first] != calibration_set.narrow[test]
     within, between = (
-        np.quantile(cosines[strangers & ~reference.shared_text[test] & side], 0.99) for side in (~across, across)
+        np.quantile(cosines[strangers & ~calibration_set.shared_text[test] & side], 0.99) for side in (~across, across)
     )
     return cosines + (within - between) * across, float(within - between)
 
 
-def _panels(network: Scorer, bundled: Model, fusion: Fusion, trials: ReferenceTrials) -> dict[Mode, Panel]:
+def _fused_systems(
+    network: Scorer, bundled: Model, fusion: Fusion, trials: CalibrationTrials
+) -> dict[Mode, FusedSystem]:
     """Put the network beside the bundled model's systems, for each kind of trial.
 
     The reference cannot score the systems that follow words, since they learnt from its digits. They get the mean
     and the deviation that the other systems have among strangers who say the same words.
     """
-    free, words = bundled.panels["free"], bundled.panels["words"]
+    free, words = bundled.fused_systems["free"], bundled.fused_systems["words"]
     scorers = {NETWORK: network, **{name: free.scorers[name] for name in BESIDE}}
-    phrase = Panel(scorers, fusion, trials.rule(fusion, text_is_known=True), free.sounds)
+    phrase = FusedSystem(scorers, fusion, trials.rule(fusion, text_is_known=True), free.overlap_scorer)
     same_words = trials.impostors & trials.undisturbed & (trials.held.measures[SHARED_TEXT] == 1)
     others = trials.held.scores[same_words, 1:] @ fusion.weights[1:]
     mean, deviation = float(others.mean()), float(others.std())

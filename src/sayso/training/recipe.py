@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError, model_validator
 from sayso.errors import TrainingError
 from sayso.runtime.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.systems.embedding import Embedding
-from sayso.systems.panel import Condition, Mode
+from sayso.systems.fused import Condition, Mode
 from sayso.training.estimators.dvector import Dvector
 from sayso.training.estimators.ivector import Ivector
 from sayso.training.estimators.jfa import Jfa
@@ -44,7 +44,7 @@ class Recipe(Options):
             raise ValueError("gendered UBMs serve only ivector systems on cepstra, with no phrase check")
         return self
 
-    def panels_for(self, condition: Condition) -> list[Mode]:
+    def modes_for(self, condition: Condition) -> list[Mode]:
         """Those listed. With none listed, a phrase check brings all three, and otherwise the systems need one."""
         if self.panels or self.phrase_check:
             return self.panels or list(get_args(Mode))

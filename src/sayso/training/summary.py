@@ -4,7 +4,7 @@ from typing import Any
 
 from sayso.decision.tail import MANY_SPEAKERS
 from sayso.formats import FORMAT
-from sayso.training.calibration.error_estimate import Forecast
+from sayso.training.calibration.error_estimate import ErrorEstimate
 from sayso.verifier import Model
 
 MODES = {"words": "the words it has learnt", "phrase": "a user's own phrase", "free": "free speech"}
@@ -23,7 +23,8 @@ def facts(model: Model) -> dict[str, Any]:
         "far": model.default_far,
         "strictest_far": model.strictest_far,
         "systems": {
-            mode: dict(zip(panel.scorers, panel.fusion.shares(), strict=True)) for mode, panel in model.panels.items()
+            mode: dict(zip(fused_system.scorers, fused_system.fusion.shares(), strict=True))
+            for mode, fused_system in model.fused_systems.items()
         },
         "recipe": model.recipe,
         **model.origin,
@@ -56,33 +57,34 @@ def description(model: Model) -> list[str]:
 def expectations(model: Model) -> list[str]:
     """The error rates to expect, with 95% intervals, and what more data would help most."""
     lines = [] if model.phrase_check else ["This recipe has no phrase check: the right voice passes with any words."]
-    return lines + outlook(model.origin["outlook"], model.strictest_far)
+    return lines + error_lines(model.origin["outlook"], model.strictest_far)
 
 
-def outlook(forecasts: dict[str, Forecast], strictest: float) -> list[str]:
+def error_lines(estimates: dict[str, ErrorEstimate], strictest: float) -> list[str]:
     lines = []
-    for mode, forecast in forecasts.items():
+    for mode, estimate in estimates.items():
         lines += [
-            f"On {MODES[mode]}, with the threshold set for {forecast['far']:.2%} false accepts:",
-            f"  false accepts {_rate(forecast['false_accepts'])} going by {forecast['speakers']} held-out speakers "
+            f"On {MODES[mode]}, with the threshold set for {estimate['far']:.2%} false accepts:",
+            f"  false accepts {_rate(estimate['false_accepts'])} "
+            f"going by {estimate['speakers']} held-out speakers "
             "with similar voices",
         ]
-        if forecast.get("extrapolated"):
+        if estimate.get("extrapolated"):
             lines.append("  too few speakers to see that rate, so the threshold is extrapolated, on the strict side")
-        lines += _false_rejects(forecast)
+        lines += _false_rejects(estimate)
     return lines + [
-        _advice(forecast, strictest) for forecast in list(forecasts.values())[:1] if "notes" not in forecast
+        _advice(estimate, strictest) for estimate in list(estimates.values())[:1] if "notes" not in estimate
     ]
 
 
-def _false_rejects(forecast: Forecast) -> list[str]:
-    if repeated := forecast["speakers_with_two_sessions"]:
-        lines = [f"  false rejects {_rate(forecast['false_rejects'])} among {repeated} with a second session"]
-        if by_line := forecast.get("false_rejects_by_line"):
+def _false_rejects(estimate: ErrorEstimate) -> list[str]:
+    if repeated := estimate["speakers_with_two_sessions"]:
+        lines = [f"  false rejects {_rate(estimate['false_rejects'])} among {repeated} with a second session"]
+        if by_line := estimate.get("false_rejects_by_line"):
             lines.append("  they are {:.0%} on the enrolment's kind of line, and {:.0%} on another".format(*by_line))
-        return lines + [f"  {note}" for note in forecast.get("notes", ())]
+        return lines + [f"  {note}" for note in estimate.get("notes", ())]
     lines = ["  false rejects unknown, since no speaker has a second session"]
-    if guess := forecast.get("false_rejects"):
+    if guess := estimate.get("false_rejects"):
         lines.append(
             "  the background's calibration suggests {1:.0%} in the sitting that enrolled, {0:.0%} on another day and "
             "{2:.0%} on another device, by voice alone".format(*guess)
@@ -94,8 +96,8 @@ def _rate(figures: tuple[float, float, float]) -> str:
     return "{:.2%} ({:.2%} to {:.2%})".format(*figures)
 
 
-def _advice(forecast: Forecast, strictest: float) -> str:
-    speakers, repeated = forecast["speakers"], forecast["speakers_with_two_sessions"]
+def _advice(estimate: ErrorEstimate, strictest: float) -> str:
+    speakers, repeated = estimate["speakers"], estimate["speakers_with_two_sessions"]
     if speakers < MANY_SPEAKERS / 2:
         return (
             f"What would help most: more speakers, low and high voices alike. With {speakers}, the threshold allows "

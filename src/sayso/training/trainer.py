@@ -1,4 +1,4 @@
-"""Which panels and checks a model gets, and what trains each.
+"""Which fused systems and checks a model gets, and what trains each.
 
 `words` is learnt from the development list. `phrase` and `free` come from the background, unless they are what the
 condition is about, since a list of one phrase has nothing to teach them.
@@ -17,15 +17,15 @@ from sayso.decision.quality import SHARED_TEXT, Linear
 from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.errors import TrainingError
 from sayso.systems.estimator import Estimator
-from sayso.systems.panel import Condition, Mode, Panel, Scorer
+from sayso.systems.fused import Condition, FusedSystem, Mode, Scorer
 from sayso.text import Words
 from sayso.training import wording
-from sayso.training.calibration.error_estimate import Forecast
+from sayso.training.calibration.error_estimate import ErrorEstimate
 from sayso.training.calibration.fitting import NoImpostors
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
 from sayso.training.estimators.data import TrainingData, hmm_items
 from sayso.training.estimators.nap import Nap
-from sayso.training.panels import known_effects, train_panel
+from sayso.training.fused_systems import known_effects, train_fused_system
 from sayso.training.parts import passes
 from sayso.training.recipe import Recipe, Spec
 from sayso.verifier import Model
@@ -40,7 +40,7 @@ class Trainer:
     condition: Condition
     prior: Model | None
     far: float
-    forecasts: dict[str, Forecast] = field(default_factory=dict)
+    error_estimates: dict[str, ErrorEstimate] = field(default_factory=dict)
 
     def model(self) -> Model:
         recipe, corpus = self.recipe, self.data.lists[DEVELOPMENT]
@@ -50,25 +50,27 @@ class Trainer:
                 f"and {corpus.name} has {len(corpus.speakers)}"
             )
         phrase = wording.shared_phrase(corpus) if self.condition == "global" else ()
-        panels: dict[Mode, Panel] = {}
+        fused_systems: dict[Mode, FusedSystem] = {}
         lexicon = None
         if "words" in self._listed and (learnt := self._words(phrase)):
-            panels["words"], lexicon = learnt
+            fused_systems["words"], lexicon = learnt
         if "phrase" in self._listed:
-            panels["phrase"] = self._phrase()
+            fused_systems["phrase"] = self._phrase()
         if "free" in self._listed:
-            panels["free"] = self._free
-        if not panels:
+            fused_systems["free"] = self._free
+        if not fused_systems:
             raise TrainingError("the recipe lists only the words panel, and there are no words to learn")
-        checks = self._checks({mode: self._with_pretrained(panel) for mode, panel in panels.items()}, lexicon)
+        checks = self._checks(
+            {mode: self._with_pretrained(fused_system) for mode, fused_system in fused_systems.items()}, lexicon
+        )
         background = self.data.background.stored()
         return Model(
-            recipe.band, self.condition, phrase, checks, self.far, background, origin={"outlook": self.forecasts}
+            recipe.band, self.condition, phrase, checks, self.far, background, origin={"outlook": self.error_estimates}
         )
 
-    def _checks(self, panels: dict[Mode, Panel], lexicon: Lexicon | None) -> dict[str, Check]:
+    def _checks(self, fused_systems: dict[Mode, FusedSystem], lexicon: Lexicon | None) -> dict[str, Check]:
         copies = self.recipe.simulation.enrolment_copies
-        checks: dict[str, Check] = {VOICE: VoiceCheck(panels, lexicon, copies)}
+        checks: dict[str, Check] = {VOICE: VoiceCheck(fused_systems, lexicon, copies)}
         if self.recipe.phrase_check:
             fitted = self.prior.phrase_check if self.prior else None
             checks[PHRASE] = replace(fitted, lexicon=lexicon, copies=copies) if fitted else PhraseCheck(lexicon, copies)
@@ -76,20 +78,20 @@ class Trainer:
 
     @property
     def _listed(self) -> list[Mode]:
-        return self.recipe.panels_for(self.condition)
+        return self.recipe.modes_for(self.condition)
 
     @property
-    def _inherited(self) -> dict[Mode, Panel]:
-        """The background model's panels, if it is a general one."""
-        return self.prior.panels if self.prior and "free" in self.prior.panels else {}
+    def _inherited(self) -> dict[Mode, FusedSystem]:
+        """The background model's fused systems, if it is a general one."""
+        return self.prior.fused_systems if self.prior and "free" in self.prior.fused_systems else {}
 
-    def _words(self, phrase: Words) -> tuple[Panel, Lexicon | None] | None:
+    def _words(self, phrase: Words) -> tuple[FusedSystem, Lexicon | None] | None:
         """The panel and its lexicon. Free speech teaches no words, but keeps those that its background can prompt."""
         if self.condition == "free":
             prior = self.prior
             return (
-                (prior.panels["words"], prior.lexicon)
-                if prior and "words" in prior.panels and not prior.phrase
+                (prior.fused_systems["words"], prior.lexicon)
+                if prior and "words" in prior.fused_systems and not prior.phrase
                 else None
             )
         corpus = self.data.lists[DEVELOPMENT]
@@ -123,7 +125,7 @@ class Trainer:
         )
 
     @cached_property
-    def _free(self) -> Panel:
+    def _free(self) -> FusedSystem:
         data, lists = self.data, self.data.lists
         if self.condition == "free" or self._listed == ["free"]:
             return self._train("free", data, _estimators(self._specs(self.condition), data))
@@ -135,21 +137,25 @@ class Trainer:
             data = data.on({DEVELOPMENT: whole, SPARE: spare, BACKGROUND: spare})
         return self._train("free", data, _estimators(self._specs("free"), data))
 
-    def _phrase(self) -> Panel:
-        """The background's, or else the free panel held to a higher score. Users' own phrases recalibrate it."""
-        if (panel := self._inherited.get("phrase")) is None:
-            rise = Linear(0.0, {SHARED_TEXT: known_effects("phrase").mean.weights[SHARED_TEXT]})
-            panel = replace(self._free, rule=self._free.rule.shifted(rise))
+    def _phrase(self) -> FusedSystem:
+        """The background's, or else the free fused system held to a higher score. Users' own phrases recalibrate it."""
+        if (fused_system := self._inherited.get("phrase")) is None:
+            shift = Linear(0.0, {SHARED_TEXT: known_effects("phrase").mean.weights[SHARED_TEXT]})
+            fused_system = replace(self._free, rule=self._free.rule.shifted(shift))
         data = self.data.on({name: each.only(lambda item: bool(item.words)) for name, each in self.data.lists.items()})
         if self.condition != "speaker" or len(data.lists[data.held_out].speakers) < FEWEST_SPEAKERS:
-            return panel
+            return fused_system
         specs = self._specs("speaker")
-        kept = {name: panel.scorers[name] for name in specs if name in panel.scorers and name not in self._pretrained}
+        kept = {
+            name: fused_system.scorers[name]
+            for name in specs
+            if name in fused_system.scorers and name not in self._pretrained
+        }
         with suppress(NoImpostors):  # If nobody shares a phrase, the background's calibration stands.
             return self._train(
-                "phrase", data, {**(kept or panel.scorers), **_estimators(self._pretrained, data)}, panel
+                "phrase", data, {**(kept or fused_system.scorers), **_estimators(self._pretrained, data)}, fused_system
             )
-        return panel
+        return fused_system
 
     @property
     def _pretrained(self) -> dict[str, Spec]:
@@ -157,29 +163,31 @@ class Trainer:
         return {name: spec for name, spec in systems if spec.pretrained and self.condition in spec.conditions}
 
     @cached_property
-    def _pretrained_alone(self) -> dict[str, Panel]:
-        """Each pretrained system as a panel of its own, calibrated on the development list."""
+    def _pretrained_alone(self) -> dict[str, FusedSystem]:
+        """Each pretrained system as a fused system of its own, calibrated on the development list."""
         estimators = _estimators(self._pretrained, self.data).items()
-        return {name: train_panel("free", {name: each}, self.data, None, self.far)[0] for name, each in estimators}
+        return {
+            name: train_fused_system("free", {name: each}, self.data, None, self.far)[0] for name, each in estimators
+        }
 
-    def _with_pretrained(self, panel: Panel) -> Panel:
-        """A panel that came from the background model has not met the recipe's pretrained systems."""
+    def _with_pretrained(self, fused_system: FusedSystem) -> FusedSystem:
+        """A fused system that came from the background model has not met the recipe's pretrained systems."""
         for name, spec in self._pretrained.items():
-            if name not in panel.scorers:
-                panel = panel.joined(self._pretrained_alone[name], spec.weight / (1 + spec.weight))
-        return panel
+            if name not in fused_system.scorers:
+                fused_system = fused_system.joined(self._pretrained_alone[name], spec.weight / (1 + spec.weight))
+        return fused_system
 
     def _train(
-        self, mode: Mode, data: TrainingData, members: dict[str, Estimator | Scorer], prior: Panel | None = None
-    ) -> Panel:
+        self, mode: Mode, data: TrainingData, members: dict[str, Estimator | Scorer], prior: FusedSystem | None = None
+    ) -> FusedSystem:
         if prior is None and self.prior:
             kin: tuple[Mode, ...] = (mode, "phrase", "free") if self.condition != "free" else ("free",)
-            prior = next((self.prior.panels[each] for each in kin if each in self.prior.panels), None)
-        panel, self.forecasts[mode] = train_panel(mode, members, data, prior, self.far)
-        return panel
+            prior = next((self.prior.fused_systems[each] for each in kin if each in self.prior.fused_systems), None)
+        fused_system, self.error_estimates[mode] = train_fused_system(mode, members, data, prior, self.far)
+        return fused_system
 
     def _specs(self, condition: Condition, on_learnt_words: bool = False) -> dict[str, Spec]:
-        """The recipe's systems that can run on one panel."""
+        """The recipe's systems that can run on one fused system."""
         wanted = {name: spec for name, spec in self.recipe.systems.items() if condition in spec.conditions}
         obstacles = {name: why for name, spec in wanted.items() if (why := spec.obstacle(self.data, on_learnt_words))}
         if len(obstacles) == len(wanted):

@@ -110,7 +110,7 @@ def train_vector_model(
         prior = background.rule if background else None
         # The two count alike. Held-out speakers come from the list's own corpus, so a fit would favour PLDA too much.
         shares = 1 / np.maximum(trials.scores[~trials.is_target].std(axis=0), 1e-9)
-        fusion, rule, forecast = calibrate(trials, shares, "fixed", prior, far)
+        fusion, rule, error_estimate = calibrate(trials, shares, "fixed", prior, far)
         origin = {
             "sayso": version("sayso"),
             "seed": seed,
@@ -118,7 +118,7 @@ def train_vector_model(
             "recordings": len(data.recordings),
             "speakers": len(places),
             "sessions_named": any(each.session for each in development),
-            "outlook": {"free": forecast},
+            "outlook": {"free": error_estimate},
         }
         return VectorModel(dict(zip(names, fit(data, [SHRINKAGES[best]]), strict=True)), fusion, rule, far, origin)
 
@@ -146,7 +146,7 @@ def description(model: VectorModel) -> list[str]:
     ]
     if not known["sessions_named"]:
         lines.append("No sessions were named, so each recording counted as one. That may understate false rejects.")
-    return lines + summary.outlook(known["outlook"], known["strictest_far"])
+    return lines + summary.error_lines(known["outlook"], known["strictest_far"])
 
 
 def _labelled(vectors: Vectors, listed: Sequence[Utterance], skipped: list[str], title: str = "the list") -> Labelled:

@@ -96,7 +96,7 @@ class Enroller:
         if recognised and self._any_language(said) and self.model.phrase_check:
             recognised = not self.model.phrase_check.is_another_language(take, said)
         observations = {key: check.observe(take, said) for key, check in self.model.checks.items()}
-        kept, pitch = ((take.whole or take).codes, take.quality.flaws), take.quality.pitch_hz
+        kept, pitch = ((take.whole or take).codes, take.quality.degradations), take.quality.pitch_hz
         return EnrolledTake(said, take.quality.speech_seconds, recognised, observations, *kept, pitch_hz=pitch)
 
     def voiceprint(self, takes: Sequence[EnrolledTake]) -> Voiceprint:
@@ -138,7 +138,7 @@ class Enroller:
         claim = Claim(voiceprint, said) if repeats else model.by_voice(voiceprint)
         evidence = model.voice_check.evidence(Batch.of_one_test([claim], take))
         (voice,) = decide(evidence, [], TAKE_FAR).results(TAKE_FAR, model.id, [seconds])
-        expected = model.origin.get("outlook", {}).get(model.voice_check.panel_for(claim), {})
+        expected = model.origin.get("outlook", {}).get(model.voice_check.mode_for(claim), {})
         enough = enough_for_take(repeats or NETWORK in voice.systems, expected.get("false_rejects", [0.0])[0])
         return replace(voice, threshold=min(voice.threshold, enough))
 
@@ -159,4 +159,8 @@ class Enroller:
 
     def _any_language(self, said: Words) -> bool:
         """Tell whether the words may be said in another language than the model learnt them in, as digits may."""
-        return self.model.condition != "prompted" and said != self.model.phrase and set(self.model.panels) != {"words"}
+        return (
+            self.model.condition != "prompted"
+            and said != self.model.phrase
+            and set(self.model.fused_systems) != {"words"}
+        )

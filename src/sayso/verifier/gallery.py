@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sayso.arrays import Floats
-from sayso.checks.voice import reference_of
+from sayso.checks.voice import template_of
 from sayso.recording import Recording
 from sayso.systems.aligners.protocol import statistics_of
 from sayso.systems.embedding import NETWORK
-from sayso.systems.panel import Enrolled, Mode, Side
+from sayso.systems.fused import Enrolled, Mode, Side
 from sayso.text import Words
 from sayso.verifier.model import Model
 from sayso.voiceprint import Voiceprint
@@ -29,10 +29,10 @@ Packed = NDArray[np.uint16]
 
 def sketch(voiceprint: Voiceprint) -> bytes | None:
     """All that a gallery needs of a voiceprint, if it was made with a network."""
-    reference = reference_of(voiceprint)
+    template = template_of(voiceprint)
     for place, mode in enumerate(_MODES):
-        if NETWORK in reference.get(mode, {}):
-            return bytes([place]) + _row(reference[mode], [NETWORK]).astype("<u2").tobytes()
+        if NETWORK in template.get(mode, {}):
+            return bytes([place]) + _row(template[mode], [NETWORK]).astype("<u2").tobytes()
     return None
 
 
@@ -132,29 +132,29 @@ class Gallery:
         claim = self.model.by_voice(voice)
         if small := sketch(voice):
             return self._parts(small)
-        mode = self.model.voice_check.panel_for(claim)
-        enrolled, names = reference_of(voice)[mode], list(self.model.panels[mode].scorers)
+        mode = self.model.voice_check.mode_for(claim)
+        enrolled, names = template_of(voice)[mode], list(self.model.fused_systems[mode].scorers)
         sizes = tuple(len(enrolled[name][0]) for name in names)
         return _Kind(mode, claim.words if mode == "words" else (), tuple(names), sizes), _row(enrolled, names)
 
     def _test(self, kind: _Kind, recording: Recording) -> Side:
-        scorers = {name: self.model.panels[kind.mode].scorers[name] for name in kind.scorers}
+        scorers = {name: self.model.fused_systems[kind.mode].scorers[name] for name in kind.scorers}
         return {name: each.tests(statistics_of(each.aligner, recording, kind.words)) for name, each in scorers.items()}
 
     def _log_ratios(self, kind: _Kind, matrix: _Matrix, test: Side) -> Floats:
         """As if the systems that are left out had no opinion, and but for what the quality measures add."""
-        panel, ends = self.model.panels[kind.mode], np.cumsum(np.add(kind.sizes, 2)).tolist()
+        fused_system, ends = self.model.fused_systems[kind.mode], np.cumsum(np.add(kind.sizes, 2)).tolist()
         parts: dict[str, list[Floats]] = {name: [] for name in kind.scorers}
         for block in matrix.blocks():
             for name, size, end in zip(kind.scorers, kind.sizes, ends, strict=True):
-                scorer, (vector, moments) = panel.scorers[name], test[name]
+                scorer, (vector, moments) = fused_system.scorers[name], test[name]
                 raw = scorer.system.compare(block[:, end - 2 - size : end - 2], vector)[:, 0]
                 parts[name].append(scorer.normaliser.apply(raw, block[:, end - 2 : end], moments))
-        scores = np.zeros((len(panel.scorers), len(matrix.keys)), np.float32)
-        for row, name in zip(scores, panel.scorers, strict=True):
+        scores = np.zeros((len(fused_system.scorers), len(matrix.keys)), np.float32)
+        for row, name in zip(scores, fused_system.scorers, strict=True):
             if name in parts:
                 np.concatenate(parts[name], out=row)
-        return panel.rule.slope * panel.fusion.apply(scores.T)
+        return fused_system.rule.slope * fused_system.fusion.apply(scores.T)
 
 
 def _row(enrolled: Enrolled, scorers: list[str]) -> Packed:

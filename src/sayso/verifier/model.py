@@ -9,14 +9,14 @@ from os import PathLike
 from sayso import formats, storage
 from sayso.checks.lexicon import covering_texts, random_prompt
 from sayso.checks.veto import Veto
-from sayso.checks.voice import VOICE, reference_of
+from sayso.checks.voice import VOICE, template_of
 from sayso.diarisation.live import Follower, Watch
 from sayso.diarisation.voices import Account, account_of
 from sayso.errors import SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.recording import Recording, Sound
 from sayso.results import Comparison, Result, advice_for, comparison
-from sayso.systems.panel import Mode, Panel
+from sayso.systems.fused import FusedSystem, Mode
 from sayso.verifier.enrolment import Enroller
 from sayso.verifier.parts import ModelParts
 from sayso.verifier.stream import LISTENING, Hearing, Look, Stream
@@ -66,7 +66,7 @@ class Model(ModelParts):
     def prompt(self, voiceprint: Voiceprint) -> str:
         """Return a random text to say, made of words that the model can check and that the person enrolled."""
         usable = tuple(word for word in self.vocabulary if word in voiceprint.words)
-        if len(usable) < 4 or "words" not in reference_of(voiceprint):
+        if len(usable) < 4 or "words" not in template_of(voiceprint):
             raise TextError("a prompt needs an enrolment that says at least four of the words this model can check")
         return " ".join(random_prompt(usable))
 
@@ -158,9 +158,9 @@ class Model(ModelParts):
         """Return the same model, but leaving these voices, such as agents' and menus', out of every recording."""
         return replace(self, staff=tuple(map(self.require_own, voiceprints))).with_id(self.id)
 
-    def with_panels(self, panels: dict[Mode, Panel]) -> "Model":
-        """Return a new model, with its own id, whose voice check uses these panels."""
-        return replace(self, checks=self.checks | {VOICE: replace(self.voice_check, panels=panels)})
+    def with_fused_systems(self, fused_systems: dict[Mode, FusedSystem]) -> "Model":
+        """Return a new model, with its own id, whose voice check uses these fused systems."""
+        return replace(self, checks=self.checks | {VOICE: replace(self.voice_check, fused_systems=fused_systems)})
 
     def with_id(self, identity: str) -> "Model":
         """Return a copy with this id, for a model that was migrated, or changed in no way that moves a score."""

@@ -12,7 +12,7 @@ from sayso.checks.phrase import PHRASE, PhraseCheck
 from sayso.checks.protocol import Check, Claim
 from sayso.checks.synthetic import SyntheticCheck
 from sayso.checks.veto import Veto
-from sayso.checks.voice import VOICE, VoiceCheck, reference_of
+from sayso.checks.voice import VOICE, VoiceCheck, template_of
 from sayso.decision.tail import DEFAULT_FAR, strictest_rate
 from sayso.diarisation.samples import Comparer
 from sayso.errors import ModelError, TextError, UnusableAudio
@@ -20,7 +20,7 @@ from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.quality import MIN_SPEECH_SECONDS
 from sayso.recording import Recording, Sound
 from sayso.results import Result
-from sayso.systems.panel import Condition, Mode, Panel
+from sayso.systems.fused import Condition, FusedSystem, Mode
 from sayso.text import Words, words
 from sayso.voiceprint import Voiceprint
 
@@ -67,8 +67,8 @@ class ModelParts:
         return cast(PhraseCheck | None, self.checks.get(PHRASE))
 
     @property
-    def panels(self) -> dict[Mode, Panel]:
-        return self.voice_check.panels
+    def fused_systems(self) -> dict[Mode, FusedSystem]:
+        return self.voice_check.fused_systems
 
     @property
     def lexicon(self) -> Lexicon | None:
@@ -82,7 +82,7 @@ class ModelParts:
     @property
     def strictest_far(self) -> float:
         """The lowest false-accept rate that every kind of trial takes."""
-        return max(strictest_rate(panel.rule.nontargets.pairs) for panel in self.panels.values())
+        return max(strictest_rate(fused_system.rule.nontargets.pairs) for fused_system in self.fused_systems.values())
 
     @property
     def detectors(self) -> list[SyntheticCheck]:
@@ -94,8 +94,8 @@ class ModelParts:
 
     def threshold(self, far: float | None = None) -> float:
         """Return the threshold of a typical trial. A rate that the training data cannot support raises an error."""
-        panel = self.panels.get("free") if self.condition == "free" else None
-        rule = (panel or next(iter(self.panels.values()))).rule
+        fused_system = self.fused_systems.get("free") if self.condition == "free" else None
+        rule = (fused_system or next(iter(self.fused_systems.values()))).rule
         return float(rule.evidence(np.zeros(1), {}).thresholds(self.far_or_default(far))[0])
 
     def words(self, text: str | None) -> Words:
@@ -112,7 +112,7 @@ class ModelParts:
         if has_text and (self.lexicon or self.phrase_check) and recording.quality.speech_seconds > LONGEST_PHRASE:
             return UnusableAudio("too_long", f"over {LONGEST_PHRASE} seconds of speech: say only the phrase")
         if recording.whole and (
-            recording.quality.flaws.no_speech or recording.quality.speech_seconds < MIN_SPEECH_SECONDS
+            recording.quality.degradations.no_speech or recording.quality.speech_seconds < MIN_SPEECH_SECONDS
         ):
             return UnusableAudio(
                 "recurring", "this is a greeting or other sound heard before, with too little speech besides"
@@ -126,7 +126,7 @@ class ModelParts:
             if self.condition == "prompted" and self.vocabulary:
                 raise TextError("this model verifies a prompted text: give the text that was to be said")
             return by_voice
-        if self.voice_check.panel_for(claim) == "words":
+        if self.voice_check.mode_for(claim) == "words":
             return claim
         if by_voice.words or (self.phrase_check and not self.phrase_check.can_check(claim)):
             raise TextError(
@@ -137,7 +137,7 @@ class ModelParts:
 
     def by_voice(self, voiceprint: Voiceprint) -> Claim:
         """Return a claim with no check of the words. A global model still aligns the frames to its one phrase."""
-        enrolled = reference_of(self.require_own(voiceprint))
+        enrolled = template_of(self.require_own(voiceprint))
         follows = "words" in enrolled and (self.condition == "global" or len(enrolled) == 1)
         return Claim(voiceprint, voiceprint.phrase if follows else (), by_voice=True)
 

@@ -44,7 +44,7 @@ class Speech:
 
     def add(self, pieces: Iterable[Recording]) -> None:
         for piece in pieces:
-            if not piece.screening.flaws.no_speech:
+            if not piece.screening.degradations.no_speech:
                 self.pieces.append(piece)
                 self.total += piece.quality.speech_seconds
         while (

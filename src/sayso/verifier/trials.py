@@ -29,7 +29,7 @@ def evidence_of(
         the rate `far` nor adapt a voiceprint.
     """
     voice = model.voice_check.evidence(batch)
-    batch, spared = replace(batch, likeness=voice.fused), model.detectors if spare_detector else []
+    batch, spared = replace(batch, voice_scores=voice.fused), model.detectors if spare_detector else []
     checks = [each for name, each in model.checks.items() if name != VOICE]
     gates = [check.evidence(batch) for check in (*checks, *(veto for veto in model.vetoes if veto not in spared))]
     gates.insert(len(checks), every_voice(model.voice_check, batch, far))

@@ -15,7 +15,7 @@ from sayso.accounts.storage import changes, schema
 from sayso.accounts.storage.store import Store
 from sayso.decision.cohort import MeasuredRate
 from sayso.decision.policy import FEWEST_IN_COHORT, MOST_IN_COHORT
-from sayso.systems.panel import Mode
+from sayso.systems.fused import Mode
 from sayso.verifier import Model
 from sayso.voiceprint import Voiceprint
 

@@ -42,8 +42,8 @@ class Trial:
     def lesson(self, result: Result) -> EnrolledTake | None:
         """Return what the voiceprint would learn if someone vouched for this result, if anything."""
         return (
-            adaptation.lesson(self.model, self.voiceprint, self.fresh, self.text)
-            if adaptation.teaches(result)
+            adaptation.adaptation_take(self.model, self.voiceprint, self.fresh, self.text)
+            if adaptation.can_adapt(result)
             else None
         )
 

@@ -163,7 +163,7 @@ def _fail(
     profiles.update(connection, now, failures=now.failures + 1, failed_at=store.clock())
     if now.failures + 1 >= store.policy.failures_before_lock:
         profiles.lock_held(store, connection, now, "too_many_failures")
-    lesson = finding.lesson if adaptation.teaches(finding.result) else None  # It may have turned out to be a replay.
+    lesson = finding.lesson if adaptation.can_adapt(finding.result) else None  # It may have turned out to be a replay.
     attempt = rejections.add(store, connection, now, finding.result.model, later, lesson)
     rejections.drop_old(store, connection)
     return attempt if lesson else None

@@ -26,7 +26,7 @@ from sayso.accounts.storage.store import Store
 from sayso.audio import Source
 from sayso.diarisation.member import Agents
 from sayso.errors import AudioError, TextError
-from sayso.systems.panel import Condition
+from sayso.systems.fused import Condition
 from sayso.text import words
 from sayso.verifier import Model
 from sayso.voiceprint import Voiceprint

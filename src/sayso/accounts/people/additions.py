@@ -38,7 +38,7 @@ def lessons(store: Store, profile: Profile, model: Model) -> dict[str, EnrolledT
     query = select(_table.c.id, _table.c.model, _table.c.sealed).filter_by(profile_id=profile.id).order_by(_table.c.id)
     with store.database.reading() as connection:
         found = [(row, opened(profile, row.sealed)) for row in connection.execute(query)]
-    return {row.id: lesson for row, lesson in found if row.model == model.id or adaptation.suits(model, lesson)}
+    return {row.id: lesson for row, lesson in found if row.model == model.id or adaptation.is_compatible(model, lesson)}
 
 
 def opened(profile: Profile, sealed: bytes) -> EnrolledTake:

@@ -17,7 +17,7 @@ from sayso.accounts.storage import changes, erasures, schema
 from sayso.accounts.storage.keyring import KEY_BYTES, Cipher
 from sayso.accounts.storage.store import Store
 from sayso.runtime.erasure import empty_caches
-from sayso.systems.panel import Condition
+from sayso.systems.fused import Condition
 
 State = Literal["enrolling", "enrolled", "locked", "expired", "opted_out", "fraudster", "staff"]
 USABLE = "provisional", "enrolled"  # The stages that have a voiceprint. The first still lacks takes.

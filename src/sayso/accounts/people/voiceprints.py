@@ -28,7 +28,7 @@ def build(model: Model, kept: Sequence[Take], lessons: Iterable[EnrolledTake] = 
     texts = [take.text or "" for take in kept]
     # The takes were checked against each other as they came, and another model must not turn the person out now.
     observed = model.enroller.observe_all([take.recording(model.band) for take in kept], texts if any(texts) else None)
-    return adaptation.taught(model, model.enroller.voiceprint(list(observed.values())), list(lessons))
+    return adaptation.adapted(model, model.enroller.voiceprint(list(observed.values())), list(lessons))
 
 
 def extended(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:

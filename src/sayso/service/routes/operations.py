@@ -9,7 +9,7 @@ from sayso.accounts.attempts import cohort
 from sayso.decision.cohort import MeasuredRate
 from sayso.service import shapes
 from sayso.service.context import AnyKey, Monitor
-from sayso.systems.panel import Mode
+from sayso.systems.fused import Mode
 
 router = APIRouter(tags=["Operations"])
 

@@ -15,7 +15,7 @@ from sayso.text import Words
 
 @stored("dvector_aligner")
 @dataclass(frozen=True)
-class DvectorAligner(Aligner):
+class DvectorExtractor(Aligner):
     network: FrameNetwork
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:

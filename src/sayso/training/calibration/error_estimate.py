@@ -1,4 +1,4 @@
-"""The errors that held-out trials promise of a panel."""
+"""The errors that held-out trials promise of a fused system."""
 
 from statistics import NormalDist
 from typing import Any
@@ -14,18 +14,18 @@ from sayso.training.calibration.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAK
 GENUINE_DEVIATION = 1.4  # The right speakers' scores spread this much wider than impostors'.
 ANOTHER_DEVICE = 0.8  # The share of a score from another day that is left on another kind of device.
 
-Forecast = dict[str, Any]
+ErrorEstimate = dict[str, Any]
 
 
-def forecast(
+def estimate_errors(
     evidence: VoiceEvidence, model: NonTargetModel, held: HeldOut, rows: Bools, far: float, has_prior: bool
-) -> Forecast:
+) -> ErrorEstimate:
     """Return the error rates of these `rows` at the threshold, each as (rate, low, high), with what they rest on."""
     leads, targets = evidence.log_ratios - evidence.thresholds(far), rows & held.is_target
     rejects, accepts = held.draws(rows).error_rates(leads[rows], 0.0)
     # These trials set the threshold, so they flatter it: the more so, the fewer their speakers.
     seen, (mean, low, high) = accepts.interval or (0.0, 1.0), model.rates_elsewhere(far)
-    found: Forecast = {
+    found: ErrorEstimate = {
         "far": far,
         "extrapolated": tail.EVENTS / model.pairs > tail.DEFAULT_FAR,
         "false_accepts": (max(accepts.value, mean), min(seen[0], low), max(seen[1], high)),

@@ -1,4 +1,4 @@
-"""Fitting a panel's fusion and decision rule to held-out trials."""
+"""Fitting a fused system's fusion and decision rule to held-out trials."""
 
 from collections.abc import Collection
 
@@ -13,7 +13,7 @@ from sayso.errors import TrainingError
 from sayso.evaluation import bootstrap
 from sayso.scoring import fusion, logistic
 from sayso.scoring.fusion import Fusion
-from sayso.training.calibration.error_estimate import Forecast, forecast
+from sayso.training.calibration.error_estimate import ErrorEstimate, estimate_errors
 from sayso.training.calibration.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
 
 ENOUGH_PAIRS = 300  # With fewer pairs of speakers, their faster and slower copies join the impostors.
@@ -28,7 +28,7 @@ class NoImpostors(TrainingError):
 
 def calibrate(
     held: HeldOut, shares: Floats, method: str, prior: Rule | None, far: float, effects: NonTargetModel | None = None
-) -> tuple[Fusion, Rule, Forecast]:
+) -> tuple[Fusion, Rule, ErrorEstimate]:
     """Fit a panel to its held-out trials. Only targets from another day teach the fusion and measure false rejects.
 
     shares: the systems' weights before any data. prior: the background's rule for the same kind of trial.
@@ -40,7 +40,7 @@ def calibrate(
     made = Fusion.standardised(fusion_weights(held, impostors, targets, shares, method), held.scores[impostors])
     rule = fit_rule(held, fused := made.apply(held.scores), impostors, prior, effects)
     evidence = rule.evidence(fused, held.measures)
-    return made, rule, forecast(evidence, rule.nontargets, held, impostors | targets, far, prior is not None)
+    return made, rule, estimate_errors(evidence, rule.nontargets, held, impostors | targets, far, prior is not None)
 
 
 def fusion_weights(held: HeldOut, impostors: Bools, targets: Bools, shares: Floats, method: str) -> Floats:

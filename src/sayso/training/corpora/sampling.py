@@ -10,7 +10,7 @@ from sayso.runtime.shards import grouped, in_turns, spread
 from sayso.training.corpora.corpus import Item
 
 VOICES = 240  # Speakers are remade until there are about this many voices, within 2 to 7 for each.
-REMADE_RECORDINGS = 220
+PERTURBED_RECORDINGS = 220
 LOWEST_HZ, HIGHEST_HZ, CHILD_HZ = 88, 270, 320
 SPEEDS = 0.88, 1.14
 FORMANT_SHARE = 0.3  # Across adults, formants rise as about this power of the pitch.
@@ -40,8 +40,8 @@ def with_voices(items: Sequence[Item]) -> list[Item]:
     """
     people = grouped(items, lambda item: item.speaker)
     count = int(np.clip(round(VOICES / len(people)) - 1, 2, 7))
-    each = int(np.clip(REMADE_RECORDINGS // (len(people) * count), 1, 3))
-    remade: dict[Item, list[Item]] = {item: [] for item in items}
+    each = int(np.clip(PERTURBED_RECORDINGS // (len(people) * count), 1, 3))
+    perturbed: dict[Item, list[Item]] = {item: [] for item in items}
     for number, own in enumerate(people.values()):
         best, places = _longest_first(own)[: 3 * each], (np.arange(count) + number * GOLDEN % 1) / count
         for turn, hertz in enumerate(LOWEST_HZ * (HIGHEST_HZ / LOWEST_HZ) ** places):
@@ -49,8 +49,8 @@ def with_voices(items: Sequence[Item]) -> list[Item]:
             for item in dict.fromkeys(
                 best[(turn + n) % len(best)] for n in range(each if abs(speed - 1) > 0.03 else 0)
             ):
-                remade[item].append(replace(item, speed=speed, pitch=pitch))
-    return [each for item in items for each in (item, *remade[item])]
+                perturbed[item].append(replace(item, speed=speed, pitch=pitch))
+    return [each for item in items for each in (item, *perturbed[item])]
 
 
 def varied(items: Sequence[Item], seed: int) -> list[Item]:

@@ -8,7 +8,7 @@ import numpy as np
 from sayso.arrays import Bools, Ints
 from sayso.lists import Utterance
 from sayso.runtime.shards import grouped
-from sayso.systems.panel import Mode
+from sayso.systems.fused import Mode
 from sayso.training.corpora.corpus import Item
 from sayso.training.corpora.sampling import pitch_of
 

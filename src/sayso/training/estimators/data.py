@@ -24,7 +24,7 @@ SIMULATED_SESSIONS = 600
 
 @dataclass
 class TrainingData:
-    """What one panel is trained on. `lists` holds each list by its name in the recipe."""
+    """What one fused system is trained on. `lists` holds each list by its name in the recipe."""
 
     work: Runner
     recipe: Options

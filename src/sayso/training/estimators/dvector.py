@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from sayso.systems.aligners.dvector import DvectorAligner
+from sayso.systems.aligners.dvector import DvectorExtractor
 from sayso.systems.estimator import Estimator, Rank, Settings
 from sayso.systems.soft_nap import soft_nap_estimator
 from sayso.training.parts import dvectors
@@ -26,5 +26,5 @@ class Dvector(Settings):
         return None if data.background.has_frame_network else f"needs {dvectors.FEWEST_SPEAKERS} background speakers"
 
     def estimator(self, data: "TrainingData") -> Estimator:
-        aligner = DvectorAligner(data.background.frame_network())
+        aligner = DvectorExtractor(data.background.frame_network())
         return soft_nap_estimator(aligner, data, relevance=RELEVANCE, rank=self.soft_rank, common_rank=self.common_rank)

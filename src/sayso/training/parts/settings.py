@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sayso.frontend.cepstra import BandName
 from sayso.scoring.normalisation import Kind
 from sayso.systems.estimator import Positive, Settings
-from sayso.systems.panel import Mode
+from sayso.systems.fused import Mode
 from sayso.training.corpora.corpus import DEVELOPMENT
 
 Count = Annotated[int, Field(ge=1, le=8192)]

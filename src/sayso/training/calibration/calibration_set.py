@@ -23,7 +23,7 @@ from sayso.decision.quality import SHARED_TEXT, Qualities, measures
 from sayso.decision.rule import Rule
 from sayso.scoring.fusion import Fusion
 from sayso.systems.pretrained.filter_banks import FILTERS
-from sayso.training.calibration.error_estimate import Forecast, forecast
+from sayso.training.calibration.error_estimate import ErrorEstimate, estimate_errors
 from sayso.training.calibration.fitting import fit_rule, fusion_weights
 from sayso.training.calibration.held_out import HeldOut
 
@@ -37,7 +37,7 @@ _LARGE = -128  # Stands for a number that needs two bytes.
 
 @storage.stored("reference")
 @dataclass(frozen=True)
-class Reference:
+class CalibrationSet:
     """Clips of speech, the voiceprints that are made from them, and the trials between those.
 
     Of each clip: its `packed` banks and its `qualities`; its speaker, corpus, line and group by number; whether it is
@@ -77,7 +77,7 @@ class Reference:
         """Return which clips are in a group that shares one of these conditions."""
         return np.isin(self.conditions, names)[self.groups]
 
-    def trials(self, scores: Floats) -> "ReferenceTrials":
+    def trials(self, scores: Floats) -> "CalibrationTrials":
         """Return the trials, with these (trials, systems) scores."""
         first, test = self.enrolled_of, self.test_of
         clips = self.qualities.as_type(np.float32)
@@ -95,13 +95,13 @@ class Reference:
         impostors = ~held.is_target & held.same_line
         sizes = np.bincount(self.groups[test[impostors]], minlength=len(self.conditions))[self.groups[test]]
         kinds = np.unique([self.groups[test], self.lines[first], self.lines[test]], axis=1, return_inverse=True)[1]
-        return ReferenceTrials(
+        return CalibrationTrials(
             held, impostors, self.in_condition("")[test], np.maximum(sizes, 1) ** -policy.GROUP_BALANCE, kinds.ravel()
         )
 
 
 @dataclass(frozen=True)
-class ReferenceTrials:
+class CalibrationTrials:
     """impostors: those on the enrolment's own kind of line. undisturbed: the trials that share no condition.
 
     weights: how much each trial counts, so that a few large groups of ordinary speech do not drown the small ones.
@@ -130,7 +130,7 @@ class ReferenceTrials:
         fused, unknown = fusion.apply(self.held.scores), [] if text_is_known else [SHARED_TEXT]
         return fit_rule(self.held, fused, self.impostors, weights=self.weights, without=unknown)
 
-    def forecast(self, fusion: Fusion, rule: Rule, far: float) -> Forecast:
+    def error_estimate(self, fusion: Fusion, rule: Rule, far: float) -> ErrorEstimate:
         """Return the errors to expect of a login in a store: ordinary speech, and an enrolment of several takes.
 
         A store would learn where strangers score between each two kinds of line, so that is measured here too. The
@@ -145,12 +145,12 @@ class ReferenceTrials:
         logins = self.ordinary & (held.measures["takes"] >= 0) & (held.measures["test_seconds"] >= 0)
         logins &= strangers | held.other_day
         every, same = (
-            forecast(in_store, rule.nontargets, held, r, far, False) for r in (logins, logins & held.same_line)
+            estimate_errors(in_store, rule.nontargets, held, r, far, False) for r in (logins, logins & held.same_line)
         )
         return every | same | {"speakers": every["speakers"], "notes": [SHORT_LOGINS]}
 
 
-def read_reference() -> Reference:
+def read_calibration_set() -> CalibrationSet:
     return storage.loads((files("sayso") / "data" / "reference.sayso").read_bytes())
 
 

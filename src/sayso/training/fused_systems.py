@@ -1,4 +1,4 @@
-"""A panel from its estimators: fusion and calibration come from speakers that each fit left out."""
+"""A fused system from its estimators: fusion and calibration come from speakers that each fit left out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +17,10 @@ from sayso.scoring.normalisation import Normaliser, unnormalised
 from sayso.systems.aligners.timbre import TimbreAligner
 from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.estimator import Estimator, Held, Settings
-from sayso.systems.panel import SOUNDS, Mode, Panel, Scorer
+from sayso.systems.fused import OVERLAP, FusedSystem, Mode, Scorer
+from sayso.systems.phonetic_overlap import PhoneticOverlap
 from sayso.systems.protocol import System
-from sayso.systems.sounds import SoundsSystem
-from sayso.training.calibration.error_estimate import Forecast
+from sayso.training.calibration.error_estimate import ErrorEstimate
 from sayso.training.calibration.fitting import calibrate
 from sayso.training.calibration.held_out import HeldOut
 from sayso.training.cohorts import fit_with_cohorts
@@ -39,9 +39,9 @@ class Fold:
     trials: FoldTrials
 
 
-def train_panel(
-    mode: Mode, members: dict[str, Estimator | Scorer], data: TrainingData, prior: Panel | None, far: float
-) -> tuple[Panel, Forecast]:
+def train_fused_system(
+    mode: Mode, members: dict[str, Estimator | Scorer], data: TrainingData, prior: FusedSystem | None, far: float
+) -> tuple[FusedSystem, ErrorEstimate]:
     """`members` are estimators to fit, or finished scorers that never heard the held-out speakers."""
     items = data.voices(data.held_out)
     if (count := len({item.speaker for item in items})) < FEWEST_SPEAKERS:
@@ -53,8 +53,8 @@ def train_panel(
     rounds = rounds_of_folds(items, data.seed) if fitted else [[frozenset(item.speaker for item in items)]]
     folds = [_fold(held, items, mode) for folds in rounds for held in folds]
     shares = _prior_weights(members, data.recipe)
-    sounds = _sounds(members) if data.recipe.phrase_check else None
-    members = members | ({SOUNDS: sounds} if sounds else {})
+    overlap_scorer = _overlap_scorer(members) if data.recipe.phrase_check else None
+    members = members | ({OVERLAP: overlap_scorer} if overlap_scorer else {})
     scorers, columns = {}, []
     for name, member in data.work.progress(members.items(), f"Held-out trials ({mode})", len(members)):
         statistics = data.gather(member.aligner, items)
@@ -64,11 +64,11 @@ def train_panel(
             scorers[name], normalisers = fit_with_cohorts(name, member, data, statistics, rounds)
         pairs = list(zip(folds, normalisers, strict=True))
         columns.append(np.concatenate(list(data.work.threads.map(_scores, pairs, statistics))))
-    overlap = columns.pop() if scorers.pop(SOUNDS, None) else np.zeros(len(columns[0]))
+    overlap = columns.pop() if scorers.pop(OVERLAP, None) else np.zeros(len(columns[0]))
     held_out = _held_out(np.column_stack(columns), overlap, folds, items)
     known, effects = (prior.rule, None) if prior else (None, known_effects("free"))
-    fusion, rule, forecast = calibrate(held_out, shares, data.recipe.fusion, known, far, effects)
-    return Panel(scorers, fusion, rule, sounds), forecast
+    fusion, rule, error_estimate = calibrate(held_out, shares, data.recipe.fusion, known, far, effects)
+    return FusedSystem(scorers, fusion, rule, overlap_scorer), error_estimate
 
 
 @cache
@@ -77,7 +77,7 @@ def known_effects(mode: Mode) -> NonTargetModel:
 
     A development list seldom has hum, music or lost packets, so it cannot teach that. It lends no pairs of speakers.
     """
-    return replace(load(BUNDLED).panels[mode].rule.nontargets, pairs=0)
+    return replace(load(BUNDLED).fused_systems[mode].rule.nontargets, pairs=0)
 
 
 def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Options) -> Floats:
@@ -87,10 +87,10 @@ def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Options) -> F
     return np.array([spec.weight * (others if spec.pretrained else 1) for spec in specs])
 
 
-def _sounds(members: dict[str, Estimator | Scorer]) -> Scorer | None:
+def _overlap_scorer(members: dict[str, Estimator | Scorer]) -> Scorer | None:
     for member in members.values():
         if isinstance(member.aligner, TimbreAligner | UbmAligner):
-            return Scorer(member.aligner, unnormalised(SoundsSystem(member.aligner.gmm.weights)))
+            return Scorer(member.aligner, unnormalised(PhoneticOverlap(member.aligner.gmm.weights)))
     return None
 
 

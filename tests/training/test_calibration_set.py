@@ -5,7 +5,7 @@ import numpy as np
 from sayso import storage
 from sayso.audio import load
 from sayso.systems.pretrained.filter_banks import filter_banks
-from sayso.training.reference import BLOCK_FILTERS, STEPS, pack, read_reference, unpack
+from sayso.training.calibration.calibration_set import BLOCK_FILTERS, STEPS, pack, read_calibration_set, unpack
 from tests.samples import SAME
 
 
@@ -19,7 +19,9 @@ def test_packed_banks_come_back_with_only_the_error_of_rounding():
 
 
 def test_the_reference_is_small_and_belongs_to_the_bundled_model(bundled):
-    reference = read_reference()
-    assert reference.systems == storage.digest(bundled.panels["free"].members), "run scripts/reference/build.py"
+    calibration_set = read_calibration_set()
+    assert calibration_set.systems == storage.digest(bundled.fused_systems["free"].members), (
+        "run scripts/reference/build.py"
+    )
     assert len((files("sayso") / "data" / "reference.sayso").read_bytes()) <= 19_814_840
-    assert not (reference.takes[reference.voice_of] == reference.test_of[:, None]).any()
+    assert not (calibration_set.takes[calibration_set.voice_of] == calibration_set.test_of[:, None]).any()

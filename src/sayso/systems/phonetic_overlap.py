@@ -12,7 +12,7 @@ from sayso.storage import stored
 
 @stored("sounds_system")
 @dataclass(frozen=True)
-class SoundsSystem:
+class PhoneticOverlap:
     """The cosine of two recordings' departures from the UBM's `weights`.
 
     It is high for the same words, and for a language or a microphone that the model has not met.

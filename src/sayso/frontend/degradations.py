@@ -15,7 +15,7 @@ NOT_SPEECH = "the recording holds a tone, a hum or music, not speech: speak agai
 
 @stored("flaws")
 @dataclass(frozen=True)
-class Flaws:
+class Degradations:
     """Each number runs from 0 to about 1.
 
     intrusion: a tone, hum or music under the speech. masking: how loud that is, if it comes and goes as music does.

@@ -21,9 +21,9 @@ from sayso.text import Words
 
 # What users say: one phrase for all, one each, a prompt, or anything.
 Condition = Literal["global", "speaker", "prompted", "free"]
-# What a panel judges: words that the model has learnt, a user's own phrase of other words, or anything.
+# What a fused system judges: words that the model has learnt, a user's own phrase of other words, or anything.
 Mode = Literal["words", "phrase", "free"]
-SOUNDS = "shared sounds"
+OVERLAP = "shared sounds"
 # For each member, a float16 vector and its moments against the cohort. Then the same for one take heard as a test,
 # which is tried against other people's voiceprints. Format 1 has only the first two.
 Enrolled = dict[str, tuple[Floats, ...]]
@@ -31,7 +31,7 @@ Side = dict[str, tuple[Floats, Floats]]  # For each member, some voices' or some
 
 
 class Described(NamedTuple):
-    """Some voiceprints, or some tests, with all that a panel needs to judge them."""
+    """Some voiceprints, or some tests, with all that a fused system needs to judge them."""
 
     vectors: Side
     qualities: Qualities
@@ -66,9 +66,9 @@ class Scorer:
         return vectors, self.normaliser.of_tests(vectors)
 
 
-@stored("panel")
+@stored("panel", overlap_scorer="sounds")
 @dataclass(frozen=True)
-class Panel:
+class FusedSystem:
     """scorers: in the order of the fusion's weights.
 
     sounds: measures a trial's phonetic overlap, which is one of its quality measures.
@@ -77,11 +77,11 @@ class Panel:
     scorers: dict[str, Scorer]
     fusion: Fusion
     rule: Rule
-    sounds: Scorer | None = None
+    overlap_scorer: Scorer | None = None
 
     @property
     def members(self) -> dict[str, Scorer]:
-        return self.scorers | ({SOUNDS: self.sounds} if self.sounds else {})
+        return self.scorers | ({OVERLAP: self.overlap_scorer} if self.overlap_scorer else {})
 
     def voices(self, enrolled: Sequence[Enrolled], as_tests: bool = False) -> Side:
         def stacked(name: str, part: int) -> Floats:
@@ -121,11 +121,11 @@ class Panel:
         shape = len(voices.qualities.seconds), len(tests.qualities.seconds)
         return self.evidence(voices, tests, *np.indices(shape).reshape(2, -1)).reshaped(shape)
 
-    def joined(self, other: "Panel", share: float) -> "Panel":
-        """With another panel's systems added, where no trials can calibrate the two together.
+    def joined(self, other: "FusedSystem", share: float) -> "FusedSystem":
+        """With another fused system's systems added, where no trials can calibrate the two together.
 
         The fused score is a weighted mean of the two standardised ones. Whatever their correlation, its deviation among
-        impostors is at most 1, so this panel's thresholds err on the strict side.
+        impostors is at most 1, so this fused system's thresholds err on the strict side.
         """
         ours, theirs = self.fusion, other.fusion
         weights = np.concatenate([(1 - share) * ours.weights, share * theirs.weights])

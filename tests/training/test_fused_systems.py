@@ -27,7 +27,7 @@ def with_network(request, folder):
 
 
 def test_a_network_judges_everyone_however_they_enrolled(with_network):
-    assert all("network" in panel.scorers for panel in with_network.panels.values())
+    assert all("network" in fused_system.scorers for fused_system in with_network.fused_systems.values())
     for text in (None, PHRASE):
         voiceprint = with_network.enrol(TAKES, text)
         same, other = (with_network.verify(voiceprint, path) for path in (SAME, OTHER))
@@ -41,7 +41,7 @@ def test_a_network_hears_the_band_that_the_other_systems_do_not(with_network):
 
 
 def test_joined_panels_give_the_weighted_mean_of_their_standardised_scores(bundled):
-    ours, theirs = bundled.panels["words"], bundled.panels["phrase"]
+    ours, theirs = bundled.fused_systems["words"], bundled.fused_systems["phrase"]
     scores = np.random.default_rng(0).normal(size=(5, 5))
     expected = 0.6 * ours.fusion.apply(scores[:, :2]) + 0.4 * theirs.fusion.apply(scores[:, 2:])
     assert ours.joined(theirs, 0.4).fusion.apply(scores) == pytest.approx(expected)
@@ -50,6 +50,8 @@ def test_joined_panels_give_the_weighted_mean_of_their_standardised_scores(bundl
 def test_a_model_gets_the_panels_that_its_recipe_lists(folder):
     recipe = read_recipe("default").model_copy(update={"panels": ["phrase"]})
     model = sayso.train(folder / "dev.csv", "speaker", recipe=recipe)
-    assert list(model.panels) == ["phrase"] and model.verify(model.enrol(TAKES, PHRASE), SAME).decision == "accept"
+    assert (
+        list(model.fused_systems) == ["phrase"] and model.verify(model.enrol(TAKES, PHRASE), SAME).decision == "accept"
+    )
     with pytest.raises(sayso.TextError, match="needs a text"):
         model.enrol(TAKES)
