@@ -11,6 +11,7 @@ upper bounds on the wrong texts accepted.
 """
 
 import argparse
+import sys
 from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
@@ -23,7 +24,9 @@ from threadpoolctl import threadpool_limits
 
 import sayso
 from sayso.checks.protocol import Claim
-from sayso.training.phrase_fitting import NEAR_MISSES, missed
+
+sys.path.append(str(Path(__file__).parents[1] / "scripts"))
+from phrase_fitting import NEAR_MISSES, missed
 
 SETS = "calls-global", "en-global", "ar-global", "ar-speaker", "acted", "fsdd-prompted"
 COLUMNS = {

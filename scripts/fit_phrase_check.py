@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from phrase_fitting import fit_phrase_check, fit_weights, measure
 from spliced_phrases import all_enrolments
 
 import sayso
@@ -24,7 +25,6 @@ from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.lists import read_development
 from sayso.runtime.runner import Runner
 from sayso.training.corpora.corpus import survey
-from sayso.training.phrase_fitting import fit_phrase_check, fit_weights, measure
 from sayso.training.recipe import read_recipe
 
 QUESTIONS = {

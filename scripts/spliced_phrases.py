@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from phrase_fitting import NEAR_MISSES, Enrolment, Trial, near_miss
 
 from sayso.arrays import Floats
 from sayso.audio import load
@@ -18,7 +19,6 @@ from sayso.recording import Recording
 from sayso.runtime.runner import Runner
 from sayso.training.corpora.corpus import features_of, survey
 from sayso.training.parts.passes import train_hmm
-from sayso.training.phrase_fitting import NEAR_MISSES, Enrolment, Trial, near_miss
 
 RATE, HOP = 8000, 80
 SHORTEST_WORD = 20  # Frames. A shorter stretch is more often a wrong alignment than a word.

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sayso.checks.voice import VOICE, VoiceCheck
+from sayso.checks.voice import VoiceCheck
+from sayso.decision.quality import Qualities
 from sayso.decision.verdicts import DIFFERENT_VOICE, UNSURE
 from sayso.results import CLEARLY_NOT
-from sayso.voiceprint import EnrolledTake, Voiceprint
+from sayso.voiceprint import EnrolledTake
 
 TAKE_FAR = 0.03  # A policy: how often another person's take may join an enrolment.
 OTHER_WORDS = -2.0  # The odds under which a take has the wrong words.
 ANOTHER_PERSON = -math.log(100)  # A policy: under these odds, an attempt is not the person's, whoever vouches for it.
+WEAK_MODEL = 0.9  # A policy: a model that expects more false rejects than this must still let people enrol.
 MOST_COMPARED = 64  # Takes.
 
 
@@ -22,7 +24,7 @@ def enough_for_take(telling: bool, false_rejects: float) -> float:
     telling: whether one take says much of a voice, as it does to a network or when it repeats the earlier words.
     false_rejects: those that the model expects. If that is nearly all, it refuses only a clearly different voice.
     """
-    return CLEARLY_NOT if false_rejects > 0.9 else math.inf if telling else 0.0
+    return CLEARLY_NOT if false_rejects > WEAK_MODEL else math.inf if telling else 0.0
 
 
 def refusal_of_take(score: float | None, threshold: float, word_odds: float) -> str | None:
@@ -44,15 +46,17 @@ def weakest_link(check: VoiceCheck, takes: Sequence[EnrolledTake]) -> tuple[list
     Every take is tried against every other. The takes are put in order by the leading eigenvector of that table, as
     in spectral clustering, and the odds of a cut are the mean of the trials across it.
     """
-    alone = [Voiceprint("", (take,), {VOICE: check.enrol([take])}) for take in takes[:MOST_COMPARED]]
     same_words = bool(takes[0].words) and len({take.words for take in takes}) == 1
-    modes = [mode for mode in check.fused_systems if all(mode in each.references[VOICE] for each in alone)]
-    modes = [mode for mode in modes if mode == "free" or same_words] or modes
-    if len(alone) < 2 or not modes:
+    if len(takes := takes[:MOST_COMPARED]) < 2:
         return [], math.inf
-    sides = check.described(modes[0], alone), check.described(modes[0], alone, as_tests=True)
-    odds = check.fused_systems[modes[0]].table(*sides).log_ratios
-    odds = (odds + odds.T) / 2
+    templates = [check.enrol([take]) for take in takes]
+    modes = [mode for mode in check.fused_systems if all(mode in each for each in templates)]
+    if not (modes := [mode for mode in modes if mode == "free" or same_words] or modes):
+        return [], math.inf
+    qualities = Qualities.stack([take.qualities for take in takes])
+    texts = (take.words if modes[0] == "phrase" else () for take in takes)
+    alone = [each[modes[0]] for each in templates], qualities.saying(texts)
+    odds = check.fused_systems[modes[0]].two_way_table(alone, alone)
     np.fill_diagonal(odds, odds[~np.eye(len(odds), dtype=bool)].max())
     order = np.argsort(
         np.linalg.eigh(odds - odds.mean(axis=0) - odds.mean(axis=1, keepdims=True) + odds.mean())[1][:, -1]

@@ -83,10 +83,8 @@ class Comparer:
 
     def table(self, first: Sequence[Sample], second: Sequence[Sample]) -> Floats:
         """Return the log odds that each two samples have one speaker. Each is tried as the other's test."""
-        one_way = self.fused_system.table(self._side(first), self._side(second, as_tests=True)).log_ratios
-        return (
-            one_way + self.fused_system.table(self._side(second), self._side(first, as_tests=True)).log_ratios.T
-        ) / 2
+        sides = (([s.enrolled for s in side], Qualities.stack([s.qualities for s in side])) for side in (first, second))
+        return self.fused_system.two_way_table(*sides)
 
     def odds(self, first: Sample, second: Sample) -> float:
         """Return the model's say in whether two samples have one speaker, to be set against the cheap cues'."""

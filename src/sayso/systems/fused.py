@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 import numpy as np
@@ -14,7 +13,7 @@ from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
 from sayso.scoring.fusion import Fusion
 from sayso.scoring.normalisation import Normaliser
-from sayso.storage import digest, stored
+from sayso.storage import stored
 from sayso.systems.aligners.protocol import Aligner, statistics_of
 from sayso.systems.protocol import System
 from sayso.text import Words
@@ -28,6 +27,7 @@ OVERLAP = "shared sounds"
 # which is tried against other people's voiceprints. Format 1 has only the first two.
 Enrolled = dict[str, tuple[Floats, ...]]
 Side = dict[str, tuple[Floats, Floats]]  # For each member, some voices' or some tests' vectors and moments.
+Enrolments = tuple[Sequence[Enrolled], Qualities]  # Some enrolled speech, with a row of qualities for each.
 
 
 class Described(NamedTuple):
@@ -48,11 +48,6 @@ class Scorer:
     @property
     def system(self) -> System:
         return cast(System, self.normaliser.system)
-
-    @cached_property
-    def aligner_id(self) -> str:
-        """A hash that is equal for scorers, of any model, whose statistics can be added together."""
-        return digest(self.aligner)
 
     def enrol(self, takes: Statistics) -> tuple[Floats, ...]:
         """The take that stands as a test is the longest."""
@@ -120,6 +115,16 @@ class FusedSystem:
         """Return the evidence of every test against every voiceprint, as (voiceprints, tests) tables."""
         shape = len(voices.qualities.seconds), len(tests.qualities.seconds)
         return self.evidence(voices, tests, *np.indices(shape).reshape(2, -1)).reshaped(shape)
+
+    def two_way_table(self, first: Enrolments, second: Enrolments) -> Floats:
+        """Return the log odds of one speaker for each pair: the mean of trying each side as the other's test."""
+
+        def one_way(voices: Enrolments, tests: Enrolments) -> Floats:
+            sides = Described(self.voices(voices[0]), voices[1]), Described(self.voices(tests[0], True), tests[1])
+            return self.table(*sides).log_ratios
+
+        forward = one_way(first, second)
+        return (forward + (forward if second is first else one_way(second, first)).T) / 2
 
     def joined(self, other: "FusedSystem", share: float) -> "FusedSystem":
         """With another fused system's systems added, where no trials can calibrate the two together.

@@ -12,11 +12,12 @@ from sayso.models.speakers import Speakers
 from sayso.models.statistics import Statistics
 from sayso.models.supervectors import length_normalise
 from sayso.storage import stored
+from sayso.systems.protocol import System
 
 
 @stored("ivector_system")
 @dataclass(frozen=True)
-class IvectorSystem:
+class IvectorSystem(System):
     """With only an extractor, this is the plain cosine of Ning et al. (eq. 2).
 
     mean: subtracted from the i-vectors first. projection: LDA and WCCN in one matrix. plda: replaces the cosine.
@@ -39,9 +40,6 @@ class IvectorSystem:
     def test_vectors(self, statistics: Statistics) -> Floats:
         vectors = self.compensate(self.extractor.ivectors(statistics))
         return self.plda.test_vectors(vectors) if self.plda else vectors
-
-    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        return enrolled @ tests.T
 
 
 def train_ivector_system(

@@ -10,11 +10,12 @@ from sayso.models.statistics import Statistics
 from sayso.models.subspace import remove_subspace
 from sayso.models.supervectors import length_normalise, supervectors
 from sayso.storage import stored
+from sayso.systems.protocol import System
 
 
 @stored("nap_system")
 @dataclass(frozen=True)
-class NapSystem:
+class NapSystem(System):
     """Dot products of supervectors with a nuisance subspace removed.
 
     basis: (rank, size), learnt on `supervectors` with the same relevance and weights. It may be kept in float16.
@@ -41,9 +42,3 @@ class NapSystem:
 
     def enrolment_vectors(self, statistics: Statistics) -> Floats:
         return self.compensate(supervectors(statistics, self.relevance, self.weights))
-
-    def test_vectors(self, statistics: Statistics) -> Floats:
-        return self.enrolment_vectors(statistics)
-
-    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        return enrolled @ tests.T

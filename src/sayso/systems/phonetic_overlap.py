@@ -8,11 +8,12 @@ from sayso.arrays import Floats
 from sayso.models.statistics import Statistics
 from sayso.models.supervectors import length_normalise
 from sayso.storage import stored
+from sayso.systems.protocol import System
 
 
 @stored("sounds_system")
 @dataclass(frozen=True)
-class PhoneticOverlap:
+class PhoneticOverlap(System):
     """The cosine of two recordings' departures from the UBM's `weights`.
 
     It is high for the same words, and for a language or a microphone that the model has not met.
@@ -22,9 +23,3 @@ class PhoneticOverlap:
 
     def enrolment_vectors(self, statistics: Statistics) -> Floats:
         return length_normalise(length_normalise(np.sqrt(statistics.occupancy)) - np.sqrt(self.weights))
-
-    def test_vectors(self, statistics: Statistics) -> Floats:
-        return self.enrolment_vectors(statistics)
-
-    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        return enrolled @ tests.T

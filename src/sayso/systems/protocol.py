@@ -13,10 +13,12 @@ class System(Protocol):
     """
 
     def enrolment_vectors(self, statistics: Statistics) -> Floats:
-        """(voices, size), from each voice's pooled enrolment statistics."""
+        """Return (voices, size) vectors, from each voice's pooled enrolment statistics."""
 
     def test_vectors(self, statistics: Statistics) -> Floats:
-        """(tests, size)."""
+        """Return (tests, size) vectors. By default they are made as enrolment vectors are."""
+        return self.enrolment_vectors(statistics)
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        """(voices, tests) raw scores, by matrix products."""
+        """Return (voices, tests) raw scores, by matrix products. By default they are dot products."""
+        return enrolled @ tests.T

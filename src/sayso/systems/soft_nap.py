@@ -17,13 +17,14 @@ from sayso.models.supervectors import flatten, length_normalise
 from sayso.storage import stored
 from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.estimator import Development, Estimator, Held
+from sayso.systems.protocol import System
 
 COMMON_SCALE = 0.22
 
 
 @stored("soft_nap_system")
 @dataclass(frozen=True)
-class SoftNapSystem:
+class SoftNapSystem(System):
     """The cosine of two recordings' adapted means, each less its estimated nuisance.
 
     With g = N / (N + relevance) for each component, the adapted means are modelled as v = g (Ux + z), where x and z
@@ -51,12 +52,6 @@ class SoftNapSystem:
         precisions = (shares**2 @ self._grams).reshape(len(shares), rank, rank) + np.eye(rank, dtype=np.float32)
         nuisance = np.linalg.solve(precisions, (flatten(scales * vectors) @ self._loadings.T)[:, :, None])[:, :, 0]
         return length_normalise(flatten(vectors - scales * (nuisance @ self._loadings).reshape(vectors.shape)))
-
-    def test_vectors(self, statistics: Statistics) -> Floats:
-        return self.enrolment_vectors(statistics)
-
-    def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        return enrolled @ tests.T
 
 
 def adapted_means(statistics: Statistics, means: Floats, relevance: float) -> tuple[Floats, Floats]:

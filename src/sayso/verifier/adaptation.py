@@ -48,7 +48,7 @@ def adaptation_take(
         for mode in sorted(modes)
     }
     aligners = {
-        mode: {name: each.aligner_id for name, each in check.fused_systems[mode].members.items()} for mode in observed
+        mode: {name: each.aligner.id for name, each in check.fused_systems[mode].members.items()} for mode in observed
     }
     observations, quality = {VOICE: observed, ALIGNERS: aligners}, take.quality
     codes = (take.whole or take).codes
@@ -61,7 +61,7 @@ def is_compatible(model: Model, lesson: EnrolledTake) -> bool:
     """Tell whether a lesson that another model made can teach this one, as after a new fit of the same network."""
     theirs = {each for members in lesson.observations.get(ALIGNERS, {}).values() for each in members.values()}
     return any(
-        each.aligner_id in theirs
+        each.aligner.id in theirs
         for fused_system in model.fused_systems.values()
         for each in fused_system.scorers.values()
     )
@@ -95,4 +95,4 @@ def _statistics(lesson: EnrolledTake, mode: Mode, name: str, scorer: Scorer) -> 
     if ALIGNERS not in lesson.observations:  # Format 2 did not say, so its lessons go only to the model that made them.
         return observed.get(mode, {}).get(name)
     made_by = lesson.observations[ALIGNERS].get(mode, {})
-    return next((observed[mode][each] for each, aligner in made_by.items() if aligner == scorer.aligner_id), None)
+    return next((observed[mode][each] for each, aligner in made_by.items() if aligner == scorer.aligner.id), None)

@@ -1,9 +1,11 @@
 """What every aligner provides."""
 
+from functools import cached_property
 from typing import ClassVar, Protocol
 
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
+from sayso.storage import digest
 from sayso.text import Words
 
 
@@ -12,6 +14,11 @@ class Aligner(Protocol):
 
     follows_text: ClassVar[bool] = False
     hears_copies: ClassVar[bool] = True  # Whether it is worth running on an enrolment take's simulated sessions.
+
+    @cached_property
+    def id(self) -> str:
+        """A hash that is equal for aligners, of any model, whose statistics can be added together."""
+        return digest(self)
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
         """A batch of one. `words` are what was said, for aligners that follow a text."""

@@ -1,6 +1,6 @@
 """An aligner that places frames by their MFCCs and then sums their timbre."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,13 +28,21 @@ class TimbreAligner(Aligner):
     means: Floats | float = 0.0
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
-        occupancy: Any = np.float32(0)
-        first: Any = np.float32(0)
-        for rows, weights, measured in clear_frames(recording):
-            posteriors = self.gmm.posteriors(recording.features.frames[rows]).T * weights
-            occupancy, first = occupancy + posteriors.sum(axis=1), first + posteriors @ measured
+        occupancy, first = summed_measurements(
+            recording, lambda rows: self.gmm.posteriors(recording.features.frames[rows]).T
+        )
         projected = first if self.projection is None else first @ self.projection
         return centred(occupancy, projected, self.means)
+
+
+def summed_measurements(recording: Recording, posteriors_of: Callable[[Ints], Any]) -> tuple[Floats, Floats]:
+    """Return each component's occupancy and summed measurements. `posteriors_of(rows)` is (components, rows)."""
+    occupancy: Any = np.float32(0)
+    first: Any = np.float32(0)
+    for rows, weights, measured in clear_frames(recording):
+        posteriors = posteriors_of(rows) * weights
+        occupancy, first = occupancy + posteriors.sum(axis=1), first + posteriors @ measured
+    return occupancy, first
 
 
 def clear_frames(recording: Recording) -> Iterator[tuple[Ints, Floats, Floats]]:

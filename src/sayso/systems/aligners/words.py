@@ -1,7 +1,7 @@
 """Aligners that follow the words said, so that like sounds are compared with like. Pauses are left out."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
 from sayso.systems.aligners.protocol import Aligner
-from sayso.systems.aligners.timbre import centred, clear_frames
+from sayso.systems.aligners.timbre import centred, summed_measurements
 from sayso.text import Words
 
 DRAWS = 30
@@ -50,11 +50,8 @@ class WordTimbreAligner(Aligner):
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
         states = self.hmm.listen(recording.features.frames).align(words)
-        occupancy: Any = np.float32(0)
-        first: Any = np.float32(0)
-        for rows, weights, measured in clear_frames(recording):
-            members = (np.arange(PAUSE + 1, self.hmm.states)[:, None] == states[rows]) * weights
-            occupancy, first = occupancy + members.sum(axis=1), first + members @ measured
+        word_states = np.arange(PAUSE + 1, self.hmm.states)[:, None]
+        occupancy, first = summed_measurements(recording, lambda rows: word_states == states[rows])
         return centred(occupancy, first @ self.projection, 0.0)
 
 

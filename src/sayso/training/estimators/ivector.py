@@ -1,7 +1,7 @@
 """I-vectors: the background's extractor and back end, with any PLDA adapted to the development list."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Interval
@@ -10,9 +10,7 @@ from sayso.systems.estimator import Estimator, Held, Rank, Settings
 from sayso.systems.gendered import GenderedAligner, GenderedSystem
 from sayso.systems.ivector import IvectorSystem, adapt_ivector_system, train_ivector_system
 from sayso.systems.protocol import System
-
-if TYPE_CHECKING:
-    from sayso.training.estimators.data import TrainingData
+from sayso.training.estimators.data import TrainingData
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +26,7 @@ class Ivector(Settings):
         if self.adaptation and not self.plda:
             raise ValueError("adaptation needs plda")
 
-    def estimator(self, data: "TrainingData") -> Estimator:
+    def estimator(self, data: TrainingData) -> Estimator:
         aligner = data.background.aligner(self.features)
         systems = tuple(
             train_ivector_system(

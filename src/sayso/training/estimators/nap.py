@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal, cast
 
 import numpy as np
 
@@ -20,10 +20,8 @@ from sayso.systems.nap import NapSystem
 from sayso.systems.protocol import System
 from sayso.systems.soft_nap import soft_nap_estimator
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT
+from sayso.training.estimators.data import TrainingData
 from sayso.training.parts import passes
-
-if TYPE_CHECKING:
-    from sayso.training.estimators.data import TrainingData
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,13 +65,13 @@ class Nap(Settings):
         if self.kind == "hmm_nap" and BACKGROUND in (self.aligner, *(each.data for each in self.nuisance)):
             raise ValueError("the background does not say the words, so it can reach hmm_nap only through fnap")
 
-    def obstacle(self, data: "TrainingData", on_learnt_words: bool) -> str | None:
+    def obstacle(self, data: TrainingData, on_learnt_words: bool) -> str | None:
         return "runs only on learnt words" if self.kind == "hmm_nap" and not on_learnt_words else None
 
-    def estimator(self, data: "TrainingData") -> Estimator:
+    def estimator(self, data: TrainingData) -> Estimator:
         return self._on_cepstra(data) if self.features == "cepstra" else self._on_timbre(data)
 
-    def _on_timbre(self, data: "TrainingData") -> Estimator:
+    def _on_timbre(self, data: TrainingData) -> Estimator:
         timbre = data.background.aligner("timbre")
         assert isinstance(timbre, TimbreAligner) and timbre.projection is not None
         aligner: Aligner = timbre
@@ -85,7 +83,7 @@ class Nap(Settings):
         ranks = {"rank": self.soft_rank, "common_rank": self.common_rank}
         return soft_nap_estimator(aligner, data, relevance=self.relevance, known=known, **ranks)
 
-    def _on_cepstra(self, data: "TrainingData") -> Estimator:
+    def _on_cepstra(self, data: TrainingData) -> Estimator:
         aligner = self._cepstral_aligner(data)
         if self.kernel == "geometric_mean":
             weights = None
@@ -102,7 +100,7 @@ class Nap(Settings):
 
         return Estimator(aligner, fit)
 
-    def _cepstral_aligner(self, data: "TrainingData") -> UbmAligner | HmmAligner:
+    def _cepstral_aligner(self, data: TrainingData) -> UbmAligner | HmmAligner:
         background = data.background
         if self.kind == "hmm_nap":
             return HmmAligner(data.hmm(self.aligner, self.fnap), background.fnap() if self.fnap else None)
@@ -117,7 +115,7 @@ class Nap(Settings):
 
 
 def _subspace(
-    nuisance: Nuisance, aligner: Aligner, relevance: float, weights: Floats | None, data: "TrainingData"
+    nuisance: Nuisance, aligner: Aligner, relevance: float, weights: Floats | None, data: TrainingData
 ) -> Callable[[Held], Floats]:
     background = data.background
     if nuisance.data == BACKGROUND and background.taught is None:

@@ -1,7 +1,7 @@
 """The network that `pull` fitted, centred on a development list."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -11,9 +11,7 @@ from sayso.systems.embedding import SCALE, embeddings_of
 from sayso.systems.estimator import Estimator, Held, Positive, Settings
 from sayso.systems.protocol import System
 from sayso.training.corpora.corpus import DEVELOPMENT
-
-if TYPE_CHECKING:
-    from sayso.training.estimators.data import TrainingData
+from sayso.training.estimators.data import TrainingData
 
 PULLED = "pulled network"  # Its scorer's name among a background's parts.
 
@@ -26,7 +24,7 @@ class Pulled(Settings):
     normalisation: Kind | None = "none"
     relevance: Positive = 10.0
 
-    def estimator(self, data: "TrainingData") -> Estimator:
+    def estimator(self, data: TrainingData) -> Estimator:
         scorer, items = data.background.parts[PULLED], data.voices(DEVELOPMENT)
         embeddings, _ = embeddings_of(data.gather(scorer.aligner, items))
         speakers, recorded = np.array([item.speaker for item in items]), np.array([item.speed == 1 for item in items])

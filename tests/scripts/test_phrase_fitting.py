@@ -7,7 +7,7 @@ from sayso.checks.own_words import packaged
 from sayso.lists import read_development
 from sayso.runtime.runner import Runner
 from sayso.training.corpora.corpus import survey
-from sayso.training.phrase_fitting import NEAR_MISSES, fit_phrase_check, fit_weights, missed, near_miss
+from scripts.phrase_fitting import NEAR_MISSES, fit_phrase_check, fit_weights, missed, near_miss
 from tests.samples import OTHER_WORDS, PHRASE, SAME, TAKES
 
 
