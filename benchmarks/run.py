@@ -27,6 +27,8 @@ IN_THE_MANUAL = {
     "two-voices": "two_voices.py {bench} --model={model}",
     "calls": "calls.py {bench} --model={model}",
     "speed": "speed.py {bench} --campplus={network} --kaldi={kaldi}",
+    "kaldi-speed": "kaldi_speed.py {bench} --kaldi={kaldi}",
+    "lists-speed": "lists_speed.py {bench}/long-lists",
 }
 OTHERS = {
     "trained": "rates.py {bench} --model={model} --trained",
@@ -38,7 +40,6 @@ OTHERS = {
     "service": "service.py {bench} --model={model}",
     "scale": "scale.py {bench} background trials",
     "vectors": "vectors.py {bench} --network={network} --kaldi={kaldi} --out={bench}/plain-vectors",
-    "vectors-speed": "vectors_speed.py {bench}/long-lists",
 }
 BENCHMARKS = IN_THE_MANUAL | OTHERS
 

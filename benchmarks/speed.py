@@ -20,8 +20,6 @@ from measuring import CORES, SAYSO, Cost, machine, measure, print_header, print_
 
 JOBS = Path(__file__).with_name("speed_jobs.py")
 DEMO = Path(__file__).parents[1] / "src/sayso/data/demo"
-FRAMES = "ark:frames.ark"
-EXACT, PRUNED = ("--n=512", "--min-post=6e-8"), ("--n=20", "--min-post=0.025")
 
 RESEMBLYZER = """
 import sys, time, wave, numpy, torch
@@ -78,48 +76,6 @@ class Bench:
         for part in list(parts)[1:]:
             self.row(f"Of which {part}", replace(ours, cpu=parts[part]), "", None)
 
-    def ubm(self) -> None:
-        ours, figures = self.job("ubm_pass")
-        if not self.options.kaldi:
-            return self.row("UBM EM pass", ours, "", None, figures["flops"])
-        self.kaldi("gmm-global-copy", "ubm.txt", "ubm")
-        exact = self.kaldi("gmm-global-acc-stats", "ubm", FRAMES, "sums", repeats=3)
-        objective = float(re.findall(r"likelihood per frame = (\S+)", exact.output)[0])
-        if abs(objective - figures["objective"]) > 1e-3:
-            sys.exit(f"a frame's mean log-likelihood is {figures['objective']} in Sayso and {objective} in Kaldi")
-        update = self.kaldi("gmm-global-est", "ubm", "sums", "next-ubm")
-        self.row("UBM EM pass, frames in memory", ours, "Kaldi", exact + update, figures["flops"], "8")
-        ours = replace(ours, cpu=figures["from_disk"])
-        self.row("UBM EM pass, frames on disk", ours, "Kaldi", exact + update, figures["flops"], "8")
-        if not self.options.pruned:
-            return None
-        self.kaldi("gmm-gselect", "--n=30", "ubm", FRAMES, "ark:chosen")
-        pruned = self.kaldi("gmm-global-acc-stats", "--gselect=ark,s,cs:chosen", "ubm", FRAMES, "sums", repeats=3)
-        return self.row("", ours, "Kaldi, pruned", pruned + update)
-
-    def factors(self) -> None:
-        (one_pass, of_pass), (extraction, of_extraction) = self.job("factor_pass"), self.job("extraction")
-        passes: dict[str, Cost | None] = {"Kaldi": None}
-        extractions = dict(passes)
-        if self.options.kaldi:
-            self.kaldi("gmm-global-to-fgmm", "ubm.txt", "full")
-            self.kaldi("ivector-extractor-init", "--ivector-dim=400", "--use-weights=false", "full", "extractor")
-            update, data = None, ["extractor", FRAMES, "ark,s,cs:posteriors"]
-            for name, pruning in [("Kaldi", EXACT), ("Kaldi, pruned", PRUNED)][: 1 + self.options.pruned]:
-                self.kaldi("gmm-global-get-post", *pruning, "ubm.txt", FRAMES, "ark:posteriors")
-                lean = "--update-variances=false", "--compute-auxf=false"
-                sums = self.kaldi("ivector-extractor-acc-stats", *lean, *data, "sums")
-                update = update or self.kaldi("ivector-extractor-est", "--num-threads=1", "extractor", "sums", "next")
-                passes[name] = sums + update
-                extractions[name] = self.kaldi("ivector-extract", "--compute-objf-change=false", *data, "ark:/dev/null")
-        for work, ours, figures, peers, target in (
-            ("Total-variability EM pass", one_pass, of_pass, passes, "18"),
-            ("I-vector extraction", extraction, of_extraction, extractions, "10"),
-        ):
-            self.row(work, ours, "Kaldi", peers.pop("Kaldi"), figures["flops"], target)
-            for name, theirs in peers.items():
-                self.row("", ours, name, theirs)
-
     def verification(self) -> None:
         ours, theirs = self.job("verification")[0], None
         if self.options.resemblyzer:
@@ -157,18 +113,8 @@ class Bench:
             times = f"{cost.cpu / numpy.cpu:.1f} times as long"
             print_row(work, describe(cost), "", "`import numpy`", describe(numpy), times, f"at most {most}")
 
-    def evaluation(self) -> None:
-        """In wall time, with every core on both sides. Only Sayso's includes starting Python."""
-        reading = self.job("score_lists")[1]
-        for form, arguments in ("CSV", ["scores.csv"]), ("Kaldi's scores and key", ["scores", "--key", "key"]):
-            ours = measure(SAYSO, "eval", *arguments, "--json", folder=self.folder)
-            theirs = sum(reading.get(name, 0) for name in arguments)
-            against = "polars, reading alone", f"{theirs:.3g} s", f"{ours.wall / theirs:.1f} times as long"
-            cost = describe(replace(ours, cpu=ours.wall))
-            print_row(f"`eval` on ten million trials, {form}", cost, "", *against, "at most 15")
 
-
-ROWS = ("mfcc", "ubm", "factors", "verification", "train", "start", "evaluation")
+ROWS = ("mfcc", "verification", "train", "start")
 
 
 def describe(cost: Cost) -> str:
@@ -193,16 +139,15 @@ def main() -> None:
     for name in "bench", "--kaldi", "--resemblyzer", "--campplus":
         parser.add_argument(name, type=lambda given: Path(given).absolute())
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
-    parser.add_argument("--pruned", action="store_true", help="also time Kaldi with pruning, which takes two minutes")
     options = parser.parse_args()
     os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     kernel = share_kernel(options.kaldi)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
         print(f"{machine()}. BLAS kernel {kernel}; float32 GEMM at {bench.gemm / 1e9:.0f} GFLOPS.")
-        if set(options.rows) & set(ROWS[:3]):
+        if "mfcc" in options.rows:
             data = bench.job("prepare")[1]
-            print(f"{data['recordings']} recordings, {data['seconds']:,.0f} s, {data['frames']:,} frames of speech.")
+            print(f"{data['recordings']} recordings, {data['seconds']:,.0f} s.")
         print_header("Work", "Sayso", "Share of GEMM rate", "Peer", "Peer's cost", "Times as fast", "Target")
         for row in options.rows:
             getattr(bench, row)()
