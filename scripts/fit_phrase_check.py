@@ -75,9 +75,7 @@ def main() -> None:
         parser.error(f"nothing was fitted: that takes {FEWEST_SPEAKERS} speakers who each say one text twice or more")
     replace(model, checks=model.checks | {PHRASE: new}).save(arguments.output)
     for name, check in (("Before", old), ("After", new)):
-        print(
-            f"{name}: own phrases' weights {check.own.weights}; learnt words' even lead {check.learnt.even_margin:.2f}"
-        )
+        print(f"{name}: own phrases' weights {check.own.weights}; learnt words' margin {check.learnt.even_margin:.2f}")
 
 
 if __name__ == "__main__":

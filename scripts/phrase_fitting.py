@@ -98,7 +98,7 @@ def fit_weights(measured: Sequence[Measured], prior: Weights) -> Weights:
 
 
 def fit_phrase_check(work: Runner, check: PhraseCheck, items: Sequence[Item]) -> PhraseCheck:
-    """Return the check with `own.weights` and `learnt.even_lead` fitted to a list of recordings.
+    """Return the check with `own.weights` and `learnt.even_margin` fitted to a list of recordings.
 
     After enrolment on a speaker's first takes of a text, each later one is claimed to say it, and to say a near miss.
     The weights start from the packaged ones. Either part stays as it was if too few speakers can show it.
@@ -109,7 +109,7 @@ def fit_phrase_check(work: Runner, check: PhraseCheck, items: Sequence[Item]) ->
     own, learnt = zip(*work.map("Phrase check", _measure_shard, shards, start), strict=True) if shards else ((), ())
     if weights := _fit_if_enough(own, shards, start.own.weights):
         check = replace(check, own=replace(start.own, weights=weights))
-    if weights := _fit_if_enough(learnt, shards, {"order": {"lead": 0.0, "offset": 0.0}}):
+    if weights := _fit_if_enough(learnt, shards, {"order": {"margin": 0.0, "offset": 0.0}}):
         slope, offset = weights["order"].values()
         if slope < 0 < offset:
             check = replace(check, learnt=replace(check.learnt, even_margin=-offset / slope))
@@ -132,7 +132,7 @@ def _measure_shard(shard: Shard, cache: Cache, check: PhraseCheck) -> tuple[list
     learnt = []
     for test, claimed, right in (each for each in trials if len(each.claimed) == len(words)):
         heard = check.learnt.readings(lexicon.hmm, check.learnt.scores(lexicon, test, shifts), test.features, claimed)
-        learnt.append(({"lead": check.learnt.rival_margin(heard, test.features), "offset": 1.0}, right))
+        learnt.append(({"margin": check.learnt.rival_margin(heard, test.features), "offset": 1.0}, right))
     return own, learnt
 
 

@@ -83,8 +83,8 @@ def lag(early: Features, late: Features, longest: int = 80) -> int:
     first, second = (np.zeros((each.times[-1] + 1 + longest, 4)) for each in (early, late))
     for deltas, each in ((first, early), (second, late)):
         deltas[each.times] = each.frames[:, CEPSTRA : CEPSTRA + 4] * each.speech[:, None]
-    likeness = sum(map(correlate, second.T, first.T))
-    return int(np.argmax(likeness[len(first) - 1 : len(first) + longest]))
+    correlation = sum(map(correlate, second.T, first.T))
+    return int(np.argmax(correlation[len(first) - 1 : len(first) + longest]))
 
 
 def label(heard: list[Heard], texts: list[Words]) -> None:

@@ -1,4 +1,4 @@
-"""Training examples: one person's speech with other sounds and flaws, over a simulated line, labelled by frame."""
+"""Training examples: one person's speech with other sounds and degradations, over a simulated line, with labels."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ HERTZ = np.fft.rfftfreq(SIZE, 1 / RATE).astype(np.float32)
 
 @dataclass(frozen=True)
 class Setting:
-    """What a group of examples shares, so that only the voice tells them apart. flaws: the label for each of FLAWS."""
+    """What a group of examples shares, so that only the voice tells them apart."""
 
     speed: float
     response: np.ndarray
@@ -30,13 +30,13 @@ class Setting:
 
 
 def draw_setting(random: Random) -> Setting:
-    flaw = random.choice([*DEGRADATIONS, ""], p=[0.08, 0.05, 0.04, 0.13, 0.08, 0.62])
-    degradations = {name: float(name == flaw) for name in DEGRADATIONS}
-    speed = between(random, *{"slowed": (0.42, 0.64), "hurried": (1.7, 2.3)}.get(flaw, (1, 1)))
+    degradation = random.choice([*DEGRADATIONS, ""], p=[0.08, 0.05, 0.04, 0.13, 0.08, 0.62])
+    degradations = {name: float(name == degradation) for name in DEGRADATIONS}
+    speed = between(random, *{"slowed": (0.42, 0.64), "hurried": (1.7, 2.3)}.get(degradation, (1, 1)))
     response = augment.handset(HERTZ, random) if random.random() < 0.7 else np.ones_like(HERTZ)
     if random.random() < 0.3:
         response = response * (1 + HERTZ / 500) ** random.uniform(-1.3, 1)
-    if flaw == "thin":
+    if degradation == "thin":
         low, high = between(random, 200, 1000), between(random, 1300, 3900)
         order = 2 * random.choice([2, 3, 4, 6, 10])
         gain = 1 / np.sqrt(1 + (low / (HERTZ + 1.0).astype(float)) ** order + (HERTZ.astype(float) / high) ** order)
@@ -52,7 +52,7 @@ def draw_setting(random: Random) -> Setting:
         room = augment.room(RATE, random)
         room[0] *= random.choice([1, 1, random.uniform(0.1, 1)])  # Far from the microphone.
         response = response * np.fft.rfft(room, SIZE)
-    lost = random.uniform(0.03, 0.5) if flaw == "gaps" else 0.0
+    lost = random.uniform(0.03, 0.5) if degradation == "gaps" else 0.0
     degradations["gaps"] = min(lost / 0.25, 1)
     return Setting(speed, response, hiss, lost, str(random.choice(["GSM610", "ULAW", "", ""])), degradations)
 

@@ -126,7 +126,9 @@ def fit(groups: np.ndarray, checkpoint: Path) -> Network:
             optimiser.step()
             schedule.step()
             total += losses.detach()
-        print(f"epoch {epoch + 1}: speech, intrusion, flaws and talker {(total / steps).numpy().round(3)}", flush=True)
+        print(
+            f"epoch {epoch + 1}: speech, intrusion, degradation, talker {(total / steps).numpy().round(3)}", flush=True
+        )
         torch.save([part.state_dict() for part in parts], checkpoint)
     return network
 

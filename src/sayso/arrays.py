@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""Names for the array types used throughout, and numbering the distinct things in a sequence."""
 
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 def distinct(things: Iterable[K]) -> tuple[list[K], Ints]:
-    """The different things in the order that they first come, and each thing's place among them."""
+    """Return the different things in the order that they first come, and each thing's index among them."""
     places: dict[K, int] = {}
     place_of = np.array([places.setdefault(thing, len(places)) for thing in things], np.int64)
     return list(places), place_of

@@ -21,14 +21,15 @@ LONGEST_ODDS = 10_000  # No model is calibrated on enough voices to state longer
 
 
 def advice_for(reason: str | None) -> str:
-    """A reason that is not Sayso's own is a user's check, of which the speaker is told nothing."""
+    """Return the advice for a reason. For a user's own check, the speaker is not told what was wrong."""
     return ADVICE.get(reason, "this recording cannot be accepted") if reason else ""
 
 
 @dataclass(frozen=True)
 class Result:
-    """score: the natural-log likelihood ratio that this speaker said this text, or None if the audio is unusable.
+    """The outcome of one trial: `accept`, `reject` or `retry`, and what it rests on.
 
+    score: the natural-log likelihood ratio that this speaker said this text, or None if the audio is unusable.
     threshold: the score to reach for the false-accept rate `far`, in this trial and among the store's people.
     reason: a stable code, unless the decision is `accept`. advice: the same for people.
     systems: each system's normalised score, and the phrase check's log odds as `phrase`.
@@ -51,7 +52,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison(Result):
-    """Of two recordings. odds: the score in words, or empty where there is none."""
+    """The result of comparing two recordings. `odds` is the score in words, or empty where there is no score."""
 
     verdict: Verdict = "unsure"
     odds: str = ""
@@ -77,7 +78,7 @@ def left_out_in_words(left_out: dict[str, float]) -> str:
 
 
 def odds_in_words(score: float) -> str:
-    """A log-likelihood ratio as the odds on one speaker, where both answers were equally likely beforehand."""
+    """Return a log-likelihood ratio as the odds on one speaker, where both answers were equally likely beforehand."""
     side = "in favour" if score > 0 else "against"
     if abs(score) > math.log(LONGEST_ODDS):
         return f"over {LONGEST_ODDS:,} to 1 {side}"
@@ -86,7 +87,7 @@ def odds_in_words(score: float) -> str:
 
 
 def chances(results: Sequence[Result]) -> list[float]:
-    """For each result of one search, the chance that it is that person, given that it is one of them.
+    """Return the probability of each person in one search, given that the speaker is one of them.
 
     It is 0 where the audio was unusable, or a check other than the voice's failed.
     """

@@ -69,7 +69,7 @@ class Flat:
 
     @staticmethod
     def from_bytes(data: bytes) -> "Flat":
-        """Checked against its digest."""
+        """Read what `to_bytes` wrote, and check it against its digest."""
         description = header(data)
         try:
             tensors = safetensors.numpy.load(data)
@@ -85,7 +85,7 @@ class Flat:
         return safetensors.numpy.save(self.tensors, {"sayso": json.dumps(description)})
 
     def build(self, makers: Makers | None = None) -> Any:
-        """The value, as new objects around the same arrays. Equal parts come back as one object.
+        """Return the value, as new objects around the same arrays. Equal parts come back as one object.
 
         makers: by stored name, what to call in place of the class.
         """
@@ -101,7 +101,7 @@ def dumps(value: object, **header: object) -> bytes:
 
 
 def header(data: bytes) -> dict[str, Any]:
-    """The entries given to `dumps`, and the value's `digest`."""
+    """Return the entries given to `dumps`, and the value's `digest`."""
     try:
         size = int.from_bytes(data[:8], "little")
         return dict(json.loads(json.loads(data[8 : 8 + size])["__metadata__"]["sayso"]))
@@ -115,7 +115,7 @@ def loads(data: bytes) -> Any:
 
 
 def digest(value: object, hasher: Hasher = hashlib.sha256) -> str:
-    """A hash of the contents, equal for equal values in any process."""
+    """Return a hash of the contents, equal for equal values in any process."""
     return _hash(_flatten(value, {}, hasher))
 
 
@@ -124,7 +124,7 @@ def _hash(tree: object) -> str:
 
 
 def tensor_name(tensor: np.ndarray[Any, Any], hasher: Hasher = hashlib.sha256) -> str:
-    """A tensor is named by its contents, so one that several parts share is written once."""
+    """Return a hash of a tensor, which names it in a file, so that one which several parts share is written once."""
     total = hasher(f"{_spelt(tensor.dtype)}{tensor.shape}".encode())
     total.update(tensor.data)
     return total.hexdigest()[:32]

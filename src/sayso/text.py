@@ -14,7 +14,7 @@ _OPTIONAL_MARKS = ("ARABIC", "HEBREW", "VARIATION")
 
 
 def words(text: str | None) -> Words:
-    """The words of `text`, without case or punctuation, and with each digit as its English word.
+    """Return the words of `text`, without case or punctuation, and with each digit as its English word.
 
     In scripts that are written without spaces, each letter counts as a word, so that spacing makes no difference.
     """

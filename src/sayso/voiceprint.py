@@ -41,9 +41,9 @@ class EnrolledTake:
 @storage.stored("voiceprint")
 @dataclass(frozen=True, eq=False)
 class Voiceprint:
-    """model: the id of the model that made it, and the only one that can use it.
+    """An enrolled voice, which only the model with the id `model` can use.
 
-    references: what each check made of all the takes, by the check's name. A trial needs only these.
+    references: each check's template, by the check's name. A trial needs these, and not the takes' observations.
     """
 
     model: str
@@ -74,11 +74,11 @@ class Voiceprint:
         return sum(take.speech_seconds for take in self.takes)
 
     def compact(self) -> "Voiceprint":
-        """Without the takes' observations. It verifies alike, but no take can be added or withdrawn."""
+        """Return the voiceprint without its takes' observations. It verifies alike, but its takes cannot be changed."""
         return replace(self, takes=tuple(replace(take, observations={}) for take in self.takes))
 
     def to_bytes(self, *, observations: bool = False) -> bytes:
-        """Compact unless `observations` are asked for: they are several times the size, and hold a phrase's cepstra."""
+        """Serialise it, with the `observations` only if asked: they are much larger, and hold a phrase's cepstra."""
         return formats.write(self if observations else self.compact())
 
     @staticmethod

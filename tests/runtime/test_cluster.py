@@ -155,7 +155,7 @@ def test_a_workers_faults_are_named(address, tmp_path, monkeypatch):
     (tmp_path / "text.wav").write_text("not audio")
 
     def hear(name):
-        corpus.hear_all(
+        corpus.analyse_all(
             work, "a list", [lists.Utterance(sayso.Clip(tmp_path / name), "a", "", "", "", "")], "telephone"
         )
 

@@ -21,7 +21,7 @@ def test_packed_banks_come_back_with_only_the_error_of_rounding():
 def test_the_reference_is_small_and_belongs_to_the_bundled_model(bundled):
     calibration_set = read_calibration_set()
     assert calibration_set.systems == storage.digest(bundled.fused_systems["free"].members), (
-        "run scripts/reference/build.py"
+        "run scripts/calibration_set/build.py"
     )
     assert len((files("sayso") / "data" / "reference.sayso").read_bytes()) <= 19_814_840
     assert not (calibration_set.takes[calibration_set.voice_of] == calibration_set.test_of[:, None]).any()

@@ -22,7 +22,7 @@ from sayso.text import Words
 @stored("learnt_words", even_margin="even_lead", plain_margin="plain_lead", other_language_misfit="other_sounds")
 @dataclass(frozen=True)
 class LearntWords:
-    """Its numbers were set on development speakers saying right and nearly right texts."""
+    """Scores a text against the learnt words. The constants were set on right and nearly right development texts."""
 
     loudness: Loudness = field(default_factory=Loudness)
     perceptron_share: float = 0.5  # Beside the HMM's own log-likelihoods, which alone are shifted to the speaker.
@@ -30,7 +30,7 @@ class LearntWords:
     gaussian_relevance: float = 4.0
     worst_frame: float = 20.0  # No frame counts for more than this against a word, so that a click cannot sink it.
     extra_word: float = -150.0  # For a rival text with a word more, so that a breath is not taken for one.
-    even_margin: float = 3.2  # The lead of other words at which right and wrong texts are equally likely.
+    even_margin: float = 3.2  # The margin of other words at which right and wrong texts are equally likely.
     least_misfit: float = 0.3
     best_odds: float = 7.5  # Where no other words fit better.
     plainly_wrong: float = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
@@ -48,7 +48,7 @@ class LearntWords:
     unenrolled: float = 1.5  # Multiplies `even_lead` at a login, for words whose sounds were not enrolled.
 
     def scores(self, lexicon: Lexicon, recording: Recording, shifts: Floats | None = None) -> Floats:
-        """(states, frames), for anyone or for the speaker whose `shifts` are given."""
+        """Return (states, frames) log-likelihoods, for anyone or for the speaker whose `shifts` are given."""
         frames, perceptron = recording.features.frames, lexicon.perceptron
         scores = (lexicon.hmm if shifts is None else _shifted(lexicon.hmm, shifts)).listen(frames).scores
         if perceptron is None:
@@ -57,9 +57,10 @@ class LearntWords:
         return scores + self.perceptron_share * perceived
 
     def odds(self, hmm: Hmm, scores: Floats, features: Features, words: Words, slack: float = 1.0) -> float:
-        """The worst of three answers: is no other word there, is every word there, and is every loud sound explained?
+        """Return the log odds that the words were said. `slack` multiplies the margin that other words are allowed.
 
-        slack: multiplies the lead that other words are allowed.
+        The odds are the lowest of three: that no other word is there, that every word is there, and that the words
+        explain every loud sound.
         """
         gaps, chain = self._gaps(scores), hmm.chain(words)
         if (places := best_path(gaps[chain], chain == PAUSE)) is None:
@@ -70,25 +71,25 @@ class LearntWords:
         no_other = max(no_other, self.plainly_wrong) - np.log1p(max(self.plainly_wrong - no_other, 0))
         if self.plain_margin and rival > 1:
             no_other = self.plainly_wrong * math.log(rival, self.plain_margin)
-        every = min(lead := heard.whole - heard.favoured, 0) / self.lost_nat + max(lead, 0) / self.nat
+        every = min(margin := heard.whole - heard.favoured, 0) / self.lost_nat + max(margin, 0) / self.nat
         _, window = self.loudness.mean_and_worst(gaps[chain[places], np.arange(len(places))], features)
         return float(min(no_other, every, window - self.worst_window))
 
     def readings(self, hmm: Hmm, scores: Floats, features: Features, words: Words) -> Readings:
-        """The text against its parts and against any other sequence of words."""
+        """Return the log-likelihoods of the text, of the text less a word, and of the best sequence of any words."""
         return word_readings(hmm, self._gaps(scores), features, words, self.extra_word, self.earned)
 
     def rival_margin(self, heard: Readings, features: Features) -> float:
-        """Measured against how badly even the other words fit, since in a cough or a second talker some word leads."""
+        """Return how much better other words fit than the text, relative to their own misfit, which noise raises."""
         frames = float(_weights(features).sum())
         return (heard.free - max(heard.whole, heard.part)) / (self.least_misfit - heard.free / frames) / frames**0.5
 
     def misfit(self, heard: Readings, features: Features) -> float:
-        """How far, for each frame, even the best sequence of learnt words is from a free choice of state."""
+        """Return how far, per frame, the best sequence of learnt words falls short of a free choice of state."""
         return -heard.free / float(_weights(features).sum())
 
     def shifts(self, hmm: Hmm, moments: Floats) -> Floats:
-        """(Gaussians, dimensions): how far a speaker's sounds lie from everyone's, from the sum of their `moments_of`.
+        """Return a speaker's (Gaussians, dimensions) offsets from the HMM's means, given their summed `moments_of`.
 
         A state's Gaussians first move together, so that those which the speaker never used move too.
         """
@@ -110,17 +111,17 @@ def word_readings(hmm: Hmm, gaps: Floats, features: Features, words: Words, extr
 
 
 def moments_of(hmm: Hmm, sessions: Sequence[Features], words: Words) -> Floats:
-    """(Gaussians, 1 + dimensions): the occupancy and first moments of one take, averaged over its sessions."""
+    """Return one take's occupancy and first moments, (Gaussians, 1 + dimensions), averaged over its sessions."""
     moments = [hmms.accumulate(hmm, each.frames, words).moments[:, : 1 + each.frames.shape[1]] for each in sessions]
     return np.mean(moments, axis=0).astype(np.float32)
 
 
 def _shifted(hmm: Hmm, shifts: Floats) -> Hmm:
-    """A stored voiceprint has a shift for each Gaussian or for each state."""
+    """Return the HMM with its means moved. A stored voiceprint has a shift for each Gaussian or for each state."""
     each = shifts[hmm.state_of] if len(shifts) == hmm.states else shifts
     return replace(hmm, emissions=replace(hmm.emissions, means=hmm.emissions.means + each))
 
 
 def _weights(features: Features) -> Floats:
-    """Quiet frames count for less."""
+    """Return each frame's weight, which is lower for quiet frames."""
     return np.clip(0.7 + 0.6 * features.frames[:, 0], 0.05, 1.3)

@@ -15,11 +15,12 @@ TAKE_WORDS = 10
 @stored("lexicon")
 @dataclass(frozen=True)
 class Lexicon:
-    """vocabulary: words heard beside different neighbours, so that their edges are known and any order will do.
+    """The word HMMs that a model has learnt, and the texts that they can check.
 
-    phrases: texts that can be checked as they stand.
+    vocabulary: words that were learnt beside different neighbours, so that they can be checked in any order.
+    phrases: other texts, which can be checked only as a whole.
     unnamed: stand-in words for a shared phrase whose text was never given.
-    perceptron: for the phrase check, where the recipe has one.
+    perceptron: the phrase check's network, where the recipe has that check.
     """
 
     hmm: Hmm
@@ -33,7 +34,7 @@ class Lexicon:
 
 
 def random_prompt(words: Words) -> Words:
-    """Eight of two or more words, from the system's source of randomness, with none twice in a row."""
+    """Return eight of these words, chosen by the system's source of randomness, with none twice in a row."""
     chooser = random.SystemRandom()
     prompt: list[str] = []
     while len(prompt) < PROMPT_WORDS:
@@ -43,7 +44,7 @@ def random_prompt(words: Words) -> Words:
 
 
 def covering_texts(words: Words) -> list[Words]:
-    """Three texts in three orders. Each holds every word, unless there are too many to say in one take."""
+    """Return three texts in three orders. Each holds every word, unless there are too many to say in one take."""
     size = max(min(len(words), TAKE_WORDS), -(-len(words) // 3))
     shuffler = random.Random(0)
     turns = [words[(take * size + n) % len(words)] for take in range(3) for n in range(size)]

@@ -1,4 +1,4 @@
-"""Which frames both phrase checks go by. A recording is as good as its worst word."""
+"""How both phrase checks sum up a recording: over its loud frames, and over their worst word-length window."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ class Loudness:
     impossible: float = -30.0  # The odds of a text that needs more frames than the recording has.
 
     def mean_and_worst(self, values: Floats, features: Features) -> tuple[float, float]:
-        """Of a value for each frame: its mean over the loud ones, and over the window where it is lowest."""
+        """Return the mean of a per-frame value over the loud frames, and its mean over their worst window."""
         loud = values[features.speech & (features.frames[:, 0] > self.loud)]
         return float(loud.mean()), worst_window(loud, self.window)
 

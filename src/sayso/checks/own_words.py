@@ -40,7 +40,7 @@ Weights = dict[str, dict[str, float]]  # For each question, the weights of the f
 @stored("own_phrase")
 @dataclass(frozen=True)
 class OwnWords:
-    """encoder: it hears the telephone band. With none, the vectors are these `columns` of the cepstra."""
+    """Checks a person's own phrase on the `encoder`'s vectors, or with no encoder on these `columns` of the cepstra."""
 
     weights: Weights
     encoder: Encoder | None
@@ -87,7 +87,7 @@ class OwnWords:
 
         A frame's *gap* is its log-likelihood in its state less that in the state which suits it best, and its *cosine*
         is with its state's mean. A state has the gap and the cosine of its best frame. `rival_margin` grows with the
-        lead of the best sequence of words over the text, and `weakest_word` with the least that leaving one out costs.
+        margin of the best sequence of words over the text, and `weakest_word` with the least cost of leaving one out.
         """
         vectors, cepstra = self._heard(test)
         scores, chain = hmm.listen(vectors).scores, hmm.chain(words)

@@ -27,7 +27,7 @@ Template = Hmm | Floats | None
 @stored("phrase_check")
 @dataclass(frozen=True)
 class PhraseCheck(Check):
-    """copies: the simulated sessions added to each take."""
+    """Checks that the claimed words were said. `copies` is the number of simulated sessions added to each take."""
 
     lexicon: Lexicon | None
     copies: int
@@ -75,14 +75,14 @@ class PhraseCheck(Check):
         return _own_hmm(claim) is not None or bool(self.lexicon and self.lexicon.knows(claim.words))
 
     def odds(self, claim: Claim, test: Recording) -> float:
-        """The log odds that the claim's words were said, going by how that person says them."""
+        """Return the log odds that the claim's words were said, going by how that person says them."""
         if hmm := _own_hmm(claim):
             takes = sum(not take.learnt for take in claim.voiceprint.takes)
             return self.own.odds(hmm, test, claim.words, takes)
         return self._learnt_odds(test, [self._asked(claim)], _shifts(claim.voiceprint))[0]
 
     def odds_at_enrolment(self, take: Recording, words: Words, earlier: Voiceprint | None, any_language: bool) -> float:
-        """The kindest odds that a take has these words, given the `earlier` takes. Infinite if nothing can tell.
+        """Return the highest log odds of these words, with or without the `earlier` takes, or infinity if unknown.
 
         any_language: a first take that is plainly no learnt words defines how the text sounds, as for a new phrase.
         """
@@ -96,7 +96,7 @@ class PhraseCheck(Check):
         return max(odds + (self._learnt_odds(take, [(words, 1.0)], _shifts(earlier)) if earlier else []))
 
     def is_another_language(self, take: Recording, words: Words) -> bool:
-        """Whether learnt words fall far behind the best ones, as they do not with a slip or an accent.
+        """Tell whether the text fits far worse than the best learnt words do, which a slip or an accent cannot cause.
 
         Half as far is enough where even the best ones fit badly.
         """
@@ -109,7 +109,7 @@ class PhraseCheck(Check):
         return (heard.free - heard.whole) / len(words), self.learnt.misfit(heard, take.features)
 
     def _asked(self, claim: Claim) -> tuple[Words, float]:
-        """The claim's words, and the slack that they get."""
+        """Return the claim's words, and the factor by which other words may fit better than usual."""
         return claim.words, 1.0 if claim.voiceprint.words.issuperset(claim.words) else self.learnt.unenrolled
 
     def _learnt_odds(
@@ -121,7 +121,7 @@ class PhraseCheck(Check):
 
 
 def _own_hmm(claim: Claim) -> Hmm | None:
-    """The voiceprint's own HMM, if it has one of the claim's words."""
+    """Return the voiceprint's own HMM, if it has one of the claim's words."""
     template = claim.voiceprint.references[PHRASE]
     return template if isinstance(template, Hmm) and template.knows(claim.words) else None
 

@@ -16,7 +16,7 @@ __all__ = ["Batch", "Check", "Claim", "Evidence"]
 
 
 class Claim(NamedTuple):
-    """That a recording is of this person, saying these words. With `by_voice`, they only help to compare voices."""
+    """The claim that a recording is this person saying these words. With `by_voice`, the words are not checked."""
 
     voiceprint: Voiceprint
     words: Words = ()
@@ -27,7 +27,7 @@ class Claim(NamedTuple):
 class Batch:
     """Trials, from one to millions: number n tries `tests[test_of[n]]` against `claims[claim_of[n]]`.
 
-    likeness: the voice check's fused score of each trial, for the checks that come after it.
+    voice_scores: the voice check's fused score of each trial, for the checks that come after it.
     voices: for the place of each test that has more than one voice, a recording of each.
     """
 
@@ -46,24 +46,24 @@ class Batch:
         return len(self.claim_of)
 
     def select(self, rows: Ints) -> "Batch":
-        """These trials, with only the claims that they make."""
+        """Return a batch of these trials, with only the claims that they make."""
         claims, claim_of = np.unique(self.claim_of[rows], return_inverse=True)
         return Batch([self.claims[n] for n in claims], self.tests, claim_of, self.test_of[rows], voices=self.voices)
 
 
 class Check(Protocol):
-    """A voiceprint keeps a check's observations and reference under its name, so `storage` must be able to write them.
+    """A voiceprint keeps a check's observations and template under its name, so `storage` must be able to write them.
 
     One that asks nothing of the enrolment needs only `evidence`.
     """
 
     def observe(self, take: Recording, words: Words) -> Any:
-        """All that the check needs of one enrolment take."""
+        """Return all that the check needs of one enrolment take."""
         return None
 
     def enrol(self, takes: Sequence[EnrolledTake]) -> Any:
-        """The reference that trials are judged against, from the takes' observations alone."""
+        """Return the template that trials are judged against, made from the takes' observations alone."""
         return None
 
     def evidence(self, batch: Batch) -> Any:
-        """`Evidence`, or the voice check's `VoiceEvidence`. A trial's never depends on the others in its batch."""
+        """Return `Evidence` or `VoiceEvidence`. A trial's evidence never depends on the others in its batch."""

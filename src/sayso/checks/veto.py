@@ -12,7 +12,7 @@ from sayso.recording import Recording
 
 @dataclass(frozen=True)
 class Veto(Check):
-    """passes: True for a recording that may go on to be accepted. reason: the code of one that may not."""
+    """Rejects, with the code `reason`, each recording for which the user's function `passes` returns False."""
 
     reason: str
     passes: Callable[[Recording], bool]
@@ -27,7 +27,7 @@ class Veto(Check):
         return self.allows
 
     def allows(self, recording: Recording) -> bool:
-        """Anything but a plain answer is an error, so that a broken check lets nobody in."""
+        """Call the user's function. Anything but True or False raises an error, so a broken check lets nobody in."""
         try:
             answer = self.passes(recording)
         except Exception as error:

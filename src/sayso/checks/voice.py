@@ -31,7 +31,7 @@ Template = dict[Mode, Enrolled]
 
 @dataclass(frozen=True)
 class StoreCohort:
-    """The people of a store whom one panel can judge: their voiceprints, one take of each, and what those show."""
+    """The people of a store whom one fused system can judge: their voiceprints, a take of each, and their trials."""
 
     voices: Described
     takes: Described
@@ -41,9 +41,10 @@ class StoreCohort:
 @stored("voice_check", fused_systems="panels")
 @dataclass(frozen=True)
 class VoiceCheck(Check):
-    """lexicon: the words that the `words` fused system can follow. copies: the simulated sessions added to each take.
+    """Scores each trial with the fused system for its mode.
 
-    cohorts: for each fused system that has enough of them, the other people in the store.
+    lexicon: the words that the mode `words` can follow. copies: the simulated sessions added to each take.
+    cohorts: the other people in the store, for each mode that has enough of them.
     """
 
     fused_systems: dict[Mode, FusedSystem]
@@ -83,7 +84,7 @@ class VoiceCheck(Check):
             wanted = "a text" if "phrase" in self.fused_systems else "a text of the words that it has learnt"
             raise TextError(f"this model needs {wanted} for every take")
         template: Template = {mode: {} for mode in modes}
-        made: dict[int, tuple[Floats, ...]] = {}  # Panels share scorers.
+        made: dict[int, tuple[Floats, ...]] = {}  # Fused systems share scorers.
         for mode in modes:
             for name, scorer in self.fused_systems[mode].members.items():
                 if id(scorer) not in made:
@@ -93,13 +94,12 @@ class VoiceCheck(Check):
 
     def evidence(self, batch: Batch) -> VoiceEvidence:
         mode_of = np.array([self.mode_for(claim) for claim in batch.claims])
-        rows = {
-            mode: np.flatnonzero((mode_of == mode)[batch.claim_of]) for mode in self.fused_systems if mode in mode_of
-        }
+        modes = [mode for mode in self.fused_systems if mode in mode_of]
+        rows = {mode: np.flatnonzero((mode_of == mode)[batch.claim_of]) for mode in modes}
         return VoiceEvidence.merged([(own, self._judge(mode, batch.select(own))) for mode, own in rows.items()])
 
     def mode_for(self, claim: Claim) -> Mode:
-        """Whoever enrolled with a text may meet impostors who say the same, so only the others get the `free` panel."""
+        """Return the claim's mode. Whoever enrolled a text may meet impostors who say it, so never gets `free`."""
         voiceprint, words = claim.voiceprint, claim.words
         enrolled = template_of(voiceprint)
         if "words" in enrolled and self.lexicon and self.lexicon.knows(words) and voiceprint.words.issuperset(words):
@@ -109,7 +109,7 @@ class VoiceCheck(Check):
         raise TextError("this model compares voices only on words that it has learnt and that were enrolled")
 
     def _with_copies(self, aligner: Aligner, take: Recording, words: Words) -> Statistics:
-        """The copies share the take's weight, since they add no speech."""
+        """Return the mean statistics of a take and its simulated sessions, which add variety but no speech."""
         heard = [take, *take.copies(self.copies if aligner.hears_copies else 0)]
         return stack([statistics_of(aligner, each, words) for each in heard]).pooled(1 / len(heard))
 
@@ -119,11 +119,8 @@ class VoiceCheck(Check):
         texts, text_of = distinct(() if mode == "free" else claim.words for claim in batch.claims)
         pairs, test_of = np.unique(text_of[batch.claim_of] * len(batch.tests) + batch.test_of, return_inverse=True)
         said = [(batch.tests[n % len(batch.tests)], texts[n // len(batch.tests)]) for n in pairs]
-        fused_system, voices, voice_of = (
-            self.fused_systems[mode],
-            self.described(mode, voiceprints),
-            voice_of[batch.claim_of],
-        )
+        voices, voice_of = self.described(mode, voiceprints), voice_of[batch.claim_of]
+        fused_system = self.fused_systems[mode]
         qualities = [Qualities.of(test.quality, words if mode == "phrase" else ()) for test, words in said]
         tests = Described(fused_system.tests(said), Qualities.stack(qualities))
         alone = fused_system.evidence(voices, tests, voice_of, test_of)

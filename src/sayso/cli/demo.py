@@ -10,7 +10,7 @@ from sayso.verifier import load
 
 
 def run() -> tuple[str, list[tuple[str, Result]]]:
-    """The phrase enrolled, and what each attempt was with its result."""
+    """Enrol the sample voice, and return its phrase and a description and result for each of four attempts."""
     folder, model = files("sayso") / "data" / "demo", load()
     phrase = json.loads((folder / "samples.json").read_text("utf-8"))["enrol-1.opus"]["text"]
     voiceprint = model.enrol([(folder / f"enrol-{take}.opus").read_bytes() for take in (1, 2, 3)], phrase)

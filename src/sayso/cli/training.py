@@ -170,7 +170,7 @@ def _train_on_vectors(
 
 @contextmanager
 def _naming_the_skipped() -> Iterator[list[str]]:
-    """They are printed even if training fails, since they may be why."""
+    """Yield a list for skipped recordings, and print it at the end, even after a failure that they may explain."""
     skipped: list[str] = []
     try:
         yield skipped

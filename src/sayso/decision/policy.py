@@ -12,7 +12,7 @@ TAIL_SKEW = 0.06
 MEAN_WEIGHT_DEVIATION = 1.0
 SPREAD_WEIGHT_DEVIATION = 0.04
 
-# The reference's groups of ordinary speech are far larger than its groups with hum, music and the like. A trial counts
+# The calibration set's groups of ordinary speech are far larger than those with hum, music and so on. A trial counts
 # as its group's size to the power of minus this. A higher value is safer in unfamiliar sound, and stricter elsewhere.
 GROUP_BALANCE = 0.25
 

@@ -50,10 +50,10 @@ class Linear:
 @stored("qualities", degradations="flaws")
 @dataclass(frozen=True)
 class Qualities:
-    """What is known of one side of some trials: of each voiceprint, or of each test recording.
+    """The quality of one side of some trials, with a row for each voiceprint or each test recording.
 
-    flaws: (rows, FLAWS). shape: (rows, cosines), the mean spectrum's departure from the usual one. These and the pitch
-        are NaN for an old voiceprint that did not keep them, which is then taken to share whatever the test has.
+    degradations: (rows, DEGRADATIONS). shape: (rows, cosines), the mean spectrum's departure from the usual one.
+    These two and the pitch are NaN for an old voiceprint, which is then taken to share whatever the test has.
     text: a checksum of the words, or ANY_TEXT if they are not known.
     """
 
@@ -71,11 +71,8 @@ class Qualities:
     ) -> "Qualities":
         """Describe one recording, as a table of one row."""
         graded = [getattr(degradations, name, np.nan) for name in DEGRADATIONS]
-        shape = (
-            degradations.shape
-            if degradations and degradations.shape
-            else [0.0 if degradations else np.nan] * (SHAPE.stop - SHAPE.start)
-        )
+        unknown = [0.0 if degradations else np.nan] * (SHAPE.stop - SHAPE.start)
+        shape = (degradations and degradations.shape) or unknown
         columns: list[Any] = [np.array([each]) for each in (seconds, 1, snr_db, pitch_hz or np.nan, graded, shape)]
         columns.append(text_codes([words]))
         return Qualities(*columns).as_type(np.float32)
@@ -119,7 +116,7 @@ def measures(voices: Qualities, tests: Qualities, voice_of: Ints, test_of: Ints,
     """Return the measures of the trials in which test `test_of[n]` is tried against voiceprint `voice_of[n]`.
 
     Each is near 0 in an ordinary trial. The lengths and the noise are limited to the range that training data cover.
-    overlap: each trial's phonetic overlap, from `systems.sounds`.
+    overlap: each trial's phonetic overlap, from `systems.phonetic_overlap`.
     """
 
     def lesser(ours: Floats, theirs: Floats) -> Floats:

@@ -19,7 +19,7 @@ P_VALUE = "p_value"
 
 @dataclass
 class Verdicts:
-    """outcome_of: each trial's place in `outcomes`.
+    """The decisions on some trials. `outcome_of` is each trial's index in `outcomes`.
 
     columns: `score`, `threshold`, `p_value`, and what the checks show. A trial has NaN in those that do not apply.
     """

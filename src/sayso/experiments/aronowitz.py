@@ -47,12 +47,12 @@ class Family:
         return bool(self.shared(builds))
 
     def shared(self, builds: Sequence[str], channels: Sequence[str] = CHANNELS) -> list[Where]:
-        """The lists on which all of these builds ran."""
+        """Return the lists on which all of these builds ran."""
         lists = [(condition, channel) for condition in CONDITIONS for channel in channels]
         return [where for where in lists if all(where in self.eers.get(build, {}) for build in builds)]
 
     def means(self, *builds: str, channels: Sequence[str] = CHANNELS) -> list[Estimate]:
-        """Each build's EER, averaged over the lists that they share."""
+        """Return each build's EER, averaged over the lists that they share."""
         return [mean(self.eers[build][where] for where in self.shared(builds, channels)) for build in builds]
 
 
@@ -70,7 +70,7 @@ def reproduce(corpus: Path, work: Runner, seed: int = 0) -> Findings:
 
 
 def _families(corpus: Path, notes: list[str]) -> dict[str, dict[Condition, TrialSet]]:
-    """Every list is read before any training, so that a fault in one costs no time."""
+    """Read each family's trial sets. This comes before any training, so that a faulty list costs no time."""
     families: dict[str, dict[Condition, TrialSet]] = {}
     for condition in CONDITIONS:
         for folder in sorted(each for each in corpus.glob(f"*-{condition}") if each.is_dir()):
@@ -135,7 +135,7 @@ def _tables(family: Family) -> Iterator[Table]:
 def _eer_table(
     family: Family, number: str, title: str, rows: str, builds: Sequence[str], channels: Sequence[str]
 ) -> Table:
-    """With one channel the columns are the conditions, and with both they are the channels."""
+    """Return a table of EERs. With one channel its columns are the conditions, and with both, the channels."""
     table = Table(number, title, family.name, rows, [])
     for build in builds:
         for where in family.shared([build], channels):
@@ -146,7 +146,7 @@ def _eer_table(
 
 
 def _losses(family: Family) -> list[Cell]:
-    """Table 6. The paper calls it a relative increase, but its figures are 1 - Σ full / Σ build, so ours are too."""
+    """Return table 6. The paper calls it a relative increase, but its figures are 1 - Σ full / Σ build, as are ours."""
     full, cells = GMM_ROWS[0], []
     for build in GMM_ROWS[1:]:
         for channel in CHANNELS:

@@ -13,9 +13,9 @@ FULL, SMALL = "full", "small"
 
 @dataclass(frozen=True)
 class Experiment:
-    """development: which list that is. A recipe that trains on the small list may also draw on one named `full`.
+    """One recipe to train, and the names that the tables give to its columns of scores, in `results`.
 
-    results: the name by which the tables know each of its columns of scores.
+    development: the size of its development list. A recipe for the small list may also draw on one named `full`.
     """
 
     development: str
@@ -58,6 +58,6 @@ def experiments() -> list[Experiment]:
 
 
 def _as_published(recipe: Recipe) -> Recipe:
-    """Every system in the paper's tables has ZT-norm, which is the recipe's."""
+    """Return the recipe with every system using the recipe's ZT-norm, as in the paper's tables."""
     systems = {name: replace(spec, normalisation=None) for name, spec in recipe.systems.items()}
     return recipe.model_copy(update={"systems": systems})

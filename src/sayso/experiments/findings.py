@@ -10,7 +10,7 @@ HOLDS, FAILS, NOISE = "holds", "fails", "within the noise"
 
 @dataclass(frozen=True)
 class Cell:
-    """Figures are fractions. They are shown in percent, except for a cost."""
+    """Our figure and the paper's, as fractions. They are shown in percent, except for a detection cost."""
 
     row: str
     column: str
@@ -21,7 +21,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """number: as in the paper. corpus: what it was measured on. plots: the curves of each column's DET plot."""
+    """One of a paper's tables, by its `number` there, measured on `corpus`. `plots` has each column's DET curves."""
 
     number: str
     title: str
@@ -33,7 +33,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Claim:
-    """effect: a fraction that the claim says is above 0. paper: its size, where the claim states one.
+    """A paper's claim that the fraction `effect` is above 0. `paper` is its size, where the paper states one.
 
     is_cost: the claim is that the effect is no more than about that size.
     """
@@ -60,7 +60,7 @@ class Claim:
 
 @dataclass
 class Findings:
-    """method: how to read the figures. notes: what was left out."""
+    """A paper's tables and claims. `method` says how to read the figures, and `notes` what was left out."""
 
     title: str
     method: str
@@ -70,10 +70,10 @@ class Findings:
 
 
 def gain(better: Estimate, baseline: Estimate) -> Estimate:
-    """The share of the baseline's errors that are saved."""
+    """Return the share of the baseline's errors that are saved."""
     return (baseline - better) / baseline
 
 
 def rise(worse: Estimate, baseline: Estimate) -> Estimate:
-    """The errors added, as a share of the baseline's."""
+    """Return the errors added, as a share of the baseline's."""
     return (worse - baseline) / baseline

@@ -17,7 +17,7 @@ from sayso.runtime.runner import Runner
 from sayso.scoring.normalisation import Normaliser
 from sayso.systems.fused import Condition
 from sayso.text import words
-from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item, hear_all, key_of, survey
+from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item, analyse_all, key_of, survey
 from sayso.training.estimators.data import TrainingData
 from sayso.training.parts.background import Background
 from sayso.training.recipe import Recipe, require_room
@@ -32,7 +32,7 @@ Variants = Callable[[Normaliser], dict[str, Normaliser]]  # Names the normaliser
 
 @dataclass
 class Laboratory:
-    """base: the recipe whose band and sizes the background gets. notes: gains a line for each recording left out."""
+    """Trains recipes on one background, which has the band and sizes of `base`. Skipped recordings go in `notes`."""
 
     work: Runner
     background_list: Path
@@ -48,7 +48,7 @@ class Laboratory:
         return self.base.band
 
     def train(self, recipe: Recipe, condition: Condition, lists: Mapping[str, Path]) -> Model:
-        """What `sayso train` builds from these lists. With none, the background's list is the development list."""
+        """Return the model that `sayso train` builds from these lists, or with no lists from the background's own."""
         whole = self._corpus(self.background_list, "free")
         if self._background is None:
             require_room(self.base)
@@ -67,23 +67,16 @@ class Laboratory:
         trials: TrialSet,
         variants: Variants | None = None,
     ) -> Scores:
-        """Each system's normalised scores, and their fusion. A run that finished before is read from the cache."""
+        """Train and score a recipe, and return what `score` does. A run that finished before is read from the cache."""
         corpora = [self._corpus(self.background_list, "free"), *(self._corpus(p, condition) for p in lists.values())]
         data = [(key_of(each.items), [(item.line, item.gender) for item in each.items]) for each in corpora]
         tried = key_of(self.heard(trials)), trials.enrolments, trials.model_of, trials.test_of
-        settings = (
-            self.base.model_dump(),
-            recipe.model_dump(),
-            condition,
-            list(lists),
-            self.seed,
-            variants and variants.__name__,
-        )
-        key = code_version(), settings, data, tried
+        settings = self.base.model_dump(), recipe.model_dump(), condition, list(lists), self.seed
+        key = code_version(), settings, variants and variants.__name__, data, tried
         return self.work.once(key, lambda: self.score(self.train(recipe, condition, lists), trials, variants))
 
     def score(self, model: Model, trials: TrialSet, variants: Variants | None = None) -> Scores:
-        """The columns that `sayso score` gives for the systems, or for the `variants` of a model's only one.
+        """Return each system's normalised scores, or those of the `variants` of a model's only system.
 
         The fusion is the weighted sum itself, as in the paper, before the calibration's terms for the trial's quality.
         """
@@ -91,23 +84,21 @@ class Laboratory:
         if variants:
             (scorer,) = fused_system.scorers.values()
             scorers = {name: replace(scorer, normaliser=each) for name, each in variants(scorer.normaliser).items()}
-            fused_system = replace(
-                fused_system, scorers=scorers, fusion=replace(fused_system.fusion, weights=np.ones(len(scorers)))
-            )
+            fusion = replace(fused_system.fusion, weights=np.ones(len(scorers)))
+            fused_system = replace(fused_system, scorers=scorers, fusion=fusion)
             model = model.with_fused_systems({mode: fused_system})
         judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True, as_store=False).columns
-        scores = {
-            name: judged.get(name, judged["score"]) for name in fused_system.scorers
-        }  # All NaN, if nothing was usable.
+        # If no recording was usable there are no systems' columns, and the score is all NaN.
+        scores = {name: judged.get(name, judged["score"]) for name in fused_system.scorers}
         if len(scores) > 1 and not variants:
             scores[FUSED] = fused_system.fusion.apply(np.column_stack(list(scores.values())))
         return scores
 
     def heard(self, trials: TrialSet) -> list[Item]:
-        """An item for each of the set's takes, usable or not."""
+        """Return an item for each of the set's takes, usable or not."""
         if trials not in self._heard:
             recordings = [Utterance(take.clip, "") for take in trials.takes]
-            heard = hear_all(self.work, trials.folder.name, recordings, self.band)
+            heard = analyse_all(self.work, trials.folder.name, recordings, self.band)
             self._heard[trials] = [
                 Item(take.clip, content, self.band, "", "", words(take.text), "", "", quality)
                 for take, (content, quality) in zip(trials.takes, heard, strict=True)

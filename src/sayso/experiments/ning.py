@@ -72,7 +72,7 @@ def _run(
 
 
 def by_gender(trials: TrialSet, items: list[Item]) -> Columns:
-    """From the enrolment list's genders, or else by pitch.
+    """Return the women's trials and the men's, going by the enrolment list's genders, or else by pitch.
 
     Where the trials fall into two groups that never meet, as same-gender trials do, each group goes as a whole.
     """
@@ -89,7 +89,7 @@ def by_gender(trials: TrialSet, items: list[Item]) -> Columns:
 
 
 def by_lines(trials: TrialSet) -> Columns:
-    """The paper's Mic1 is the landline, or else the first of the two lines in the alphabet."""
+    """Return the trials of each pair of lines. The paper's Mic1 is the landline, or else the first alphabetically."""
     lines = sorted(set(trials.lines), key=lambda line: (line != "landline", line))
     if "" in lines or len(lines) > 2:
         raise ListError(f"{trials.folder / 'enrol.csv'}: table II needs a line column that gives each model one of two")

@@ -37,7 +37,7 @@ class TrialSet:
     genders: list[str]
 
     def draws(self, everyone: Sequence[str]) -> Bootstrap:
-        """A bootstrap over `everyone`. Sets that are given the same people get the same draws."""
+        """Return a bootstrap over `everyone`. Sets that are given the same people get the same draws."""
         numbers = {speaker: number for number, speaker in enumerate(everyone)}
         claimed = np.array([numbers[speaker] for speaker in self.speakers])[self.model_of]
         owners = np.full(len(self.takes), -1)
@@ -45,7 +45,7 @@ class TrialSet:
         return bootstrap.over_speakers(self.is_target, claimed, owners[self.test_of], speakers=len(everyone))
 
     def listed(self) -> tuple[dict[str, list[Take]], Trials]:
-        """As an enrolment list and one trial list."""
+        """Return the set as an enrolment list and one trial list."""
         enrolments = {str(model): [self.takes[n] for n in takes] for model, takes in enumerate(self.enrolments)}
         indices = self.model_of.astype(np.int32), self.test_of.astype(np.int32), self.is_target.astype(np.int8)
         return enrolments, Trials(list(enrolments), self.takes, *indices, None)
@@ -62,7 +62,7 @@ def everyone_in(sets: Iterable[TrialSet]) -> list[str]:
 
 
 def read_set(folder: Path) -> TrialSet:
-    """`enrol.csv` with `trials-matched.csv`, `trials-mismatched.csv` or both."""
+    """Read a folder's `enrol.csv` with its `trials-matched.csv`, `trials-mismatched.csv` or both."""
     places: dict[Take, int] = {}
     models: dict[str, list[Take]] = {}
     parts = []
@@ -87,7 +87,7 @@ def read_set(folder: Path) -> TrialSet:
 
 
 def _labels(path: Path, models: list[str]) -> tuple[list[str], list[str], list[str]]:
-    """Each model's speaker, line and gender: from those columns, or else from a name such as `ann-landline-1`."""
+    """Return each model's speaker, line and gender, from those columns or from a name such as `ann-landline-1`."""
     table = read_table(path, ("path", "model|speaker"), "recordings")
     owners = table.read("model" if table.find("model") else "speaker", cells.name)
 
@@ -103,7 +103,7 @@ def _labels(path: Path, models: list[str]) -> tuple[list[str], list[str], list[s
 
 
 def _speakers(models: list[str], names: list[str], model_of: Ints, test_of: Ints, is_target: Bools) -> list[str]:
-    """A model with no named speaker shares one with every model that target trials join it to."""
+    """Return each model's speaker. Models with no named speaker share one if target trials join them."""
     groups = np.zeros(len(models), int)
     groups[model_of] = bootstrap.find_speakers(is_target, model_of, test_of)[0]
     firsts: dict[int, str] = {}

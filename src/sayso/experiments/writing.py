@@ -17,7 +17,7 @@ REPORT = "report.md"
 
 
 def write(findings: Findings, folder: Path) -> None:
-    """The report comes last, so a folder that has one has everything that it links to."""
+    """Write the tables, the plots and then the report, so that a folder with a report has all that it links to."""
     parts = [f"# {findings.title}", findings.method]
     parts += ["\n".join(f"- {_plain(note)}" for note in findings.notes)] if findings.notes else []
     parts += ["## Claims", _claims(findings.claims, folder)]
@@ -84,5 +84,5 @@ def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def _plain(text: str) -> str:
-    """A user's names, which must not act as Markdown or HTML."""
+    """Escape a user's names, so that they do not act as Markdown or HTML."""
     return re.sub(r"([\\`*_\[\]<>|&#!~$])", r"\\\1", " ".join(text.split()))

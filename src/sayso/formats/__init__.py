@@ -16,12 +16,12 @@ PACKAGES = ("sayso.systems", "sayso.checks")  # Whatever these mark as `stored` 
 
 
 def write(value: object, identity: str = "", **header: object) -> bytes:
-    """`identity` is a model's id. It is kept, since a migrated model no longer hashes to it."""
+    """Return a file's bytes. `identity` is a model's id, which is kept since a migrated model hashes to another."""
     return storage.dumps((identity, value), format=FORMAT, **header)
 
 
 def read(data: bytes) -> tuple[str, Any]:
-    """The identity and the value, in today's form. Raises `storage.Damaged`."""
+    """Return a file's identity and its value, migrated to today's format. Raises `storage.Damaged`."""
     _register_parts()
     header = storage.header(data)
     if header.get("format") in (2, FORMAT):

@@ -21,7 +21,7 @@ def _model_1(panels: Any, lexicon: Any, phrase_check: bool, copies: int, **rest:
 
 
 def _phrase_check_1(lexicon: Any, copies: int) -> Any:
-    """Format 1 left these numbers to the code. They are those of the last release that wrote it."""
+    """Return the phrase check, with the constants of the last release that wrote format 1, which did not store them."""
     loudness = make("loudness", loud=-0.3, window=20, impossible=-30.0)
     learnt = format2.MAKERS["learnt_words"](
         loudness=loudness,
@@ -55,7 +55,7 @@ def _phrase_check_1(lexicon: Any, copies: int) -> Any:
 
 
 def _network_1(header: dict[str, Any], network: Any) -> Any:
-    """It heard only the model's band."""
+    """Return an embedding extractor that is given only the model's band, as it was in format 1."""
     return make("network_aligner", network=network, rate={"telephone": 8000, "wide": 16000}[header["band"]])
 
 
@@ -69,7 +69,7 @@ def _voiceprint_1(
     hmm: Any = None,
     shifts: Any = None,
 ) -> Any:
-    """It kept only the totals of its takes. Where they said different things, the first is given every word."""
+    """Share the voiceprint's totals among its takes. Where they said different things, the first gets every word."""
     texts = [phrase or words, *[phrase] * (takes - 1)]
     each = tuple(make("take", words=text, speech_seconds=speech_seconds / takes, recognised=not hmm) for text in texts)
     return make("voiceprint", model=model, takes=each, references={"voice": vectors, "phrase": hmm or shifts})

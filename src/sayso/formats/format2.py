@@ -33,7 +33,7 @@ DEVIATIONS = 2.97  # The normalised score for that rate.
 
 
 def _fusion_and_rule(old: Any, effects: dict[str, tuple[float, float]]) -> dict[str, Any]:
-    """effects: the usual value and the weight of each quality measure, besides those that the calibration knew."""
+    """Split an old calibration in two. `effects` has the usual value and weight of each measure that it lacked."""
     slope, offset, *terms = old.coefficients.tolist()
     weights = {"takes": old.takes_slope, "test_seconds": old.seconds_slope} | {n: w for n, (_, w) in effects.items()}
     usual = max(old.margin - UNKNOWN_SPEECH, 0.0) - sum(value * weight for value, weight in effects.values())
@@ -80,7 +80,7 @@ def _flaws(talkers: float = 0.0, **rest: Any) -> Any:
 
 
 def _cosine_system(across_bands: float, mean: Any, scale: float, slowness: Any) -> Any:
-    """Its extractor had done the whitening."""
+    """Return the same cosine as a back end that only centres, since the old extractor did the whitening."""
     size = len(slowness.direction)
     whitening = make("whitening", mean=np.zeros(size, np.float32) + mean, matrix=np.eye(size, dtype=np.float32))
     back_end = make("vector_system", whitening=whitening)
@@ -88,7 +88,7 @@ def _cosine_system(across_bands: float, mean: Any, scale: float, slowness: Any) 
 
 
 def _own_phrase(names: tuple[str, ...], weights: Any, per_take: float = 0.0, **rest: Any) -> Any:
-    """Both of format 2's checks of own phrases are today's with one question, whose features have these `names`."""
+    """Return either of format 2's checks of own phrases as today's, with one question whose features are `names`."""
     named = dict(zip(names, weights, strict=False), offset=weights[-1], log_takes=per_take)
     return make("own_phrase", weights={"words": named}, **{"encoder": None, "states": 6, "quiet": 0.0, **rest})
 

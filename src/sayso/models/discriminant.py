@@ -14,14 +14,14 @@ LEAST_SHARE = 1e-6  # Of the total variance. Less than this within speakers mean
 
 
 def shrink(covariance: Floats, freedom: int, shrinkage: float | None = None) -> Floats:
-    """(1 - shrinkage) C + shrinkage (tr C / size) I, kept invertible."""
+    """Return (1 - shrinkage) C + shrinkage (tr C / size) I, kept invertible."""
     size = len(covariance)
     share = size / (size + freedom) if shrinkage is None else shrinkage
     return (1 - share) * covariance + (share * np.trace(covariance) / size + LEAST_VARIANCE) * np.eye(size)
 
 
 def within_covariance(vectors: Floats, speakers: Speakers) -> tuple[Floats, int]:
-    """The pooled covariance about each speaker's mean, and its degrees of freedom.
+    """Return the pooled covariance about each speaker's mean, and its degrees of freedom.
 
     Where no speaker has two different recordings it cannot be seen. Half the total variance, spread evenly, then
     stands in for it, with no degrees of freedom; or the identity, if all the vectors are the same.
@@ -35,14 +35,14 @@ def within_covariance(vectors: Floats, speakers: Speakers) -> tuple[Floats, int]
 
 
 def diagonalise(between: Floats, within: Floats) -> tuple[Floats, Floats]:
-    """The projection that makes `within` the identity and `between` diagonal, and that diagonal, largest first."""
+    """Return the projection that makes `within` the identity and `between` diagonal, and that diagonal, descending."""
     whitening = _whitening(within)
     ratios, directions = np.linalg.eigh(whitening.T @ between @ whitening)
     return whitening @ directions[:, ::-1], ratios[::-1]
 
 
 def lda(vectors: Floats, speakers: Speakers, rank: int, shrinkage: float | None = None) -> Floats:
-    """The unit directions with the most between-speaker variance for their within-speaker variance.
+    """Return the unit directions with the most between-speaker variance for their within-speaker variance.
 
     There are at most one fewer than the speakers.
     """
@@ -55,7 +55,7 @@ def lda(vectors: Floats, speakers: Speakers, rank: int, shrinkage: float | None 
 
 
 def wccn(vectors: Floats, speakers: Speakers, shrinkage: float | None = None) -> Floats:
-    """B with BBᵀ = W⁻¹, which makes the within-speaker covariance W the identity."""
+    """Return B with BBᵀ = W⁻¹, which makes the within-speaker covariance W the identity."""
     return _whitening(shrink(*within_covariance(vectors, speakers), shrinkage)).astype(np.float32)
 
 

@@ -14,7 +14,7 @@ from sayso.storage import stored
 @stored("feature_nap")
 @dataclass(frozen=True)
 class FeatureNap:
-    """basis: (rank, size), learnt on `supervectors(statistics, relevance, gmm.weights)`. It may be kept in float16.
+    """Removes from frames a (rank, size) `basis` that was learnt on `supervectors(statistics, relevance, gmm.weights)`.
 
     The kernel is the usual one, because going back to feature units divides by the root of each weight, and a
     recording's own weights can be zero.
@@ -29,13 +29,13 @@ class FeatureNap:
         return np.asarray(self.basis, np.float32)
 
     def nuisance(self, speech: Floats) -> Floats:
-        """(components, dimensions): how far the nuisance moved each mean for these frames, in feature units."""
+        """Return how far the nuisance moved each mean for these frames: (components, dimensions), in feature units."""
         (supervector,) = supervectors(self.gmm.statistics(speech), self.relevance, self.gmm.weights)
         parts = ((self._basis @ supervector) @ self._basis).reshape(self.gmm.means.shape)
         return parts * self.gmm.deviations / np.sqrt(self.gmm.weights, dtype=np.float32)[:, None]
 
     def clean(self, frames: Floats, speech_mask: Bools) -> Floats:
-        """x - Σ p(component | x) nuisance for every frame, with the nuisance estimated on the speech frames alone."""
+        """Return x - Σ p(component | x) nuisance for every frame x. The nuisance is estimated on speech alone."""
         nuisance = self.nuisance(frames[speech_mask])
         cleaned = frames.astype(np.float32)
         for start in range(0, len(frames), BLOCK):

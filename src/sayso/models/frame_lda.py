@@ -37,7 +37,7 @@ class TimbreSums:
 
 
 def accumulate(occupancy: Floats, first: Floats, speakers: Speakers, sessions: Speakers) -> TimbreSums:
-    """`first` (recordings, components, measurements) is centred. No two speakers share a session label."""
+    """Return the sums of centred (recordings, components, measurements) statistics. No speakers share a session."""
     shares = occupancy / (occupancy + RELEVANCE)
     means = first / (occupancy + np.float32(RELEVANCE))[:, :, None]
 
@@ -51,7 +51,7 @@ def accumulate(occupancy: Floats, first: Floats, speakers: Speakers, sessions: S
 
 
 def projection(sums: TimbreSums, rank: int) -> Floats:
-    """(measurements, rank): the directions whose correlation across sessions is highest, whitened."""
+    """Return the (measurements, rank) whitened directions whose correlation across sessions is highest."""
     if sums.pairs < 1:
         raise TrainingError("learning timbre needs some speakers with two sessions, real or simulated")
     total = sums.total / sums.singles

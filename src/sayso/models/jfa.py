@@ -29,7 +29,7 @@ RESIDUAL_FLOOR = 0.2  # A relevance of 25.
 @stored("jfa")
 @dataclass(frozen=True)
 class Jfa:
-    """speaker: V. channel: U. residual: the diagonal of D, (components, dimensions). All are whitened."""
+    """The whitened JFA model: V is `speaker`, U is `channel`, and D's diagonal is `residual`, (components, size)."""
 
     speaker: TotalVariability
     channel: TotalVariability
@@ -40,14 +40,14 @@ class Jfa:
         return TotalVariability(np.concatenate([self.speaker.loadings, self.channel.loadings], axis=2))
 
     def speaker_offsets(self, statistics: Statistics) -> Floats:
-        """Vy + Dz for each recording: y and x are estimated jointly, and z from what they leave."""
+        """Return Vy + Dz for each recording. y and x are estimated jointly, and z from what they leave."""
         y, x = np.hsplit(self._joint.ivectors(statistics), [self.speaker.rank])
         voices = self.speaker.offsets(y)
         z, _ = _residual_posterior(self.residual, _without(statistics, voices + self.channel.offsets(x)))
         return voices + self.residual * z
 
     def without_channel(self, statistics: Statistics) -> Statistics:
-        """F - NUx, with x estimated under the UBM, so that one estimate serves every claimed speaker."""
+        """Return F - NUx, with x estimated under the UBM, so that one estimate serves every claimed speaker."""
         return _without(statistics, self.channel.offsets(self.channel.ivectors(statistics)))
 
 
@@ -58,7 +58,7 @@ def train_jfa(
     channel_rank: int,
     seed: int = 0,
 ) -> Jfa:
-    """V, then U, then D. A shard must bring all the sessions of its speakers, with their labels."""
+    """Train V, then U, then D. A shard must hold all the sessions of its speakers, with their labels."""
     if not isinstance(statistics, Batches):
         joined = for_training(statistics)
         statistics = InMemory((joined, speakers), joined.first.shape)
@@ -80,7 +80,7 @@ def initial(components: int, dimensions: int, speaker_rank: int, channel_rank: i
 
 
 def accumulate(model: Jfa, part: Part, statistics: Statistics, speakers: Speakers) -> FactorSums:
-    """The E-step for one part, on a batch that holds every session of its speakers."""
+    """Do the E-step for one part, on a batch that holds every session of its speakers."""
     owners, counts = number(speakers)
     if part == "speaker":
         return factors.accumulate(model.speaker, _pool(statistics, owners))
@@ -93,7 +93,7 @@ def accumulate(model: Jfa, part: Part, statistics: Statistics, speakers: Speaker
 
 
 def maximise(model: Jfa, part: Part, sums: FactorSums, floor: float = RESIDUAL_FLOOR) -> Jfa:
-    """The M-step for one part. With no speaker heard twice, U is zero.
+    """Do the M-step for one part. If no speaker has two recordings, U is zero.
 
     floor: the least value in D. V fits its own few hundred speakers far better than it fits new ones, so D, learnt on
         what V leaves of them, would shrink until an enrolment could say nothing that V cannot.
@@ -117,7 +117,7 @@ def _maximise_part(part: Part, model: Jfa, sums: FactorSums) -> Jfa:
 
 
 def _without(statistics: Statistics, offsets: Floats) -> Statistics:
-    """F - N offsets."""
+    """Return the statistics with F - N offsets as their first moments."""
     return replace(statistics, first=statistics.first - statistics.occupancy[:, :, None] * offsets)
 
 
@@ -127,13 +127,13 @@ def _pool(statistics: Statistics, owners: Ints) -> Statistics:
 
 
 def _residual_posterior(residual: Floats, statistics: Statistics) -> tuple[Floats, Floats]:
-    """The mean DF / (1 + ND²) and variance 1 / (1 + ND²) of each element of z."""
+    """Return the mean DF / (1 + ND²) and variance 1 / (1 + ND²) of each element of z."""
     variances = 1 / (1 + statistics.occupancy[:, :, None] * np.square(residual, dtype=np.float32))
     return variances * residual * statistics.first, variances
 
 
 def _residual_sums(residual: Floats, statistics: Statistics) -> FactorSums:
-    """Each element of D is a factor model of rank 1, so each sum is (components, dimensions)."""
+    """Do the E-step for D. Each element is a factor model of rank 1, so each sum is (components, dimensions)."""
     means, variances = _residual_posterior(residual, statistics)
     seconds = variances + means**2
     cross = (statistics.first * means).sum(axis=0, dtype=np.float64)

@@ -39,13 +39,13 @@ class Plda:
         return np.column_stack([scaled, np.ones_like(own), own]).astype(np.float32)
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        """(voices, tests) log-likelihood ratios. A side is plain vectors, or what its own method made of them."""
+        """Return (voices, tests) log-likelihood ratios. Each side may be plain vectors, or already prepared."""
         size = len(self.mean)
         enrolled = self.enrolment_vectors(enrolled) if enrolled.shape[1] == size else enrolled
         return enrolled @ (self.test_vectors(tests) if tests.shape[1] == size else tests).T
 
     def _terms(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """One side's factor of the cross term, and its own term with half the constant."""
+        """Return one side's factor of the cross term, and its own term with half the constant."""
         projection, ratios = self._diagonal_form
         scaled = (vectors - self.mean) @ projection * np.sqrt(ratios / (1 + 2 * ratios))
         constant = (np.log1p(ratios) - 0.5 * np.log1p(2 * ratios)).sum()
@@ -78,7 +78,7 @@ def adapt(plda: Plda, vectors: Floats, speakers: Speakers, weight: float = 0.5) 
 
 
 def _speaker_moments(vectors: Floats, speakers: Speakers, within: Floats) -> tuple[Floats, Floats, int]:
-    """The mean speaker, B and the count of speakers. The mean of n recordings has covariance B + W / n."""
+    """Return the mean speaker, B and the count of speakers. The mean of n recordings has covariance B + W / n."""
     _, counts = number(speakers)
     means, _ = means_and_deviations(vectors.astype(np.float64), speakers)
     mean = means.mean(axis=0)

@@ -17,7 +17,7 @@ def check_labels(speakers: Speakers, rows: int) -> None:
 
 
 def labelled(vectors: ArrayLike, speakers: Speakers) -> Floats:
-    """The vectors as an array that a trainer can learn from."""
+    """Return the vectors as a floating-point array, after checking their shape, their values and their labels."""
     rows = np.asarray(vectors)
     if rows.ndim != 2 or not rows.size:
         raise TrainingError(f"expected vectors of shape (recordings, size), got {rows.shape}")
@@ -28,13 +28,13 @@ def labelled(vectors: ArrayLike, speakers: Speakers) -> Floats:
 
 
 def number(speakers: Speakers) -> tuple[Ints, Ints]:
-    """Each row's speaker as a number from 0, and each speaker's count of rows."""
+    """Return each row's speaker as a number from 0, and each speaker's count of rows."""
     _, owners, counts = np.unique(np.asarray(speakers), return_inverse=True, return_counts=True)
     return owners, counts
 
 
 def speaker_sums(rows: Floats, owners: Ints) -> Floats:
-    """The float64 sum of each speaker's rows. `owners` come from `number`."""
+    """Return the float64 sum of each speaker's rows. `owners` come from `number`."""
     sums = np.zeros((owners.max(initial=-1) + 1, *rows.shape[1:]))
     for owner, row in zip(owners, rows, strict=True):
         sums[owner] += row
@@ -42,7 +42,7 @@ def speaker_sums(rows: Floats, owners: Ints) -> Floats:
 
 
 def means_and_deviations(vectors: Floats, speakers: Speakers) -> tuple[Floats, Floats]:
-    """Each speaker's mean, and each row less its speaker's mean, in the vectors' own precision."""
+    """Return each speaker's mean, and each row less its speaker's mean, in the vectors' own precision."""
     owners, counts = number(speakers)
     means = (speaker_sums(vectors, owners) / counts[:, None]).astype(vectors.dtype)
     deviations = means[owners]

@@ -26,23 +26,23 @@ class Nap:
         return remove_subspace(vectors, self.basis)
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        """(voices, tests). A projection does nothing the second time, so it may already have been applied."""
+        """Return (voices, tests) dot products after the projection, which may already have been applied."""
         return self.apply(enrolled) @ tests.T
 
 
 def train_nap(vectors: Floats, speakers: Speakers, rank: int, speaker_rank: int = 0, seed: int = 0) -> Nap:
-    """With a `speaker_rank`, it is two-wire NAP."""
+    """Learn the `rank` directions of within-speaker variation. With a `speaker_rank`, this is two-wire NAP."""
     return Nap(two_wire_subspace(labelled(vectors, speakers), speakers, rank, speaker_rank, seed))
 
 
 def remove_subspace(vectors: Floats, basis: Floats) -> Floats:
-    """Nuisance attribute projection: (I - UUᵀ)v for each row v."""
+    """Return the nuisance attribute projection (I - UUᵀ)v of each row v."""
     inside = (vectors @ basis.T) @ basis
     return np.subtract(vectors, inside, out=inside)
 
 
 def principal_directions(vectors: Floats, rank: int, seed: int = 0) -> Floats:
-    """The leading right singular vectors, strongest first. The vectors are not centred."""
+    """Return the leading right singular vectors, strongest first. The vectors are not centred."""
     vectors = np.asarray(vectors, np.float32)
     if not rank or not len(vectors):
         return np.zeros((0, vectors.shape[1]), np.float32)
@@ -55,25 +55,25 @@ def principal_directions(vectors: Floats, rank: int, seed: int = 0) -> Floats:
 
 
 def within_speaker_subspace(vectors: Floats, speakers: Speakers, rank: int, seed: int = 0) -> Floats:
-    """NAP: the directions in which one speaker's recordings differ most. Empty if nobody has two."""
+    """Return NAP's directions, in which one speaker's recordings differ most. It is empty if nobody has two."""
     return principal_directions(means_and_deviations(vectors, speakers)[1], rank, seed)
 
 
 def two_wire_subspace(vectors: Floats, speakers: Speakers, rank: int, speaker_rank: int, seed: int = 0) -> Floats:
-    """Two-wire NAP: `rank` within-speaker directions, then the `speaker_rank` in which speakers differ most."""
+    """Return `rank` within-speaker directions, then the `speaker_rank` in which speakers differ most."""
     means, deviations = means_and_deviations(vectors, speakers)
     within = principal_directions(deviations, rank, seed)
     return join(within, common_speaker_subspace(remove_subspace(means, within), speaker_rank, seed))
 
 
 def common_speaker_subspace(vectors: Floats, rank: int, seed: int = 0) -> Floats:
-    """The principal components of all recordings pooled. It needs no labels, and one recording a speaker will do."""
+    """Return the principal components of all recordings pooled, which needs no labels or repeated speakers."""
     mean = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
     return principal_directions(vectors - mean, rank, seed)
 
 
 def join(*bases: Floats) -> Floats:
-    """One basis for the span of several. Removing them in turn would bring back part of the first."""
+    """Return one basis for the span of several. Removing them in turn would bring back part of the first."""
     rows = np.concatenate(bases, dtype=np.float64)
     energies, mixtures = np.linalg.eigh(rows @ rows.T)
     kept = energies > LEAST_ENERGY
@@ -81,7 +81,7 @@ def join(*bases: Floats) -> Floats:
 
 
 def _sketch(vectors: Floats, width: int, seed: int) -> Floats:
-    """`width` rows with nearly the same leading directions: the randomised range finder of Halko et al. (2011)."""
+    """Return `width` rows with nearly the same leading directions, by the range finder of Halko et al. (2011)."""
     mixtures = np.random.default_rng(seed).standard_normal((len(vectors), width), np.float32)
     for _ in range(POWER_STEPS):
         mixtures = np.linalg.qr(vectors @ (vectors.T @ mixtures)).Q
@@ -89,6 +89,6 @@ def _sketch(vectors: Floats, width: int, seed: int) -> Floats:
 
 
 def _orthonormalise(rows: Floats) -> Floats:
-    """Gram-Schmidt by a Cholesky factor, for rows that are nearly orthogonal already."""
+    """Orthonormalise rows that are nearly orthogonal already, by a Cholesky factor."""
     rows = rows.astype(np.float64)
     return (np.linalg.inv(np.linalg.cholesky(rows @ rows.T)) @ rows).astype(np.float32)

@@ -9,7 +9,7 @@ TINY = 1e-10  # Keeps 0 / 0 at 0 where nothing was heard.
 
 
 def supervectors(statistics: Statistics, relevance: float, weights: Floats | None = None) -> Floats:
-    """(λ^½ ⊗ I) Σ^-½ (m - m_UBM) for each recording, m being its MAP means: (recordings, components * dimensions).
+    """Return (λ^½ ⊗ I) Σ^-½ (m - m_UBM) for each recording's MAP means m, as (recordings, components * dimensions).
 
     With no `weights`, λ is the recording's own share of frames in each component, and the dot product of two
     supervectors is the geometric-mean kernel (Aronowitz, eq. 2). With the UBM's weights it is the usual kernel.
@@ -22,10 +22,10 @@ def supervectors(statistics: Statistics, relevance: float, weights: Floats | Non
 
 
 def flatten(parts: Floats) -> Floats:
-    """(recordings, components, dimensions) as (recordings, components * dimensions), even with no recordings."""
+    """Reshape (recordings, components, dimensions) to (recordings, components * dimensions), even with no rows."""
     return parts.reshape(len(parts), parts.shape[1] * parts.shape[2])
 
 
 def length_normalise(vectors: Floats) -> Floats:
-    """Each row scaled to length 1, so that dot products are cosines (Ning et al., eq. 1). A zero row stays zero."""
+    """Scale each row to length 1, so that dot products are cosines (Ning et al., eq. 1). A zero row stays zero."""
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), TINY)

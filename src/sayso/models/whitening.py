@@ -16,7 +16,7 @@ COMMON = 0.5  # The share of the between-speaker covariance that is turned down 
 @stored("whitening")
 @dataclass(frozen=True)
 class Whitening:
-    """mean: (size,). matrix: (size, size)."""
+    """Subtracts a `mean` from each vector, and multiplies the rest by a square `matrix`."""
 
     mean: Floats
     matrix: Floats
@@ -34,7 +34,7 @@ def train_whitening(
     nuisance: Floats | None = None,
     ranks: tuple[int, int] | None = None,
 ) -> Whitening:
-    """(W + common B + floor w I)^-½, for within- and between-speaker covariances W and B, and W's mean eigenvalue w.
+    """Learn (W + common B + floor w I)^-½, for within- and between-speaker covariances W, B and W's mean eigenvalue w.
 
     It only turns directions down. Plain whitening would magnify those in which these speakers happen not to vary, and
     that is where an unfamiliar language or microphone puts everybody on the same side.

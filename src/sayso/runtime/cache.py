@@ -31,7 +31,7 @@ FRONT_END = ("audio", "frontend", "recording")  # The code that features depend 
 
 
 class Cache:
-    """Safe to share between threads and processes. An entry that is missing or damaged is made again.
+    """A cache that threads and processes can share. An entry that is missing or damaged is made again.
 
     share: this process's part of the memory, and of the writing between trims, where several work on one job.
     """
@@ -46,7 +46,7 @@ class Cache:
         erasure.watch(self, self.folder)
 
     def __reduce__(self) -> tuple[Callable[[], "Cache"], tuple[()]]:
-        """A cache does not travel. A worker uses its own, as its own environment sets it."""
+        """Pickle as a reference to the receiving process's own cache, which its environment sets."""
         return _of_process, ()
 
     @property
@@ -55,7 +55,7 @@ class Cache:
         return self.gigabytes * 1e9 < IN_MEMORY
 
     def remember(self, key: object, make: Callable[[], T], *, is_pass: bool = False) -> T:
-        """The stored value for `key`, or else what `make` returns. Both are things that `storage` can write.
+        """Return the stored value for `key`, or else what `make` returns. `storage` must be able to write both.
 
         A new value too comes back as if read from disk, so that no result can depend on what was in the cache.
         """
@@ -78,7 +78,7 @@ class Cache:
         return flat.build()
 
     def size(self) -> int:
-        """The bytes on disk."""
+        """Return the bytes on disk."""
         return sum(size for _, size, _ in entries.within(self.folder))
 
     def trim(self, limit: float | None = None) -> None:
@@ -95,7 +95,7 @@ class Cache:
                 Path(path).unlink(missing_ok=True)
 
     def _write(self, path: Path, parts: list[memoryview]) -> int:
-        """Returns the entry's size, even if that is too large to write."""
+        """Write an entry if it fits the cache's limit, and return its size in any case."""
         if (size := sum(part.nbytes for part in parts)) > self.gigabytes * 1e9:
             return size
         draft = path.with_name(f"{secrets.token_hex(16)}{ENTRY}")  # If it is left behind, it ages like any entry.
@@ -145,7 +145,7 @@ def _of_process() -> Cache:
 
 @cache
 def code_version(*parts: str) -> str:
-    """A hash of these packages and modules, or of all Sayso. It goes into keys, so an upgrade reads no stale entry."""
+    """Return a hash of these packages' code, or of all Sayso's. Keys hold it, so an upgrade reads no stale entry."""
     root = Path(__file__).parents[1]
     sources = sorted(file for file in root.rglob("*.py") if not parts or _part(file.relative_to(root)) in parts)
     sources.append(root / "data" / "detector.safetensors")  # The one part of the front end that is not code.

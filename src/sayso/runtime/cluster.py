@@ -30,7 +30,7 @@ class ClusterError(SaysoError):
 
 @contextmanager
 def open_runner(address: str | None, progress: Progress = silent) -> Iterator[Runner]:
-    """A runner on the cluster whose scheduler is at `address`, or with None on this machine's cores."""
+    """Yield a runner on the cluster whose scheduler is at `address`, or with None on this machine's cores."""
     if address is None:
         yield Runner(progress=progress)
         return
@@ -80,7 +80,7 @@ class Cluster:
             waiting.clear()  # Dask drops the tasks whose futures are gone.
 
     def _threads(self) -> list[str]:
-        """A worker's address for each thread in the cluster, the workers in turn. It waits until there are some."""
+        """Return a worker's address for each thread in the cluster, the workers in turn. Wait until there are some."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         if self.client.status != "running":
             raise ConnectionError("the connection has closed")
@@ -91,7 +91,7 @@ class Cluster:
         return [worker for turn in range(max(counts.values())) for worker in sorted(counts) if turn < counts[worker]]
 
     def _send(self, parcel: "Parcel") -> Any:
-        """As a task, which the scheduler can run again. Scattered data would die with the workers that held it."""
+        """Send a parcel as a task, which the scheduler can run again. Scattered data would die with its workers."""
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             return self.client.submit(parcel.delivered, key=f"parcel-{uuid.uuid4().hex}")

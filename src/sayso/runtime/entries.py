@@ -23,7 +23,7 @@ _FILE_NAME = re.compile(rf"[0-9a-f]{{32}}(\{ENTRY}|\{PASS})")
 
 
 def within(cache: Path) -> list[tuple[float, int, str]]:
-    """Each entry's last use, size and path. A file that is not named as an entry is never touched."""
+    """Return each entry's last use, size and path. A file that is not named as an entry is never touched."""
     found = []
     for folder in cache.glob("[0-9a-f][0-9a-f]/"):
         for file in os.scandir(folder):
@@ -43,14 +43,14 @@ def flatten(value: object) -> Flat:
 
 
 def encode(flat: Flat) -> list[memoryview]:
-    """The parts of the file, in order."""
+    """Return the parts of the file, in order."""
     layout = [(name, tensor.dtype.str, tensor.shape, tensor.nbytes) for name, tensor in flat.tensors.items()]
     head = json.dumps([flat.tree, layout]).encode() + b"\n"
     return [memoryview(xxh3_128(head).hexdigest().encode() + head), *(tensor.data for tensor in flat.tensors.values())]
 
 
 def read(path: Path) -> tuple[Flat, int]:
-    """The entry and its size in bytes. Raises `storage.Damaged` if it is not as it was written."""
+    """Return the entry and its size in bytes. Raises `storage.Damaged` if it is not as it was written."""
     with path.open("rb") as file:
         checksum, head = file.read(CHECKSUM), file.readline()
         if xxh3_128(head).hexdigest().encode() != checksum:

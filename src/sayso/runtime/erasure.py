@@ -26,7 +26,7 @@ def default_folder() -> Path:
 
 
 def empty_caches() -> None:
-    """A cache that cannot be emptied is reported, and does not stand in the way of the erasure."""
+    """Empty every cache of this user. One that cannot be emptied is logged, and does not stop the erasure."""
     register, folders = _register(), {default_folder(), platformdirs.user_cache_path("sayso")}
     if os.path.isdir(register):  # noqa: PTH112  (Path's own raises if the home folder is closed to us.)
         with _reporting(register):
@@ -73,7 +73,7 @@ def _reporting(folder: Path) -> Iterator[None]:
 
 
 def _register() -> Path:
-    """It is not among the caches, which people and systems delete one at a time."""
+    """Return the folder that lists the caches. It lies apart from them, since people and systems delete caches."""
     return platformdirs.user_data_path("sayso") / "caches"
 
 

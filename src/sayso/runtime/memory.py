@@ -14,7 +14,7 @@ CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 def machine_bytes() -> float:
-    """The physical memory, or a container's limit if that is less."""
+    """Return the physical memory, or a container's limit if that is less."""
     limits = [float("inf")]
     with suppress(AttributeError):  # Windows has no sysconf.
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -31,17 +31,17 @@ def require_memory(size: int, what: str, remedy: str) -> None:
 
 
 def factor_shard(gaussians: int) -> int:
-    """The recordings in a shard of factor analysis. Its sums cost as much to hold and add as one for each Gaussian."""
+    """Return the recordings in a shard of factor analysis: enough that adding its sums costs little beside them."""
     return min(max(gaussians, 256), 512)
 
 
 def processes_that_fit(processes: int) -> int:
-    """How many of these worker processes fit in an eighth of the memory, which `threads_that_fit` leaves free."""
+    """Return how many of these processes fit in an eighth of the memory, which `threads_that_fit` leaves free."""
     return int(min(processes, machine_bytes() / 8 / WORKER_PROCESS))
 
 
 def threads_that_fit(threads: int, gaussians: int, dimensions: int, rank: int) -> int:
-    """How many of these threads can run a pass of factor analysis together, in three quarters of the memory."""
+    """Return how many of these threads can run a pass of factor analysis in three quarters of the memory."""
     room = 0.75 * machine_bytes() - PROGRAM
     return max(
         [1, *(count for count in range(1, threads + 1) if pass_bytes(gaussians, dimensions, rank, count) <= room)]
@@ -49,7 +49,7 @@ def threads_that_fit(threads: int, gaussians: int, dimensions: int, rank: int) -
 
 
 def pass_bytes(gaussians: int, dimensions: int, rank: int, threads: int = 1) -> int:
-    """The model, a float64 total and a sum that waits its turn; then each thread's sums and shard."""
+    """Return a pass's memory: the model, a float64 total and one waiting sum, plus each thread's sums and shard."""
     triangle = rank * (rank + 1) // 2
     numbers = gaussians * (triangle + dimensions * rank)
     statistics = gaussians * dimensions  # Their copies are gone by the time that the triangles are made.

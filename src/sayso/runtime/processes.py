@@ -55,11 +55,11 @@ class Processes:
         return Threads(2 * self.count).map(self._run, shards, uuid.uuid4(), pickle.dumps((step, shared), -1))
 
     def close(self) -> None:
-        """The cache's entries are written whole, so a worker has nothing to finish."""
+        """Stop the workers at once, which is safe because cache entries are written whole."""
         self._pool.shutdown(kill_workers=True)
 
     def _run(self, shard: Any, name: uuid.UUID, parcel: bytes) -> Any:
-        """The shared arguments can be many megabytes, so they are sent only when a worker lacks them."""
+        """Run one shard. The shared arguments can be many megabytes, so they go only to a worker that lacks them."""
         try:
             done = self._pool.submit(_work, shard, name).result()
             return (done or self._pool.submit(_work, shard, name, parcel).result())[0]
@@ -70,7 +70,7 @@ class Processes:
 
 
 def _start(lifeline: Any, folder: Path, gigabytes: float, share: float) -> None:
-    """Ctrl-C is for the parent to report. If the parent is killed, its pipe closes and the worker ends."""
+    """Set up a worker. It leaves Ctrl-C to the parent, and ends when its pipe from the parent closes."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=lambda: wait([lifeline]) and os._exit(1), daemon=True).start()
     adopt(Cache(folder, gigabytes, share))
@@ -78,7 +78,7 @@ def _start(lifeline: Any, folder: Path, gigabytes: float, share: float) -> None:
 
 
 def _work(shard: Any, name: uuid.UUID, parcel: bytes = b"") -> list[Any]:
-    """The result, or nothing if the parcel is needed."""
+    """Return a list of the shard's result, or an empty list if this worker still needs the parcel."""
     if name not in _opened:
         if not parcel:
             return []

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class CachedRecording(Recording):
-    """It is decoded only if the cache lacks its features, or something asks for its samples."""
+    """A recording that is decoded only if the cache lacks its features, or something asks for its samples."""
 
     def __init__(self, plain: Recording, cache: Cache, key: object) -> None:
         super().__init__(plain.read, plain.band, lambda: plain.screening)
@@ -39,7 +39,7 @@ def cached_recording(cache: Cache, clip: Clip, content: str, band: BandName) -> 
 
 @lru_cache(2 * cores())
 def _recent(clip: Clip, content: str, band: BandName) -> Recording:
-    """Variants of one recording lie side by side in a shard, so it is decoded once."""
+    """Return a clip's recording, remembering the last few so that its variants in a shard decode it only once."""
     return Recording.of(clip, band)
 
 

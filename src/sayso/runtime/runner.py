@@ -25,13 +25,13 @@ def silent(results: Iterable[T], title: str, total: int) -> Iterable[T]:
 
 
 def cores() -> int:
-    """Those that this process may use, by its affinity and its container's quota."""
+    """Return the number of cores that this process may use, by its affinity and its container's quota."""
     return cpu_count()
 
 
 class Workers(Protocol):
     def map(self, step: Callable[..., T], shards: Sequence[Any], *shared: Any) -> Iterator[T]:
-        """`step(shard, *shared)` for each shard, in order, with few results waiting at a time."""
+        """Yield `step(shard, *shared)` for each shard, in order, with few results waiting at a time."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Threads:
 
 @dataclass(frozen=True)
 class Runner:
-    """workers: run the steps that read audio. threads: run the small fits on this machine."""
+    """Maps steps over shards. Its `workers` run the steps that read audio, and its `threads` the small local fits."""
 
     cache: Cache = field(default_factory=Cache)
     workers: Workers = field(default_factory=Threads)
@@ -64,17 +64,17 @@ class Runner:
     progress: Progress = silent
 
     def map(self, title: str, step: Callable[..., T], shards: Sequence[Any], *shared: Any) -> Iterable[T]:
-        """`step(shard, cache, *shared)` for each shard."""
+        """Yield `step(shard, cache, *shared)` for each shard, showing progress under this title."""
         return self.progress(self.workers.map(step, shards, self.cache, *shared), title, len(shards))
 
     def sum(self, title: str, step: Callable[..., T], shards: Sequence[Any], *shared: Any) -> T:
-        """The steps' results added up. The order depends on the shards alone, so any workers give the same sum."""
+        """Return the sum of the steps' results. Its order depends only on the shards, so all workers give the same."""
         length = -(-len(shards) // MOST_SUMS)
         runs = [shards[start : start + length] for start in range(0, len(shards), length)]
         return _total(self.map(title, _sum_run, runs, step, *shared))
 
     def once(self, key: object, make: Callable[[], T]) -> T:
-        """A pass that a later run need not repeat. `key` holds everything that the result depends on."""
+        """Return what `make` does, kept in the cache for later runs. `key` holds all that the result depends on."""
         version = code_version(*FRONT_END, "models", "systems", "training")
         return self.cache.remember((version, key), make, is_pass=True)
 

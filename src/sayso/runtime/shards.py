@@ -23,10 +23,10 @@ def grouped(things: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
 
 
 def in_turns(groups: Iterable[Sequence[T]]) -> list[T]:
-    """The first of each group, then the second of each, and so on."""
+    """Return the first of each group, then the second of each, and so on."""
     return [thing for turn in zip_longest(*groups) for thing in turn if thing is not None]
 
 
 def spread(things: Sequence[T], count: int) -> list[T]:
-    """Up to `count` of them, evenly spaced."""
+    """Return up to `count` of the things, evenly spaced."""
     return list(things) if len(things) <= count else [things[n * len(things) // count] for n in range(count)]

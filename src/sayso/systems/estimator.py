@@ -22,7 +22,7 @@ Positive = Annotated[float, Interval(gt=0, le=1e6)]
 
 @dataclass(frozen=True)
 class Estimator:
-    """fit: the system, trained without the speakers given.
+    """An aligner, and a function `fit` that trains a system on its statistics, leaving out the speakers given.
 
     own_cohort: whether each fit makes its own cohort vectors. A projection leaves little of the recordings that it was
         fitted to, so its cohort must come from fits that left them out. A soft system only turns them down, and then
@@ -36,7 +36,7 @@ class Estimator:
 
 @dataclass(frozen=True)
 class Sample:
-    """Recordings' statistics, with the speaker of each, and its voice: a speaker remade is another voice."""
+    """Recordings' statistics, with each one's speaker and voice. Each perturbation of a speaker is another voice."""
 
     statistics: Statistics
     speakers: NDArray[np.str_]
@@ -52,7 +52,7 @@ class Development(Protocol):
     seed: int
 
     def sample(self, aligner: Aligner, most_sessions: int | None = None) -> Sample:
-        """The development list, with the voices and sessions that the recipe simulates."""
+        """Return the statistics of the development list, with the voices and sessions that the recipe simulates."""
 
 
 class Section:
@@ -62,7 +62,7 @@ class Section:
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: type, handler: Callable[[type], dict[str, Any]]) -> dict[str, Any]:
-        """Each setting must have its exact type, but the whole may come as a dictionary."""
+        """Let pydantic take the whole as a dictionary, while each setting must have its exact type."""
         return {**handler(source), "strict": False}
 
 
@@ -70,7 +70,7 @@ class Section:
 class Settings(Section):
     """A system's section. A subclass adds its `kind`, its own settings and a method `estimator(data)`."""
 
-    # A pretrained system joins every panel, inherited ones too. Its weight counts against all the others' together.
+    # A pretrained system joins every fused system, inherited ones too. Its weight counts against all the others'.
     pretrained: ClassVar[bool] = False
 
     conditions: Annotated[list[Condition], MinLen(1)] = field(default_factory=lambda: list(get_args(Condition)))
@@ -78,9 +78,9 @@ class Settings(Section):
     normalisation: Kind | None = None
 
     def recorded(self) -> Self:
-        """As the model records it. This is asked before training, so it is also the time to refuse a wrong file."""
+        """Return the settings as the model records them. This runs before training, so it may refuse a wrong file."""
         return self
 
     def obstacle(self, data: Any, on_learnt_words: bool) -> str | None:
-        """Why it cannot join a fused system, if it cannot."""
+        """Return the reason why this system cannot be trained here, or None if it can."""
         return None

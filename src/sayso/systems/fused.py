@@ -22,7 +22,7 @@ from sayso.text import Words
 Condition = Literal["global", "speaker", "prompted", "free"]
 # What a fused system judges: words that the model has learnt, a user's own phrase of other words, or anything.
 Mode = Literal["words", "phrase", "free"]
-OVERLAP = "shared sounds"
+OVERLAP = "shared sounds"  # The name that voiceprints keep the phonetic overlap's vectors under.
 # For each member, a float16 vector and its moments against the cohort. Then the same for one take heard as a test,
 # which is tried against other people's voiceprints. Format 1 has only the first two.
 Enrolled = dict[str, tuple[Floats, ...]]
@@ -50,7 +50,7 @@ class Scorer:
         return cast(System, self.normaliser.system)
 
     def enrol(self, takes: Statistics) -> tuple[Floats, ...]:
-        """The take that stands as a test is the longest."""
+        """Return the takes' pooled vector and its cohort moments, then the same for the longest take as a test."""
         voice = self.system.enrolment_vectors(takes.pooled()).astype(np.float16)
         test, test_moments = self.tests(takes[[int(takes.occupancy.sum(axis=1).argmax())]])
         moments = self.normaliser.of_enrolments(voice.astype(np.float32))
@@ -64,9 +64,9 @@ class Scorer:
 @stored("panel", overlap_scorer="sounds")
 @dataclass(frozen=True)
 class FusedSystem:
-    """scorers: in the order of the fusion's weights.
+    """Several systems, the fusion of their scores and the rule that decides on the result.
 
-    sounds: measures a trial's phonetic overlap, which is one of its quality measures.
+    scorers: in the order of the fusion's weights. overlap_scorer: measures a trial's phonetic overlap.
     """
 
     scorers: dict[str, Scorer]
@@ -92,7 +92,7 @@ class FusedSystem:
         return {n: (made[id(s.system)], s.normaliser.of_tests(made[id(s.system)])) for n, s in self.members.items()}
 
     def scores(self, voices: Side, tests: Side, voice_of: Ints, test_of: Ints) -> tuple[Floats, Floats]:
-        """(trials, scorers) normalised scores, and each trial's phonetic overlap.
+        """Return (trials, scorers) normalised scores, and each trial's phonetic overlap.
 
         Trial n tries test `test_of[n]` against voice `voice_of[n]`.
         """
@@ -127,7 +127,7 @@ class FusedSystem:
         return (forward + (forward if second is first else one_way(second, first)).T) / 2
 
     def joined(self, other: "FusedSystem", share: float) -> "FusedSystem":
-        """With another fused system's systems added, where no trials can calibrate the two together.
+        """Return this fused system with another's systems added, for when no trials can calibrate the two together.
 
         The fused score is a weighted mean of the two standardised ones. Whatever their correlation, its deviation among
         impostors is at most 1, so this fused system's thresholds err on the strict side.

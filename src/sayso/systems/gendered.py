@@ -33,7 +33,7 @@ class GenderedAligner(Aligner):
         )
 
     def part(self, statistics: Statistics, gender: int) -> Statistics:
-        """The statistics under the UBM at that place in `gmms`."""
+        """Return the statistics under the UBM at that place in `gmms`."""
         start = sum(len(gmm.weights) for gmm in self.gmms[:gender])
         own = slice(start, start + len(self.gmms[gender].weights))
         return Statistics(
@@ -67,7 +67,7 @@ class GenderedSystem:
         return self._vectors(statistics, [system.test_vectors for system in self.systems])
 
     def background_vector(self, background: Statistics) -> Floats:
-        """Rnorm's background as one enrolment vector, from a batch of each gender's pooled statistics, in order.
+        """Return Rnorm's background as one enrolment vector, from each gender's pooled statistics, in order.
 
         It sets no flag, so a test meets the background of its own likeliest gender.
         """

@@ -29,7 +29,7 @@ class IvectorSystem(System):
     plda: Plda | None = None
 
     def compensate(self, ivectors: Floats) -> Floats:
-        """The unit vectors that the cosine or PLDA compares."""
+        """Return the unit vectors that the cosine or PLDA compares."""
         vectors = length_normalise(ivectors if self.mean is None else ivectors - self.mean)
         return vectors if self.projection is None else length_normalise(vectors @ self.projection)
 

@@ -14,7 +14,7 @@ from sayso.storage import stored
 @stored("jfa_system")
 @dataclass(frozen=True)
 class JfaSystem:
-    """The forward score models the enrolment and tries the test against it. The reverse score swaps their roles.
+    """Scores by JFA. The forward score tries the test against a model of the enrolment, and the reverse swaps them.
 
     reverse_weight: the reverse score's share. The paper gives no figure; a short test makes the poorer model, so it is
         under a half. At 0 the vectors are half the size.
@@ -42,12 +42,12 @@ class JfaSystem:
         return robust_score(enrolled, tests, *self.model.residual.shape) if self.robust else enrolled @ tests.T
 
     def _as_model(self, statistics: Statistics) -> Floats:
-        """s = Vy + Dz, times N^½ for the robust score."""
+        """Return s = Vy + Dz, times N^½ for the robust score."""
         offsets = self.model.speaker_offsets(statistics)
         return flatten(offsets * np.sqrt(statistics.occupancy)[:, :, None] if self.robust else offsets)
 
     def _as_evidence(self, statistics: Statistics) -> Floats:
-        """F - NUx: over the count of frames for the linear score, and over N^½ for the robust one.
+        """Return F - NUx, over the count of frames for the linear score, and over N^½ for the robust one.
 
         The latter is the paper's N^½ (N⁻¹F - Ux), in a form that goes to 0 for a Gaussian that was never visited.
         """
@@ -60,6 +60,6 @@ class JfaSystem:
 
 
 def robust_score(enrolled: Floats, tests: Floats, components: int, dimensions: int) -> Floats:
-    """Eq. 1: (N_E^½ s_E) · (N_T^½ s_T) / tr(N_E^½ N_T^½), for vectors that end with each component's N^½."""
+    """Return eq. 1, (N_E^½ s_E) · (N_T^½ s_T) / tr(N_E^½ N_T^½), for vectors that end with each component's N^½."""
     trace = dimensions * (enrolled[:, -components:] @ tests[:, -components:].T)
     return (enrolled[:, :-components] @ tests[:, :-components].T) / np.maximum(trace, TINY)

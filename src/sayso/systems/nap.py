@@ -34,7 +34,7 @@ class NapSystem(System):
         return np.asarray(self.basis, np.float32)
 
     def compensate(self, vectors: Floats) -> Floats:
-        """Enrolment or test vectors, from supervectors already made."""
+        """Return enrolment or test vectors, from supervectors that are already made."""
         if self.mean is not None:
             vectors = np.subtract(vectors, self.mean, dtype=np.float32)
         vectors = remove_subspace(vectors, self._basis)

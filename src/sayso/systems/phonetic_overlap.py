@@ -1,4 +1,4 @@
-"""Which sounds a recording holds. Impostors score higher the more of them they share with the enrolment."""
+"""Phonetic overlap, a quality measure. Impostors score higher the more sounds they share with the enrolment."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from sayso.systems.protocol import System
 @stored("sounds_system")
 @dataclass(frozen=True)
 class PhoneticOverlap(System):
-    """The cosine of two recordings' departures from the UBM's `weights`.
+    """Compares two recordings by the cosine of their occupancies' departures from the UBM's `weights`.
 
     It is high for the same words, and for a language or a microphone that the model has not met.
     """

@@ -55,7 +55,7 @@ class SoftNapSystem(System):
 
 
 def adapted_means(statistics: Statistics, means: Floats, relevance: float) -> tuple[Floats, Floats]:
-    """g, and v: (recordings, components, dimensions)."""
+    """Return each component's share g = N / (N + relevance), and the (recordings, components, dimensions) means v."""
     occupancy = statistics.occupancy
     softened = occupancy + np.float32(relevance)
     return occupancy / softened, (statistics.first - occupancy[:, :, None] * means) / softened[:, :, None]
@@ -93,7 +93,7 @@ def train_soft_nap(
 def soft_nap_estimator(
     aligner: Aligner, data: Development, most_sessions: int | None = None, **options: Any
 ) -> Estimator:
-    """`train_soft_nap` with these `options`, on an aligner's statistics of the development list."""
+    """Return an estimator that runs `train_soft_nap` with these `options` on the development list's statistics."""
     sample = data.sample(aligner, most_sessions)
 
     def fit(held: Held) -> SoftNapSystem:
@@ -104,6 +104,6 @@ def soft_nap_estimator(
 
 
 def _scaled_directions(rows: Floats, rank: int, seed: int) -> Floats:
-    """The principal directions, each as long as the rows' deviation along it."""
+    """Return the principal directions, each as long as the rows' deviation along it."""
     directions = principal_directions(rows, rank, seed)
     return directions * np.sqrt(np.square(rows @ directions.T).mean(axis=0))[:, None]

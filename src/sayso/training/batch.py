@@ -19,7 +19,7 @@ def score_trials(
     cached: bool = False,
     as_store: bool = True,
 ) -> dict[str, Floats | Coded]:
-    """The columns that a score list adds to the trial list. Unusable audio gets NaN, `retry` and the reason.
+    """Return the columns that a score list adds to the trial list. Unusable audio gets NaN, `retry` and a reason.
 
     cached: keep the features on disk, for lists that are scored again and again.
     as_store: let the enrolled people move each other's thresholds, as in a store. A list of pairs has no such people.

@@ -23,7 +23,7 @@ EXTRA_FOLDS = 3
 def fit_with_cohorts(
     name: str, estimator: Estimator, data: TrainingData, statistics: Statistics, rounds: list[list[Held]]
 ) -> tuple[Scorer, list[Normaliser]]:
-    """The finished scorer, and each fold's normaliser, whose cohort leaves that fold's speakers out.
+    """Return the finished scorer, and each fold's normaliser, whose cohort leaves that fold's speakers out.
 
     statistics: those of the list that is held out, whose speakers each of the `rounds` parts into folds.
     """
@@ -61,7 +61,7 @@ def _unheard(
     cohort: Statistics,
     speakers: NDArray[np.str_],
 ) -> tuple[Floats, Floats]:
-    """The cohort's enrolment and test vectors, each from a fit that left its speaker out.
+    """Return the cohort's enrolment and test vectors, each from a fit that left its speaker out.
 
     Cohort speakers who are in none of the `folds` get folds of their own.
     """
@@ -77,12 +77,12 @@ def _unheard(
 
 
 def _background(estimator: Estimator, data: TrainingData) -> Statistics | None:
-    """The background's pooled statistics, if they are of this aligner."""
+    """Return the background's pooled statistics, if they are of this aligner."""
     return data.background.pooled() if estimator.aligner is data.background.parts.get("aligner") else None
 
 
 def _background_vector(system: System, background: Statistics | None, cohort: Statistics) -> Floats:
-    """For Rnorm. The cohort stands in for a background that the system's aligner never met."""
+    """Return Rnorm's background vector. The cohort stands in for a background that this aligner has not seen."""
     if background is not None and isinstance(system, GenderedSystem):
         return system.background_vector(background)
     return system.enrolment_vectors(cohort.pooled() if background is None else background)

@@ -42,7 +42,7 @@ class Fold:
 def train_fused_system(
     mode: Mode, members: dict[str, Estimator | Scorer], data: TrainingData, prior: FusedSystem | None, far: float
 ) -> tuple[FusedSystem, ErrorEstimate]:
-    """`members` are estimators to fit, or finished scorers that never heard the held-out speakers."""
+    """Train one mode's fused system from estimators, or from scorers that never saw the held-out speakers."""
     items = data.voices(data.held_out)
     if (count := len({item.speaker for item in items})) < FEWEST_SPEAKERS:
         raise TrainingError(
@@ -81,7 +81,7 @@ def known_effects(mode: Mode) -> NonTargetModel:
 
 
 def _prior_weights(members: dict[str, Estimator | Scorer], recipe: Options) -> Floats:
-    """Each member's share of the fusion before any data. A finished scorer counts as 1."""
+    """Return each member's share of the fusion before any data. A finished scorer counts as 1."""
     specs = [recipe.systems[name] if isinstance(member, Estimator) else Settings() for name, member in members.items()]
     others = sum(spec.weight for spec in specs if not spec.pretrained) or 1.0
     return np.array([spec.weight * (others if spec.pretrained else 1) for spec in specs])

@@ -106,7 +106,7 @@ def _check_call(condition: str, recipe: Recipe, seed: int, far: float, lists: Ma
 
 
 def _sources(background: Listed | Model | None, wanted: bool) -> tuple[Listed | Model | None, Scorer | None]:
-    """The background, opened if it is a model, and the pulled network if one is `wanted` and there is one."""
+    """Return the background, opened if it is a model, and the pulled network if one is `wanted` and there is one."""
     if background in (BUNDLED, DEFAULT):
         model = load(None if wanted and background == DEFAULT else BUNDLED)
         return model, model.background.get(PULLED)

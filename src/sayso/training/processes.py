@@ -11,7 +11,7 @@ from sayso.runtime.runner import Progress, Runner, cores, silent
 
 @contextmanager
 def open_processes(progress: Progress = silent) -> Iterator[Runner]:
-    """A runner of processes. They share features through the disk, so with almost no cache it has threads instead."""
+    """Yield a runner with a process for each core. They share features on disk, so a tiny cache gets threads."""
     count, cache = processes_that_fit(cores()), Cache()
     if count < 2 or cache.is_tiny:
         yield Runner(cache, progress=progress)

@@ -92,13 +92,13 @@ def embed_clips(network: Network, packed: Sequence[NDArray[np.uint8]], work: Run
 
 def _back_end(embeddings: Floats, calibration_set: CalibrationSet, clips: Bools) -> BackEnd:
     """Learn from these `clips` which directions to turn down: those of sessions, and of the reference's conditions."""
-    speakers, plain = calibration_set.speakers.astype(np.int64), clips & calibration_set.in_condition("")
+    speakers, plain = calibration_set.speakers.astype(np.int64), clips & calibration_set.disturbed_by("")
     counts = np.bincount(speakers, plain)
     voices = speaker_sums(embeddings * plain[:, None], speakers) / np.maximum(counts, 1)[:, None]
-    moved = clips & ~calibration_set.in_condition("", "backwards") & (counts > 0)[speakers]
+    moved = clips & ~calibration_set.disturbed_by("", "backwards") & (counts > 0)[speakers]
     groups = [moved & (calibration_set.groups == group) for group in np.unique(calibration_set.groups[moved])]
     shifts = np.array([np.mean(embeddings[rows] - voices[speakers[rows]], axis=0) for rows in groups])
-    rows = clips & ~calibration_set.in_condition(*ANOTHER_VOICE)
+    rows = clips & ~calibration_set.disturbed_by(*ANOTHER_VOICE)
     whitening = train_whitening(embeddings[rows], speakers[rows], floor=FLOOR, nuisance=shifts)
     # In unfamiliar speech everybody lies to one side of the reference's mean, and taking it off would make them alike.
     # So it is taken off only as far as it is the network's own, which its squared length shows.
@@ -122,7 +122,7 @@ def _held_out_cosines(embeddings: Floats, calibration_set: CalibrationSet) -> tu
         )
         table = back_end.compare(back_end.enrolment_vectors(voices), back_end.test_vectors(embeddings))
         cosines[rows] = table[calibration_set.voice_of[rows], test[rows]]
-    strangers = (calibration_set.speakers[first] != calibration_set.speakers[test]) & calibration_set.in_condition("")[
+    strangers = (calibration_set.speakers[first] != calibration_set.speakers[test]) & calibration_set.disturbed_by("")[
         test
     ]
     across = calibration_set.narrow[first] != calibration_set.narrow[test]

@@ -45,7 +45,7 @@ class Recipe(Options):
         return self
 
     def modes_for(self, condition: Condition) -> list[Mode]:
-        """Those listed. With none listed, a phrase check brings all three, and otherwise the systems need one."""
+        """Return the modes that are listed, or all three with a phrase check, or else the one the systems need."""
         if self.panels or self.phrase_check:
             return self.panels or list(get_args(Mode))
         follows = any(spec.kind == "hmm_nap" and condition in spec.conditions for spec in self.systems.values())
@@ -88,7 +88,7 @@ def require_room(recipe: Recipe) -> None:
 
 
 def read_recipe(name: str | PathLike[str] = "default") -> Recipe:
-    """A built-in recipe, or the one in a TOML file."""
+    """Read a built-in recipe by its name, or the one in a TOML file."""
     file = files("sayso.training") / "recipes" / f"{name}.toml" if name in BUILT_IN else Path(name)
     if not file.is_file():
         raise TrainingError(f"{name}: no such recipe file, and the built-in ones are {', '.join(BUILT_IN)}")

@@ -55,7 +55,7 @@ def description(model: Model) -> list[str]:
 
 
 def expectations(model: Model) -> list[str]:
-    """The error rates to expect, with 95% intervals, and what more data would help most."""
+    """Return the error rates to expect, with 95% intervals, and what more data would help most."""
     lines = [] if model.phrase_check else ["This recipe has no phrase check: the right voice passes with any words."]
     return lines + error_lines(model.origin["outlook"], model.strictest_far)
 
@@ -66,8 +66,7 @@ def error_lines(estimates: dict[str, ErrorEstimate], strictest: float) -> list[s
         lines += [
             f"On {MODES[mode]}, with the threshold set for {estimate['far']:.2%} false accepts:",
             f"  false accepts {_rate(estimate['false_accepts'])} "
-            f"going by {estimate['speakers']} held-out speakers "
-            "with similar voices",
+            f"going by {estimate['speakers']} held-out speakers with similar voices",
         ]
         if estimate.get("extrapolated"):
             lines.append("  too few speakers to see that rate, so the threshold is extrapolated, on the strict side")

@@ -19,7 +19,6 @@ from sayso.errors import TrainingError
 from sayso.systems.estimator import Estimator
 from sayso.systems.fused import Condition, FusedSystem, Mode, Scorer
 from sayso.text import Words
-from sayso.training import wording
 from sayso.training.calibration.error_estimate import ErrorEstimate
 from sayso.training.calibration.fitting import NoImpostors
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
@@ -28,12 +27,13 @@ from sayso.training.estimators.nap import Nap
 from sayso.training.fused_systems import known_effects, train_fused_system
 from sayso.training.parts import passes
 from sayso.training.recipe import Recipe, Spec
+from sayso.training.vocabulary import checkable, learnable, placeholder_words, shared_phrase, train_phrase_perceptron
 from sayso.verifier import Model
 
 
 @dataclass
 class Trainer:
-    """prior: the background, if it is a model. forecasts: gains the error rates of each panel that is trained."""
+    """Trains a model. `prior` is the background, if that is a model. `error_estimates` gains each trained mode's."""
 
     recipe: Recipe
     data: TrainingData
@@ -49,7 +49,7 @@ class Trainer:
                 f"training needs {FEWEST_SPEAKERS} development speakers with usable recordings, "
                 f"and {corpus.name} has {len(corpus.speakers)}"
             )
-        phrase = wording.shared_phrase(corpus) if self.condition == "global" else ()
+        phrase = shared_phrase(corpus) if self.condition == "global" else ()
         fused_systems: dict[Mode, FusedSystem] = {}
         lexicon = None
         if "words" in self._listed and (learnt := self._words(phrase)):
@@ -60,9 +60,7 @@ class Trainer:
             fused_systems["free"] = self._free
         if not fused_systems:
             raise TrainingError("the recipe lists only the words panel, and there are no words to learn")
-        checks = self._checks(
-            {mode: self._with_pretrained(fused_system) for mode, fused_system in fused_systems.items()}, lexicon
-        )
+        checks = self._checks({mode: self._with_pretrained(each) for mode, each in fused_systems.items()}, lexicon)
         background = self.data.background.stored()
         return Model(
             recipe.band, self.condition, phrase, checks, self.far, background, origin={"outlook": self.error_estimates}
@@ -86,32 +84,29 @@ class Trainer:
         return self.prior.fused_systems if self.prior and "free" in self.prior.fused_systems else {}
 
     def _words(self, phrase: Words) -> tuple[FusedSystem, Lexicon | None] | None:
-        """The panel and its lexicon. Free speech teaches no words, but keeps those that its background can prompt."""
+        """Return the fused system for learnt words and its lexicon. A free-speech model keeps its background's."""
         if self.condition == "free":
-            prior = self.prior
-            return (
-                (prior.fused_systems["words"], prior.lexicon)
-                if prior and "words" in prior.fused_systems and not prior.phrase
-                else None
-            )
+            if self.prior and "words" in self.prior.fused_systems and not self.prior.phrase:
+                return self.prior.fused_systems["words"], self.prior.lexicon
+            return None
         corpus = self.data.lists[DEVELOPMENT]
-        unnamed = wording.stand_in_words(corpus) if self.condition == "global" and not phrase else ()
-        if (data := self._teachable(phrase or unnamed)) is None:
+        unnamed = placeholder_words(corpus) if self.condition == "global" and not phrase else ()
+        if (data := self._learnable(phrase or unnamed)) is None:
             return None
         specs = self._specs(self.condition, on_learnt_words=True)
         members = _estimators(specs, data)
-        with ThreadPoolExecutor(1) as beside:  # The perceptron trains on one core, so the panel takes the others.
+        with ThreadPoolExecutor(1) as beside:  # The perceptron trains on one core and the systems on the others.
             lexicon = beside.submit(_lexicon, data, specs, unnamed)
             return self._train("words", data, members), lexicon.result()
 
-    def _teachable(self, phrase: Words) -> TrainingData | None:
-        """The data cut down to the recordings whose words can be learnt. Users' own phrases need not have any."""
+    def _learnable(self, phrase: Words) -> TrainingData | None:
+        """Return the data with only the recordings whose words can be learnt. Users' own phrases need not have any."""
 
-        def teachable(corpus: Corpus) -> Corpus:
+        def with_words(corpus: Corpus) -> Corpus:
             texted = tuple(replace(item, words=item.words or phrase) for item in corpus.items)
-            return wording.teachable(replace(corpus, items=texted))
+            return learnable(replace(corpus, items=texted))
 
-        lists = {name: each if name == BACKGROUND else teachable(each) for name, each in self.data.lists.items()}
+        lists = {name: each if name == BACKGROUND else with_words(each) for name, each in self.data.lists.items()}
         if SPARE in lists:
             spare = set(self.data.lists[SPARE].speakers)
             lists[SPARE] = lists[DEVELOPMENT].only(lambda item: item.speaker in spare)
@@ -132,29 +127,24 @@ class Trainer:
         if self._inherited:
             return self._inherited["free"]
         if BACKGROUND in lists and SPARE not in lists:
-            taught, spare = data.background.taught, lists[BACKGROUND]
-            whole = replace(spare, items=(taught.items if taught else ()) + spare.items)
+            training, spare = data.background.training, lists[BACKGROUND]
+            whole = replace(spare, items=(training.items if training else ()) + spare.items)
             data = data.on({DEVELOPMENT: whole, SPARE: spare, BACKGROUND: spare})
         return self._train("free", data, _estimators(self._specs("free"), data))
 
     def _phrase(self) -> FusedSystem:
-        """The background's, or else the free fused system held to a higher score. Users' own phrases recalibrate it."""
+        """Return the background's system for own phrases, or else a stricter free one, recalibrated if the list can."""
         if (fused_system := self._inherited.get("phrase")) is None:
             shift = Linear(0.0, {SHARED_TEXT: known_effects("phrase").mean.weights[SHARED_TEXT]})
             fused_system = replace(self._free, rule=self._free.rule.shifted(shift))
         data = self.data.on({name: each.only(lambda item: bool(item.words)) for name, each in self.data.lists.items()})
         if self.condition != "speaker" or len(data.lists[data.held_out].speakers) < FEWEST_SPEAKERS:
             return fused_system
-        specs = self._specs("speaker")
-        kept = {
-            name: fused_system.scorers[name]
-            for name in specs
-            if name in fused_system.scorers and name not in self._pretrained
-        }
+        specs, scorers = self._specs("speaker"), fused_system.scorers
+        kept = {name: scorers[name] for name in specs if name in scorers and name not in self._pretrained}
+        members = {**(kept or scorers), **_estimators(self._pretrained, data)}
         with suppress(NoImpostors):  # If nobody shares a phrase, the background's calibration stands.
-            return self._train(
-                "phrase", data, {**(kept or fused_system.scorers), **_estimators(self._pretrained, data)}, fused_system
-            )
+            return self._train("phrase", data, members, fused_system)
         return fused_system
 
     @property
@@ -166,12 +156,10 @@ class Trainer:
     def _pretrained_alone(self) -> dict[str, FusedSystem]:
         """Each pretrained system as a fused system of its own, calibrated on the development list."""
         estimators = _estimators(self._pretrained, self.data).items()
-        return {
-            name: train_fused_system("free", {name: each}, self.data, None, self.far)[0] for name, each in estimators
-        }
+        return {n: train_fused_system("free", {n: each}, self.data, None, self.far)[0] for n, each in estimators}
 
     def _with_pretrained(self, fused_system: FusedSystem) -> FusedSystem:
-        """A fused system that came from the background model has not met the recipe's pretrained systems."""
+        """Add the recipe's pretrained systems to a fused system that lacks them, as the background's does."""
         for name, spec in self._pretrained.items():
             if name not in fused_system.scorers:
                 fused_system = fused_system.joined(self._pretrained_alone[name], spec.weight / (1 + spec.weight))
@@ -187,7 +175,7 @@ class Trainer:
         return fused_system
 
     def _specs(self, condition: Condition, on_learnt_words: bool = False) -> dict[str, Spec]:
-        """The recipe's systems that can run on one fused system."""
+        """Return the recipe's systems that can run on one fused system."""
         wanted = {name: spec for name, spec in self.recipe.systems.items() if condition in spec.conditions}
         obstacles = {name: why for name, spec in wanted.items() if (why := spec.obstacle(self.data, on_learnt_words))}
         if len(obstacles) == len(wanted):
@@ -201,10 +189,10 @@ def _estimators(specs: dict[str, Spec], data: TrainingData) -> dict[str, Estimat
 
 
 def _lexicon(data: TrainingData, specs: dict[str, Spec], unnamed: Words) -> Lexicon:
-    vocabulary, phrases = wording.checkable(data.voices(DEVELOPMENT))
+    vocabulary, phrases = checkable(data.voices(DEVELOPMENT))
     if data.recipe.phrase_check:
         hmm = passes.tighten_hmm(data.work, hmm_items(data), data.hmm())
-        return Lexicon(hmm, vocabulary, phrases, unnamed, wording.train_checker(data, hmm))
+        return Lexicon(hmm, vocabulary, phrases, unnamed, train_phrase_perceptron(data, hmm))
     following = [spec for spec in specs.values() if isinstance(spec, Nap) and spec.kind == "hmm_nap"]
     hmm = data.hmm(following[0].aligner, following[0].fnap) if following else data.hmm()
     return Lexicon(hmm, vocabulary, phrases, unnamed)

@@ -35,7 +35,7 @@ Scoring = Literal["cosine", "plda", "fused"]
 
 COHORT = 1000  # Recordings.
 MOST_HELD, MOST_TESTS = 300, 8  # Of a fold's speakers, those who are tried; and of each one's recordings, the tests.
-KINDS_OF_VOICE = 3  # The leading directions among speakers, which hold gender, language and the like.
+VOICE_DIRECTIONS = 3  # The leading directions among speakers, which hold gender, language and the like.
 # PLDA trusts the directions in which the listed speakers happen to differ, and how far it should depends on the
 # extractor. So these shares of shrinkage, beyond what the amount of data calls for, are tried on held-out speakers.
 SHRINKAGES = (0.5, 0.0, 0.25, 0.75)
@@ -65,7 +65,7 @@ def train_vector_model(
     seed: int = 0,
     skipped: list[str] | None = None,
 ) -> VectorModel:
-    """The lists were read for their names only. The same vectors, lists and seed give the same model.
+    """Train a back end on the vectors that the lists name. The same vectors, lists and seed give the same model.
 
     background: other speakers, or a model of them. Its back end is adapted to `development`, which sets the thresholds.
     skipped: gets a line for each recording left out.
@@ -88,7 +88,7 @@ def train_vector_model(
         background = train_vector_model(vectors, background, scoring=scoring, normalisation=normalisation, seed=seed)
 
     def fit(part: Labelled, shrinkages: Sequence[float]) -> list[Normaliser]:
-        """The cosine if it is wanted, then any PLDA: the background's, or one for each of the shrinkages."""
+        """Fit the cosine if it is wanted, then any PLDA: the background's adapted, or one for each shrinkage."""
         if background:
             systems = [_adapted(background.systems[name], part) for name in names]
         else:
@@ -96,7 +96,7 @@ def train_vector_model(
         return [_normaliser(system, normalisation, part, strangers) for system in systems]
 
     with threadpool_limits(1):
-        places = _kinds_of_voice(data)
+        places = _voice_positions(data)
         folds = []
         for held in (fold for each in rounds_of_folds(data.recordings, seed) for fold in each):
             is_held = np.array([each.speaker in held for each in data.recordings])
@@ -136,7 +136,7 @@ def facts(model: VectorModel) -> dict[str, Any]:
 
 
 def description(model: VectorModel) -> list[str]:
-    """What the model is, and the error rates to expect of it."""
+    """Return lines that say what the model is, and the error rates to expect of it."""
     known = facts(model)
     lines = [
         "Model {id}, for vectors of {vectors} numbers, trained by Sayso {sayso} with seed {seed}".format(**known),
@@ -150,7 +150,7 @@ def description(model: VectorModel) -> list[str]:
 
 
 def _labelled(vectors: Vectors, listed: Sequence[Utterance], skipped: list[str], title: str = "the list") -> Labelled:
-    """Those that have a vector, each once. Where no session is named, every recording is one, as in Kaldi."""
+    """Return the recordings that have a vector, each once. With no sessions named, each is a session, as in Kaldi."""
     names, named = [str(each.clip.source) for each in listed], any(each.session for each in listed)
     kept: dict[int, tuple[int, Utterance]] = {}
     for name, row, each in zip(names, vectors.rows(names).tolist(), listed, strict=True):
@@ -175,7 +175,7 @@ def _learnt(data: Labelled, with_cosine: bool, shrinkages: Sequence[float]) -> l
 
 
 def _adapted(system: BackEnd, data: Labelled) -> BackEnd:
-    """Centred on these speakers, with PLDA's covariances moved towards theirs."""
+    """Return the back end centred on these speakers, with PLDA's covariances moved towards theirs."""
     moved = system.centred_on(means_and_deviations(data.embeddings, data.speakers)[0], HALF_MOVED)
     if system.plda is None:
         return moved
@@ -183,14 +183,14 @@ def _adapted(system: BackEnd, data: Labelled) -> BackEnd:
 
 
 def _best(trials: HeldOut, candidates: Floats) -> int:
-    """The column that best parts impostors from targets of another session, or the first if those are too few."""
+    """Return the column that best separates impostors from targets of another session, or 0 if those are too few."""
     if len(np.unique(trials.enrolled[trials.other_day])) < FEWEST_TARGET_SPEAKERS:
         return 0
     return int(np.argmin([metrics.min_cllr(each[trials.other_day], each[~trials.is_target]) for each in candidates.T]))
 
 
 def _normaliser(system: BackEnd, kind: Kind, data: Labelled, strangers: Labelled | None) -> Normaliser:
-    """The cohort is drawn evenly from both lists. Rnorm's background is its mean."""
+    """Return a normaliser whose cohort is drawn evenly from both lists. Rnorm's background is the cohort's mean."""
     if kind == "none":
         return unnormalised(system)
     lists = [data, strangers] if strangers else [data]
@@ -203,14 +203,14 @@ def _normaliser(system: BackEnd, kind: Kind, data: Labelled, strangers: Labelled
     return Normaliser(system, Cohort(*sides, speakers, speakers, pooled), kind)
 
 
-def _kinds_of_voice(data: Labelled) -> Floats:
-    """A place for each speaker, near to those who sound similar."""
+def _voice_positions(data: Labelled) -> Floats:
+    """Return a point for each speaker, in a space where similar voices lie near each other."""
     means, _ = means_and_deviations(data.embeddings, data.speakers)
-    return means @ common_speaker_subspace(means, KINDS_OF_VOICE).T
+    return means @ common_speaker_subspace(means, VOICE_DIRECTIONS).T
 
 
 def _held_out(normalisers: Sequence[Normaliser], held: Labelled, places: Floats) -> HeldOut:
-    """Trials among speakers whom the fit left out: each one's own, and those of impostors with similar voices."""
+    """Return the trials among speakers whom the fit left out: targets, and impostors with similar voices."""
     people = spread(list(grouped(range(len(held.speakers)), lambda row: held.speakers[row]).values()), MOST_HELD)
     enrolments = [takes for rows in people for takes in enrolments_of(rows, held.recordings)]
     tests = np.array([row for rows in people for row in spread(rows, MOST_TESTS)])

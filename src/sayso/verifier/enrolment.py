@@ -27,7 +27,7 @@ class Enroller:
 
     model: ModelParts
 
-    def enrol(self, takes: Sequence[Sound], text: str | Sequence[str] | None = None) -> Voiceprint:
+    def enrol(self, takes: Sequence[Sound], text: str | Sequence[str] | None) -> Voiceprint:
         said = self._words_of_each(takes, text)
         recordings = [self.model.decode(take) for take in takes]
         own = {n: self._screened(speech, f"take {n + 1}") for n, speech in self._own_speech(recordings).items()}

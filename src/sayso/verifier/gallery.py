@@ -28,7 +28,7 @@ Packed = NDArray[np.uint16]
 
 
 def sketch(voiceprint: Voiceprint) -> bytes | None:
-    """All that a gallery needs of a voiceprint, if it was made with a network."""
+    """Return the few bytes that a gallery needs of a voiceprint, or None if it was not made with a network."""
     template = template_of(voiceprint)
     for place, mode in enumerate(_MODES):
         if NETWORK in template.get(mode, {}):
@@ -37,7 +37,7 @@ def sketch(voiceprint: Voiceprint) -> bytes | None:
 
 
 class Shortlist(NamedTuple):
-    """keys: best first. rest: the likelihood ratios of all the others, summed, over the sum of theirs."""
+    """The nearest `keys`, best first. `rest` is the summed likelihood ratio of everyone else, over the keys' sum."""
 
     keys: list[str]
     rest: float
@@ -67,7 +67,7 @@ class _Matrix:
         self.keys.append(key)
 
     def remove(self, key: str) -> None:
-        """The last row moves over it, and leaves zeros behind."""
+        """Remove a key's row by moving the last row over it, and zero the last."""
         place, last = self.places.pop(key), self.keys.pop()
         if last != key:
             self.rows[place], self.keys[place], self.places[last] = self.rows[len(self.keys)], last, place
@@ -107,7 +107,7 @@ class Gallery:
                     matrix.remove(key)
 
     def nearest(self, recording: Recording, count: int) -> Shortlist:
-        """Of a recording that has speech."""
+        """Return the `count` voiceprints that score highest against a recording, which must have speech."""
         with self._lock:
             kinds = [kind for kind, matrix in self._matrices.items() if matrix.keys]
         found: list[tuple[float, str]] = []
@@ -142,7 +142,7 @@ class Gallery:
         return {name: each.tests(statistics_of(each.aligner, recording, kind.words)) for name, each in scorers.items()}
 
     def _log_ratios(self, kind: _Kind, matrix: _Matrix, test: Side) -> Floats:
-        """As if the systems that are left out had no opinion, and but for what the quality measures add."""
+        """Return each row's rough log-likelihood ratio, ignoring the quality measures and the systems left out."""
         fused_system, ends = self.model.fused_systems[kind.mode], np.cumsum(np.add(kind.sizes, 2)).tolist()
         parts: dict[str, list[Floats]] = {name: [] for name in kind.scorers}
         for block in matrix.blocks():
@@ -158,7 +158,7 @@ class Gallery:
 
 
 def _row(enrolled: Enrolled, scorers: list[str]) -> Packed:
-    """As bfloat16, the upper half of a float32, which numpy unpacks several times faster than float16."""
+    """Pack vectors as bfloat16, the upper half of a float32, which numpy unpacks much faster than float16."""
     row = np.concatenate([part for name in scorers for part in enrolled[name][:2]], dtype=np.float32)
     return ((row.view(np.uint32) + 0x8000) >> 16).astype(np.uint16)
 

@@ -14,7 +14,7 @@ BUNDLED = "bundled"
 
 
 def load(path: str | PathLike[str] | None = None) -> Model:
-    """The model in a file, or with "bundled" the one in the package. The default is the pulled one, if there is one."""
+    """Load a model's file, or with "bundled" the package's own. The default is the pulled model, if there is one."""
     if path is None and pulled_path().exists():
         try:
             return load(pulled_path())
@@ -27,13 +27,13 @@ def load(path: str | PathLike[str] | None = None) -> Model:
 
 
 def is_model(path: str | PathLike[str]) -> bool:
-    """Told by its content: a model's header is JSON, after eight bytes of length."""
+    """Tell whether a file is a model, by whether it begins with eight bytes of length and a JSON header."""
     with Path(path).open("rb") as file:
         return file.read(10)[5:] == b'\0\0\0{"'
 
 
 def pulled_path() -> Path:
-    """Where `sayso pull` keeps the model that it has fitted."""
+    """Return where `sayso pull` keeps the model that it has fitted."""
     return platformdirs.user_data_path("sayso") / "pulled.sayso"
 
 

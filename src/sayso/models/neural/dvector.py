@@ -29,7 +29,7 @@ Bytes = NDArray[np.int8]
 @stored("frame_network")
 @dataclass(frozen=True)
 class FrameNetwork:
-    """whitening: a linear layer. matrices: the rectified layers and then a linear one, in float16."""
+    """The trained network: a linear `whitening` layer, then float16 `matrices`, all rectified but the last."""
 
     whitening: Floats
     matrices: tuple[Floats, ...]
@@ -43,13 +43,13 @@ class FrameNetwork:
         return [folded, *rest]
 
     def sum(self, weights: Floats, rows: Floats) -> Floats:
-        """The weighted sum of the rows' vectors."""
+        """Return the weighted sum of the rows' vectors."""
         *hidden, last = self._layers
         return weights @ layers.activities(rows, hidden)[-1] @ last[:-1] + weights.sum() * last[-1]
 
 
 def whitening(rows: Floats) -> Floats:
-    """The linear layer that gives these rows mean 0 and nearly unit covariance, without blowing up faint directions."""
+    """Return the layer that gives the rows mean 0 and nearly unit covariance, but does not magnify faint directions."""
     mean, deviation = rows.mean(axis=0, dtype=np.float64), np.maximum(rows.std(axis=0, dtype=np.float64), 1e-3)
     variances, directions = np.linalg.eigh(np.cov((rows - mean) / deviation, rowvar=False))
     matrix = (directions / np.sqrt(variances + RIDGE)) @ directions.T / deviation[:, None]
@@ -61,14 +61,14 @@ def as_bytes(rows: Floats, whitener: Floats) -> Bytes:
 
 
 def untrained(measurements: int, voices: int, seed: int) -> Adam:
-    """The layers, and last a direction for each voice."""
+    """Return the optimiser's first state, whose matrices are random layers and then a direction for each voice."""
     random = np.random.default_rng(seed)
     matrices = layers.initial([measurements, *HIDDEN, SIZE], random, gain=2.0)
     return Adam.of([*matrices, random.standard_normal((voices, SIZE), np.float32) * np.float32(0.1)])
 
 
 def learn(start: Adam, frames: Bytes, voices: Ints, steps: range, total: int, seed: int) -> Adam:
-    """Some of the `total` steps. frames: (recordings, frames, measurements), from `as_bytes`."""
+    """Take some of the `total` training steps. frames: (recordings, frames, measurements), from `as_bytes`."""
     adam, random, (count, length, size) = start.copy(), np.random.default_rng([seed, steps.start]), frames.shape
     jitter = random.standard_normal((8 * RECORDINGS, FRAMES, size), np.float32) * np.float32(JITTER)
     chances = np.bincount(voices)[voices] ** -0.5  # Halfway between even recordings and even voices.
@@ -82,7 +82,7 @@ def learn(start: Adam, frames: Bytes, voices: Ints, steps: range, total: int, se
 
 
 def gradients(matrices: Sequence[Floats], rows: Floats, voices: Ints, margin: float) -> list[Floats]:
-    """Of the summed cross-entropy of each recording's cosines with the voices. rows: (recordings, frames, size)."""
+    """Return the gradients of the cross-entropy of the cosines with the voices. rows: (recordings, frames, size)."""
     (*hidden, last, directions), (count, length, size) = matrices, rows.shape
     active = layers.activities(rows.reshape(-1, size), hidden)
     means = active[-1].reshape(count, length, -1).mean(axis=1)
@@ -106,5 +106,5 @@ def _unit(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _across(gradient: Floats, units: Floats) -> Floats:
-    """What is left of a gradient for unit vectors, whose lengths cannot change."""
+    """Return the part of a gradient that is perpendicular to these unit vectors, whose lengths cannot change."""
     return gradient - units * np.vecdot(gradient, units)[:, None]

@@ -28,18 +28,18 @@ class Perceptron:
     neighbours: tuple[int, ...] = (-9, -6, -3, 3, 6, 9)  # Those of the files that name none.
 
     def scores(self, rows: Floats) -> Floats:
-        """(states, frames): log-likelihoods, up to a constant for each frame. `rows` come from `in_context`."""
+        """Return (states, frames) log-likelihoods, up to a constant for each frame. `rows` come from `in_context`."""
         return layers.linear(layers.activities(rows, [self.hidden])[-1], self.output).T
 
 
 def in_context(frames: Floats, neighbours: tuple[int, ...] = NEIGHBOURS) -> Floats:
-    """Each frame beside the first cepstra of its neighbours."""
+    """Return each frame beside the first cepstra of its neighbours."""
     places = np.clip(np.arange(len(frames))[:, None] + neighbours, 0, len(frames) - 1)
     return np.hstack([frames, frames[places, :NEIGHBOUR_CEPSTRA].reshape(len(frames), -1)])
 
 
 def train_perceptron(rows: Floats, states: Ints, classes: int, seed: int = 0) -> Perceptron:
-    """Cross-entropy by Adam with weight decay, on inputs with noise added."""
+    """Train by cross-entropy, using Adam with weight decay, on inputs with noise added."""
     random, size = np.random.default_rng(seed), rows.shape[1]
     adam = layers.Adam.of(layers.initial([size, HIDDEN, classes], random))
     hidden, output = adam.matrices
@@ -54,7 +54,7 @@ def train_perceptron(rows: Floats, states: Ints, classes: int, seed: int = 0) ->
 
 
 def gradients(hidden: Floats, output: Floats, rows: Floats, states: Ints) -> list[Floats]:
-    """Of the summed cross-entropy, with respect to both matrices."""
+    """Return the gradients of the summed cross-entropy with respect to both matrices."""
     active = layers.activities(rows, [hidden])
     errors = layers.softmax_errors(layers.linear(active[-1], output), states)
     return [*layers.slopes(active, [hidden], errors @ output[:-1].T), layers.slope(active[-1], errors)]

@@ -1,4 +1,4 @@
-"""An aligner with one component, which sums the frame network's vectors."""
+"""The d-vector extractor. Its statistics have one component, which is the sum of the frame network's vectors."""
 
 from dataclasses import dataclass
 

@@ -21,11 +21,11 @@ class Aligner(Protocol):
         return digest(self)
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
-        """A batch of one. `words` are what was said, for aligners that follow a text."""
+        """Return the recording's statistics, as a batch of one. `words` are for aligners that follow a text."""
 
 
 def statistics_of(aligner: Aligner, recording: Recording, words: Words = ()) -> Statistics:
-    """The recording keeps those that need no text. It may be tried against any number of texts."""
+    """Return an aligner's statistics of a recording, which remembers those that do not depend on the text."""
     if aligner.follows_text:
         return aligner.statistics(recording, words)
     return recording.derived(aligner, lambda: aligner.statistics(recording, ()))

@@ -21,7 +21,7 @@ BLOCK = 1024
 @stored("timbre_aligner")
 @dataclass(frozen=True)
 class TimbreAligner(Aligner):
-    """projection: (measurements, size), or None to keep every measurement. means: (components, size), or 0."""
+    """Sums timbre for each Gaussian, through a (measurements, size) `projection` if given, and about `means`."""
 
     gmm: Gmm
     projection: Floats | None = None
@@ -46,7 +46,7 @@ def summed_measurements(recording: Recording, posteriors_of: Callable[[Ints], An
 
 
 def clear_frames(recording: Recording) -> Iterator[tuple[Ints, Floats, Floats]]:
-    """The frames that have any clarity, with that and their measurements, in blocks that bound the memory needed.
+    """Yield the indices, clarity and measurements of the frames above the noise, in blocks that bound the memory.
 
     The recording keeps the first block, which for a login is all, so that aligners share it.
     """
@@ -59,5 +59,5 @@ def clear_frames(recording: Recording) -> Iterator[tuple[Ints, Floats, Floats]]:
 
 
 def centred(occupancy: Floats, first: Floats, means: Floats | float) -> Statistics:
-    """One recording's sums, taken about the components' means."""
+    """Return one recording's sums, taken about the components' means."""
     return Statistics(occupancy[None], (first - occupancy[:, None] * means)[None], np.zeros((1, 1), np.float32))

@@ -23,7 +23,7 @@ DRAWS = 30
 @stored("hmm_aligner")
 @dataclass(frozen=True)
 class HmmAligner(Aligner):
-    """Aronowitz, section 3.4: a component for each Gaussian of each state. With fNAP it hears the cleaned frames."""
+    """Sums the frames for each Gaussian of each state (Aronowitz, section 3.4), after any fNAP has cleaned them."""
 
     follows_text: ClassVar[bool] = True
 
@@ -56,7 +56,7 @@ class WordTimbreAligner(Aligner):
 
 
 def nearest_gaussians(hmm: Hmm, ubm: Gmm) -> Floats:
-    """(word states, the UBM's Gaussians): where each state's frames fall, so that what the UBM knows carries over."""
+    """Return (word states, UBM Gaussians): the share of each state's frames that falls to each Gaussian."""
     emissions = hmm.emissions
     draws = np.random.default_rng(0).standard_normal((DRAWS, *emissions.means.shape), np.float32)
     shares = sum(ubm.posteriors(emissions.means + emissions.deviations * draw) for draw in draws)

@@ -1,10 +1,10 @@
-"""The reference that any network is fitted from: filter banks of short clips, and the other systems' scores of them.
+"""The calibration set that `pull` fits a network to: short clips' filter banks, and other systems' scores of them.
 
 It holds ordinary speech, and groups of speakers who share a text, a hum, a thin microphone and the like, from which
 the decision rule learns what those do to strangers' scores.
 
-`scripts/build_reference.py` makes it. The banks are kept as a cosine transform over blocks of frames and filters,
-rounded and Huffman-coded.
+`scripts/calibration_set/build.py` makes it. The banks are kept as a cosine transform over blocks of frames and
+filters, rounded and Huffman-coded.
 """
 
 import zlib
@@ -35,14 +35,14 @@ SHORT_LOGINS = "these are for a store, with 3 s of speech against 6 s enrolled. 
 _LARGE = -128  # Stands for a number that needs two bytes.
 
 
-@storage.stored("reference")
+@storage.stored("reference", disturbances="conditions")
 @dataclass(frozen=True)
 class CalibrationSet:
     """Clips of speech, the voiceprints that are made from them, and the trials between those.
 
     Of each clip: its `packed` banks and its `qualities`; its speaker, corpus, line and group by number; whether it is
     `narrow`, which is of the telephone band; and whether its group all say one text.
-    conditions: for each group, the name of what its clips share, such as `hum`, or "" if they are ordinary speech.
+    disturbances: for each group, the name of what its clips share, such as `hum`, or "" if they are ordinary speech.
     takes: (voices, 3), the clips that each voice enrolled with, filled out with -1.
     Trial n tries clip `test_of[n]` against voice `voice_of[n]`. Impostors are of the voice's own group.
     scores: the score of every trial by each of the bundled model's systems for free speech. overlap: the phonetic one.
@@ -59,7 +59,7 @@ class CalibrationSet:
     narrow: Bools
     shared_text: Bools
     corpus_names: tuple[str, ...]
-    conditions: tuple[str, ...]
+    disturbances: tuple[str, ...]
     takes: Ints
     voice_of: Ints
     test_of: Ints
@@ -73,9 +73,9 @@ class CalibrationSet:
         """For each trial, the first clip that its voice enrolled with."""
         return self.takes[self.voice_of, 0]
 
-    def in_condition(self, *names: str) -> Bools:
-        """Return which clips are in a group that shares one of these conditions."""
-        return np.isin(self.conditions, names)[self.groups]
+    def disturbed_by(self, *names: str) -> Bools:
+        """Return which clips are in a group that shares one of these disturbances."""
+        return np.isin(self.disturbances, names)[self.groups]
 
     def trials(self, scores: Floats) -> "CalibrationTrials":
         """Return the trials, with these (trials, systems) scores."""
@@ -93,17 +93,18 @@ class CalibrationSet:
             measures=measured | {SHARED_TEXT: self.shared_text[test].astype(np.float32)},
         )
         impostors = ~held.is_target & held.same_line
-        sizes = np.bincount(self.groups[test[impostors]], minlength=len(self.conditions))[self.groups[test]]
+        sizes = np.bincount(self.groups[test[impostors]], minlength=len(self.disturbances))[self.groups[test]]
         kinds = np.unique([self.groups[test], self.lines[first], self.lines[test]], axis=1, return_inverse=True)[1]
         return CalibrationTrials(
-            held, impostors, self.in_condition("")[test], np.maximum(sizes, 1) ** -policy.GROUP_BALANCE, kinds.ravel()
+            held, impostors, self.disturbed_by("")[test], np.maximum(sizes, 1) ** -policy.GROUP_BALANCE, kinds.ravel()
         )
 
 
 @dataclass(frozen=True)
 class CalibrationTrials:
-    """impostors: those on the enrolment's own kind of line. undisturbed: the trials that share no condition.
+    """The calibration set's trials with some systems' scores, to which a fusion and a rule can be fitted.
 
+    impostors: those on the enrolment's own kind of line. undisturbed: the trials that share no disturbance.
     weights: how much each trial counts, so that a few large groups of ordinary speech do not drown the small ones.
     kinds: a number that trials share if they are of one group, and between the same two kinds of line.
     """
@@ -116,7 +117,7 @@ class CalibrationTrials:
 
     @property
     def ordinary(self) -> Bools:
-        """The trials of free speech that share no condition."""
+        """The trials of free speech that share no disturbance."""
         return self.undisturbed & (self.held.measures[SHARED_TEXT] == 0)
 
     def fusion(self, shares: Floats) -> Fusion:
@@ -155,7 +156,7 @@ def read_calibration_set() -> CalibrationSet:
 
 
 def pack(banks: Floats) -> NDArray[np.uint8]:
-    """Frames past the last whole block are dropped."""
+    """Compress a clip's filter banks. Frames past the last whole block are dropped."""
     blocks = banks[: len(banks) - len(banks) % BLOCK_FRAMES].reshape(-1, BLOCK_FRAMES, len(STEPS), BLOCK_FILTERS)
     numbers = np.rint(fft.dctn(blocks, axes=(1, 3), norm="ortho") / STEPS).astype("<i2").transpose(2, 1, 3, 0).ravel()
     large = np.abs(numbers) >= -_LARGE
@@ -165,7 +166,7 @@ def pack(banks: Floats) -> NDArray[np.uint8]:
 
 
 def unpack(packed: NDArray[np.uint8]) -> Floats:
-    """(frames, 80), less their mean."""
+    """Return the (frames, 80) filter banks that `pack` compressed, less their mean."""
     plain, count = zlib.decompress(packed[1:].tobytes(), wbits=-15), int(packed[0]) * BLOCK_FRAMES * FILTERS
     numbers = np.frombuffer(plain, np.int8, count).astype(np.float32)
     numbers[numbers == _LARGE] = np.frombuffer(plain[count:], "<i2")

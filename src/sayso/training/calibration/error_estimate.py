@@ -1,4 +1,4 @@
-"""The errors that held-out trials promise of a fused system."""
+"""Estimating a fused system's error rates from held-out trials."""
 
 from statistics import NormalDist
 from typing import Any
@@ -21,8 +21,8 @@ def estimate_errors(
     evidence: VoiceEvidence, model: NonTargetModel, held: HeldOut, rows: Bools, far: float, has_prior: bool
 ) -> ErrorEstimate:
     """Return the error rates of these `rows` at the threshold, each as (rate, low, high), with what they rest on."""
-    leads, targets = evidence.log_ratios - evidence.thresholds(far), rows & held.is_target
-    rejects, accepts = held.draws(rows).error_rates(leads[rows], 0.0)
+    margins, targets = evidence.log_ratios - evidence.thresholds(far), rows & held.is_target
+    rejects, accepts = held.draws(rows).error_rates(margins[rows], 0.0)
     # These trials set the threshold, so they flatter it: the more so, the fewer their speakers.
     seen, (mean, low, high) = accepts.interval or (0.0, 1.0), model.rates_elsewhere(far)
     found: ErrorEstimate = {
@@ -38,7 +38,7 @@ def estimate_errors(
     found["false_rejects"] = (rejects.value, *(rejects.interval or (0.0, 1.0)))
     sides = targets & held.same_line, targets & ~held.same_line
     if min(map(held.speakers, sides)) >= FEWEST_TARGET_SPEAKERS:
-        found["false_rejects_by_line"] = tuple(float(np.mean(leads[side] < 0)) for side in sides)
+        found["false_rejects_by_line"] = tuple(float(np.mean(margins[side] < 0)) for side in sides)
     return found
 
 

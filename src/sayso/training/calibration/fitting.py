@@ -29,7 +29,7 @@ class NoImpostors(TrainingError):
 def calibrate(
     held: HeldOut, shares: Floats, method: str, prior: Rule | None, far: float, effects: NonTargetModel | None = None
 ) -> tuple[Fusion, Rule, ErrorEstimate]:
-    """Fit a panel to its held-out trials. Only targets from another day teach the fusion and measure false rejects.
+    """Fit a fusion and a rule to held-out trials. Only targets from another day fit the weights and count as rejects.
 
     shares: the systems' weights before any data. prior: the background's rule for the same kind of trial.
     effects: with no prior, what is known of how the quality measures move strangers' scores.

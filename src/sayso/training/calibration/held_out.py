@@ -14,7 +14,7 @@ ANOTHER_DAY = 0.7  # The share of a same-sitting score that is left in another s
 
 @dataclass(frozen=True)
 class HeldOut:
-    """One row for each trial. scores: (trials, systems). enrolled, tested: speakers by number.
+    """Held-out trials, one to a row. `scores` is (trials, systems), and `enrolled` and `tested` number the speakers.
 
     other_day: the targets from another session. as_recorded: the trials whose voices were not sped up or slowed down.
     """

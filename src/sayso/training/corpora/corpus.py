@@ -51,7 +51,7 @@ class Item:
 
     @property
     def sitting(self) -> str:
-        """A label that only recordings made through one channel share."""
+        """A label that only recordings of one voice in one real or simulated session share."""
         return f"{self.voice}\n{self.session}" + (f"\n{self.content}\n{self.copy}" if self.copy else "")
 
 
@@ -60,7 +60,7 @@ Shard = tuple[Item, ...]
 
 @dataclass(frozen=True)
 class Corpus:
-    """skipped: a line for each recording left out, with the cause."""
+    """A list's usable recordings. `skipped` has a line for each recording left out, with the cause."""
 
     name: str
     items: tuple[Item, ...]
@@ -75,13 +75,13 @@ class Corpus:
 
 
 def survey(work: Runner, name: str, recordings: Sequence[Utterance], band: BandName, one_sitting: bool) -> Corpus:
-    """Hear every recording. Those that cannot be judged, and all but the first of a set of copies, are left out.
+    """Analyse a list's recordings, leaving out those that cannot be judged and any copy of an earlier one.
 
     one_sitting: whether a speaker's recordings with no session count as one session, or as one each.
     """
     items: dict[str, Item] = {}
     skipped = []
-    for recording, (content, quality) in zip(recordings, hear_all(work, name, recordings, band), strict=True):
+    for recording, (content, quality) in zip(recordings, analyse_all(work, name, recordings, band), strict=True):
         if quality.problem:
             skipped.append(f"{describe(recording.clip)}: {quality.problem.reason}")
         elif content in items:
@@ -93,16 +93,16 @@ def survey(work: Runner, name: str, recordings: Sequence[Utterance], band: BandN
     return Corpus(name, tuple(items.values()), tuple(skipped))
 
 
-def hear_all(work: Runner, name: str, recordings: Sequence[Utterance], band: BandName) -> list[tuple[str, Quality]]:
-    """Each recording's content hash and quality. One error names every file that does not decode."""
+def analyse_all(work: Runner, name: str, recordings: Sequence[Utterance], band: BandName) -> list[tuple[str, Quality]]:
+    """Return each recording's content hash and quality. One error names every file that does not decode."""
     clips = [recording.clip for recording in recordings]
-    heard = [each for some in work.map(f"Reading {name}", _hear, chunks(clips), band) for each in some]
+    heard = [each for some in work.map(f"Reading {name}", _analyse, chunks(clips), band) for each in some]
     if broken := [each for each in heard if isinstance(each, str)]:
         raise AudioError("; ".join(broken[:10]) + (f"; and {len(broken) - 10} more" if len(broken) > 10 else ""))
     return [each for each in heard if not isinstance(each, str)]
 
 
-def _hear(clips: Sequence[Clip], cache: Cache, band: BandName) -> list[tuple[str, Quality] | str]:
+def _analyse(clips: Sequence[Clip], cache: Cache, band: BandName) -> list[tuple[str, Quality] | str]:
     heard: list[tuple[str, Quality] | str] = []
     for clip in clips:
         try:
@@ -123,12 +123,12 @@ def features_of(item: Item, cache: Cache) -> Features:
 
 
 def key_of(items: Iterable[Item]) -> str:
-    """A hash of what these items sound like and how they are labelled, wherever their files lie."""
+    """Return a hash of what these items sound like and how they are labelled, wherever their files lie."""
     return storage.digest([(i.content, i.band, i.sitting, i.words, i.copy, i.seed if i.copy else 0) for i in items])
 
 
 def by_speaker(items: Sequence[Item], size: int) -> list[Shard]:
-    """Shards of about `size` items that never part one speaker's recordings, unless they alone would fill two."""
+    """Return shards of about `size` items. A speaker's recordings stay together, unless they would fill two."""
     shards: list[list[Item]] = [[]]
     for group in grouped(items, lambda item: item.speaker).values():
         for some in chunks(group, 2 * size):

@@ -9,16 +9,16 @@ from sayso.frontend.pitch import HIGH_VOICE_HZ
 from sayso.runtime.shards import grouped, in_turns, spread
 from sayso.training.corpora.corpus import Item
 
-VOICES = 240  # Speakers are remade until there are about this many voices, within 2 to 7 for each.
+VOICES = 240  # Speakers are perturbed until there are about this many voices, within 2 to 7 for each.
 PERTURBED_RECORDINGS = 220
 LOWEST_HZ, HIGHEST_HZ, CHILD_HZ = 88, 270, 320
 SPEEDS = 0.88, 1.14
 FORMANT_SHARE = 0.3  # Across adults, formants rise as about this power of the pitch.
-GOLDEN = 0.618  # Staggers the speakers, so that no two are remade at the same pitches.
+GOLDEN = 0.618  # Staggers the speakers, so that no two are perturbed at the same pitches.
 
 
 def sample(items: Sequence[Item], most: int) -> list[Item]:
-    """Up to `most` recordings, shared evenly among speakers, in the list's order.
+    """Return up to `most` recordings, shared evenly among speakers, in the list's order.
 
     Each speaker's come three at a time from each session in turn, so that enrolments and other sessions both remain.
     """
@@ -34,7 +34,7 @@ def _across_sessions(items: list[Item]) -> list[Item]:
 
 
 def with_voices(items: Sequence[Item]) -> list[Item]:
-    """The recordings, and some of each speaker's remade as other speakers, from the lowest voices to the highest.
+    """Return the recordings, and some of each speaker's perturbed in pitch and speed to make other voices.
 
     A short list thereby holds the kinds of voice that its own speakers lack.
     """
@@ -45,7 +45,7 @@ def with_voices(items: Sequence[Item]) -> list[Item]:
     for number, own in enumerate(people.values()):
         best, places = _longest_first(own)[: 3 * each], (np.arange(count) + number * GOLDEN % 1) / count
         for turn, hertz in enumerate(LOWEST_HZ * (HIGHEST_HZ / LOWEST_HZ) ** places):
-            speed, pitch = _remaking(own, hertz)
+            speed, pitch = _perturbation(own, hertz)
             for item in dict.fromkeys(
                 best[(turn + n) % len(best)] for n in range(each if abs(speed - 1) > 0.03 else 0)
             ):
@@ -54,30 +54,30 @@ def with_voices(items: Sequence[Item]) -> list[Item]:
 
 
 def varied(items: Sequence[Item], seed: int) -> list[Item]:
-    """Five of each recording, half in simulated sessions: two as it is, one slower, one faster, and one remade.
+    """Return five variants of each recording: two at its own speed, one slower, one faster and one at a new pitch.
 
-    Low voices are remade as high ones, up to a child's, and high voices as low ones.
+    Half are in simulated sessions. The new pitch takes a low voice high, up to a child's, and a high voice low.
     """
-    remakings = {}
+    perturbations = {}
     for number, (speaker, own) in enumerate(grouped(items, lambda item: item.speaker).items()):
         low, high = (LOWEST_HZ, 140) if pitch_of(own) > HIGH_VOICE_HZ else (HIGH_VOICE_HZ, CHILD_HZ)
-        remakings[speaker] = _remaking(own, low * (high / low) ** (number * GOLDEN % 1))
+        perturbations[speaker] = _perturbation(own, low * (high / low) ** (number * GOLDEN % 1))
     variants = []
     for place, item in enumerate(items):
-        (slower, faster), (speed, pitch), turn = SPEEDS, remakings[item.speaker], place % 2
+        (slower, faster), (speed, pitch), turn = SPEEDS, perturbations[item.speaker], place % 2
         ways = (1.0, 1.0, 0), (1.0, 1.0, 3), (slower, 1.0, turn), (faster, 1.0, 1 - turn), (speed, pitch, 4 * turn)
         variants += [replace(item, speed=speed, pitch=pitch, copy=copy, seed=seed) for speed, pitch, copy in ways]
     return variants
 
 
 def sessions_for(items: Sequence[Item], count: int, seed: int) -> list[Item]:
-    """About `count` simulated sessions, shared evenly among the items."""
+    """Return about `count` simulated sessions, shared evenly among the items."""
     each = int(np.clip(round(count / len(items)), 1, 8))
     return [replace(item, copy=copy + 1, seed=seed) for item in spread(items, count) for copy in range(each)]
 
 
 def cohort_of(items: Sequence[Item], size: int) -> list[Item]:
-    """Up to `size` items from as many voices as possible, the longest first, evenly over the range of pitch."""
+    """Return up to `size` items of as many voices as possible, the longest first, spread over the range of pitch."""
     voices = sorted(grouped(items, lambda item: item.voice).values(), key=lambda own: pitch_of(own))
     return in_turns(_longest_first(own) for own in spread(voices, size))[:size]
 
@@ -86,8 +86,8 @@ def pitch_of(items: Sequence[Item]) -> float:
     return float(np.median([item.quality.pitch_hz * item.speed * item.pitch for item in items]))
 
 
-def _remaking(own: Sequence[Item], hertz: float) -> tuple[float, float]:
-    """The speed, and the further change of pitch, that take a speaker to this pitch with formants to match."""
+def _perturbation(own: Sequence[Item], hertz: float) -> tuple[float, float]:
+    """Return the speed and further change of pitch that take a speaker to this pitch, with formants to match."""
     speed = round(float(np.clip(hertz / pitch_of(own), 0.4, 2.6) ** FORMANT_SHARE), 3)
     return speed, round(speed ** (1 / FORMANT_SHARE - 1), 3)
 

@@ -17,7 +17,7 @@ SIMILAR_SHARE = 0.3  # Of a fold's pairs, the nearest in pitch are always simila
 
 
 def rounds_of_folds(items: Sequence[Item] | Sequence[Utterance], seed: int) -> list[list[frozenset[str]]]:
-    """Ways to part the speakers into folds. Few speakers get several, so that more pairs are held out together."""
+    """Return random divisions of the speakers into folds. Few speakers get several, to hold out more pairs together."""
     speakers = list(dict.fromkeys(item.speaker for item in items))
     random = np.random.default_rng(seed)
     folds = 4 if len(speakers) >= 8 else 3
@@ -27,7 +27,7 @@ def rounds_of_folds(items: Sequence[Item] | Sequence[Utterance], seed: int) -> l
 
 @dataclass(frozen=True)
 class FoldTrials:
-    """enrolments: the rows of each one's takes. Trial n tries row `test_of[n]` against `enrolments[voice_of[n]]`.
+    """One fold's trials. Trial n tries row `test_of[n]` against the takes in the rows `enrolments[voice_of[n]]`.
 
     Impostors have a similar voice and say the right words. other_day: the targets from another session.
     """
@@ -40,7 +40,7 @@ class FoldTrials:
 
 
 def trials_among(items: Sequence[Item], mode: Mode) -> FoldTrials:
-    """Remade voices meet only each other, and no voice meets its own speaker as an impostor."""
+    """Return the trials among these items. Perturbed voices meet only each other, and never their own speaker."""
     groups = grouped(range(len(items)), lambda n: (items[n].voice, items[n].words if mode == "phrase" else ()))
     enrolments = [takes for rows in groups.values() for takes in enrolments_of(rows, items)]
     pitches = {voice: np.log(pitch_of(own)) for voice, own in grouped(items, lambda item: item.voice).items()}
@@ -71,7 +71,7 @@ def trials_among(items: Sequence[Item], mode: Mode) -> FoldTrials:
 
 
 def enrolments_of(rows: list[int], items: Sequence[Item] | Sequence[Utterance]) -> list[list[int]]:
-    """Three takes from the first session and one from the last, leaving a session to test on if there are two."""
+    """Return two enrolments: up to three takes that leave the last session to test on, and one take from the last."""
     sessions = list(grouped(rows, lambda n: items[n].session).values())
     three = [n for session in sessions[: max(len(sessions) - 1, 1)] for n in session][:3]
     one = sessions[-1][:1]

@@ -34,7 +34,7 @@ class TrainingData:
     _voices: dict[str, list[Item]] = field(default_factory=dict)
 
     def on(self, lists: dict[str, Corpus]) -> "TrainingData":
-        """The same, with other lists."""
+        """Return the same training data with other lists."""
         return replace(self, lists=lists, _voices={})
 
     @property
@@ -43,7 +43,7 @@ class TrainingData:
         return SPARE if SPARE in self.lists else DEVELOPMENT
 
     def voices(self, source: str) -> list[Item]:
-        """A bounded sample of a list, with the extra speakers that the recipe asks for."""
+        """Return a bounded sample of a list, with the extra speakers that the recipe asks for."""
         if source not in self._voices:
             if source not in self.lists:
                 how = "--background a list" if source == BACKGROUND else f"--list {source}=PATH"
@@ -61,7 +61,7 @@ class TrainingData:
         return steps.gather(self.work, aligner, items)
 
     def sample(self, aligner: Aligner, most_sessions: int | None = None) -> Sample:
-        """The development list, with the voices and sessions that the recipe simulates."""
+        """Return the statistics of the development list, with the voices and sessions that the recipe simulates."""
         groups = [self.voices(DEVELOPMENT), spread(self.sessions, most_sessions or len(self.sessions))]
         statistics = stack([self.gather(aligner, group) for group in groups if group])
         speakers, voices = np.array([(item.speaker, item.voice) for group in groups for item in group]).T
@@ -74,7 +74,7 @@ class TrainingData:
 
 
 def hmm_items(data: TrainingData, source: str = DEVELOPMENT) -> list[Item]:
-    """Half recordings and half simulated sessions, where there are enough of both. Every word is among them."""
+    """Return the items that train word HMMs: about half are simulated sessions, and every word is among them."""
     most = data.recipe.words.recordings
     sessions = spread(data.sessions, most // 2) if source == DEVELOPMENT else []
     voices = data.voices(source)

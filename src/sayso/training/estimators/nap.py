@@ -107,7 +107,7 @@ class Nap(Settings):
         if self.aligner == BACKGROUND:
             return cast(UbmAligner, background.aligner("cepstra"))  # A recipe with NAP is never gendered.
         items = data.voices(self.aligner)
-        if background.taught is None and any(nuisance.data == BACKGROUND for nuisance in self.nuisance):
+        if background.training is None and any(nuisance.data == BACKGROUND for nuisance in self.nuisance):
             # With no recordings to align again, the background's NAP applies only to Gaussians that answer to its own.
             return UbmAligner(passes.adapt_ubm(data.work, items, background.ubms()[0]))
         size = min(background.sizes.gaussians or 0, max(passes.speech_frames(items) // 100, 2))
@@ -118,7 +118,7 @@ def _subspace(
     nuisance: Nuisance, aligner: Aligner, relevance: float, weights: Floats | None, data: TrainingData
 ) -> Callable[[Held], Floats]:
     background = data.background
-    if nuisance.data == BACKGROUND and background.taught is None:
+    if nuisance.data == BACKGROUND and background.training is None:
         within, between = background.nap()
         if nuisance.method == "common" or nuisance.rank > max(len(within), 32):
             raise TrainingError("a background model holds only NAP of up to rank 32: give --background a list")

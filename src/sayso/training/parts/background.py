@@ -32,46 +32,48 @@ from sayso.training.parts.sizes import TIMBRE_RANK, require_speech, suited
 T = TypeVar("T")
 FeatureKind = Literal["cepstra", "timbre"]
 
-FEWEST_SPARE, MOST_SPARE, FEWEST_TAUGHT = 6, 100, 3
-MOST_SHIFTED = 4000  # Recordings that are also played slower and faster.
+FEWEST_SPARE, MOST_SPARE, FEWEST_TRAINING = 6, 100, 3
+MOST_PERTURBED = 4000  # Recordings that are also played slower and faster.
 MOST_IVECTORS = 4000
 NAP_RECORDINGS, NAP_RANK, NAP_SPEAKER_RANK, NAP_RELEVANCE = 2500, 32, 5, 2.0
 
 
 def spare_speakers(sessions: dict[str, set[str]], seed: int) -> set[str]:
-    """Those that no part learns from. Speakers with several sessions come first, since only they give target trials."""
+    """Choose the speakers whom no part learns from. Those with two sessions come first, as they give target trials."""
     order = sorted(sessions, key=lambda speaker: (len(sessions[speaker]) < 2, zlib.crc32(f"{seed}{speaker}".encode())))
     return set(order[: min(max(len(order) // 4, FEWEST_SPARE), MOST_SPARE)])
 
 
 @dataclass
 class Background:
-    """taught: the recordings that parts learn from. spare: those of other speakers, which no part has heard, for
-    cohorts and calibration. Both are None where the parts came from a model.
+    """The text-independent parts, each of which is trained when it is first asked for.
+
+    training: the recordings that the parts learn from. spare: other speakers' recordings, for cohorts and calibration.
+    Both are None where the parts came from a model. perturb: whether to add slower and faster voices.
     """
 
     work: Runner
     sizes: Sizes
     parts: dict[str, Any] = field(default_factory=dict)
-    taught: Corpus | None = None
+    training: Corpus | None = None
     spare: Corpus | None = None
-    shift: bool = False
+    perturb: bool = False
     seed: int = 0
 
     @staticmethod
     def of_list(work: Runner, corpus: Corpus, recipe: Options, seed: int) -> "Background":
         people = grouped(corpus.items, lambda item: item.speaker)
-        if len(people) < FEWEST_SPARE + FEWEST_TAUGHT:
+        if len(people) < FEWEST_SPARE + FEWEST_TRAINING:
             raise TrainingError(
-                f"learning a background needs {FEWEST_SPARE + FEWEST_TAUGHT} speakers with usable recordings, "
+                f"learning a background needs {FEWEST_SPARE + FEWEST_TRAINING} speakers with usable recordings, "
                 f"and {corpus.name} has {len(people)}"
             )
 
         spare = spare_speakers({speaker: {item.session for item in own} for speaker, own in people.items()}, seed)
-        taught = corpus.only(lambda item: item.speaker not in spare)
+        training = corpus.only(lambda item: item.speaker not in spare)
         held = corpus.only(lambda item: item.speaker in spare)
         return Background(
-            work, suited(recipe.background, taught.items), {}, taught, held, recipe.simulation.voices, seed
+            work, suited(recipe.background, training.items), {}, training, held, recipe.simulation.voices, seed
         )
 
     @staticmethod
@@ -86,15 +88,15 @@ class Background:
         return Background(work, sizes, dict(parts))
 
     def stored(self) -> dict[str, Any]:
-        """What a model keeps, so that it can be another's background."""
-        if self.sizes.complete and self.taught:
+        """Return the parts that a model keeps, so that it can be another model's background."""
+        if self.sizes.complete and self.training:
             self.ivectors("cepstra"), self.ivectors("timbre"), self.jfa(), self.nap(), self.fnap(), self.pooled()
             if self.has_frame_network:
                 self.frame_network()
         return dict(sorted({**self.parts, "sizes": self.sizes.model_dump()}.items()))
 
     def ubms(self) -> tuple[Gmm, ...]:
-        """One, or one for each gender."""
+        """Return the one UBM, or one for each gender."""
 
         def train(items: list[Item]) -> Gmm:
             require_speech(items, self.sizes.gaussians or 0, "a gender" if self.sizes.gendered else "the background")
@@ -109,18 +111,18 @@ class Background:
         return self.parts.setdefault("aligner", made)
 
     def ivectors(self, features: FeatureKind) -> tuple[tuple[TotalVariability, Floats, Ints], ...]:
-        """For each UBM: an extractor, and a sample of i-vectors with their speakers to learn a back end from."""
+        """Return for each UBM an extractor, and a sample of i-vectors with their speakers to learn a back end from."""
 
         def train() -> tuple[tuple[TotalVariability, Floats, Ints], ...]:
             if isinstance(aligner := self.aligner(features), TimbreAligner):
-                return (self._train_extractor(self._shifted(), aligner, self.sizes.timbre_factors or 0),)
+                return (self._train_extractor(self._perturbed(), aligner, self.sizes.timbre_factors or 0),)
             pairs = zip(self._genders(), self.ubms(), strict=True)
             return tuple(self._train_extractor(items, UbmAligner(ubm), self.sizes.factors or 0) for items, ubm in pairs)
 
         return self._part(f"ivectors of {features}", train)
 
     def common_voices(self, rank: int) -> Floats:
-        """(rank, Gaussians, timbre): the directions in which voices differ most, each as long as its deviation."""
+        """Return the (rank, Gaussians, timbre) directions in which voices differ most, each scaled by its deviation."""
         ((extractor, _, _),) = self.ivectors("timbre")
         _, turns = np.linalg.eigh(extractor.matrix.T @ extractor.matrix)
         return (extractor.matrix @ turns[:, ::-1][:, :rank]).T.reshape(-1, *extractor.loadings.shape[:2])
@@ -134,7 +136,7 @@ class Background:
         return self._part("jfa", train)
 
     def nap(self) -> tuple[Floats, Floats]:
-        """The within-speaker directions under the UBM, then the between-speaker ones, each strongest first."""
+        """Return the within-speaker directions under the UBM and the between-speaker ones, each strongest first."""
 
         def train() -> tuple[Floats, Floats]:
             means, deviations = means_and_deviations(*self._supervectors(None))
@@ -157,14 +159,14 @@ class Background:
     def has_frame_network(self) -> bool:
         """It is learnt only from many speakers, so a small background has none."""
         return "frame network" in self.parts or bool(
-            self.taught and len(self.taught.speakers) >= dvectors.FEWEST_SPEAKERS
+            self.training and len(self.training.speakers) >= dvectors.FEWEST_SPEAKERS
         )
 
     def frame_network(self) -> FrameNetwork:
         return self._part("frame network", lambda: dvectors.train_frame_network(self.work, self._items(), self.seed))
 
     def pooled(self) -> Statistics:
-        """Each gender's statistics heard as one recording, for Rnorm."""
+        """Return each gender's statistics pooled as one recording, for Rnorm."""
 
         def pool(items: list[Item]) -> Statistics:
             aligning = steps.keyed(self.aligner("cepstra"))
@@ -178,17 +180,17 @@ class Background:
 
     def _part(self, name: str, train: Callable[[], T]) -> T:
         if name not in self.parts:
-            if self.taught is None:
+            if self.training is None:
                 raise TrainingError(f"the background model has no {name}: give --background a list, or none")
-            key = name, self.sizes.model_dump(exclude={"complete"}), self.shift, self.seed, key_of(self._items())
+            key = name, self.sizes.model_dump(exclude={"complete"}), self.perturb, self.seed, key_of(self._items())
             self.parts[name] = self.work.once((key, [item.gender for item in self._items()]), train)
         return self.parts[name]
 
     def _items(self) -> list[Item]:
-        return list(self.taught.items if self.taught else ())
+        return list(self.training.items if self.training else ())
 
     def _genders(self) -> list[list[Item]]:
-        """The list's own two labels, or else low and high voices."""
+        """Return the recordings of each gender, by the list's own two labels, or else by pitch."""
         items = self._items()
         if not self.sizes.gendered:
             return [items]
@@ -199,27 +201,27 @@ class Background:
             labelled = grouped(items, lambda item: "high" if high[item.speaker] else "low")
         return [labelled[gender] for gender in sorted(labelled)]
 
-    def _shifted(self) -> list[Item]:
-        """The recordings, and the same slower and faster as more speakers, half of those in a simulated session.
+    def _perturbed(self) -> list[Item]:
+        """Return the recordings, plus slower and faster copies as more speakers, half of them in a simulated session.
 
         A speaker with one session has all of theirs simulated twice, to show what a change of session does.
         """
         items = self._items()
         sessions = {name: {item.session for item in own} for name, own in grouped(items, lambda i: i.speaker).items()}
-        chosen = set(sampling.sample(items, MOST_SHIFTED))
+        chosen = set(sampling.sample(items, MOST_PERTURBED))
         varied = []
         for place, item in enumerate(items):
             varied.append(item)
-            for turn, speed in enumerate(sampling.SPEEDS if self.shift else (1.0,)):
+            for turn, speed in enumerate(sampling.SPEEDS if self.perturb else (1.0,)):
                 lone = len(sessions[item.speaker]) < 2
-                copies = (1, 2) if lone else ((place + turn) % 2,) if self.shift else ()
+                copies = (1, 2) if lone else ((place + turn) % 2,) if self.perturb else ()
                 varied += [replace(item, speed=speed, copy=copy, seed=self.seed) for copy in copies if item in chosen]
         return varied
 
     def _train_timbre(self) -> TimbreAligner:
         require_speech(self._items(), self.sizes.timbre_gaussians or 0, "the background")
         ubm = passes.train_ubm(self.work, self._items(), self.sizes.timbre_gaussians or 0)
-        aligning, shards = steps.keyed(TimbreAligner(ubm)), by_speaker(self._shifted(), 64)
+        aligning, shards = steps.keyed(TimbreAligner(ubm)), by_speaker(self._perturbed(), 64)
         total = stack(self.work.sum("Measuring timbre", steps.pooled, shards, aligning)).pooled()
         means = total.first[0] / (total.occupancy[0, :, None] + 1e-3)
         projection = frame_lda.projection(

@@ -37,7 +37,7 @@ def train_frame_network(work: Runner, recordings: Sequence[Item], seed: int) -> 
 
     @cache
     def frames() -> Bytes:
-        """Gathered only if a pass is still to be made."""
+        """Gather the training frames. This is never called if every pass is in the cache."""
         shape = len(items), KEPT_FRAMES, len(whitener) - 1
         require_memory(math.prod(shape), "the frame network", "use fewer background recordings")
         held, start = np.empty(shape, np.int8), 0
@@ -57,7 +57,7 @@ def train_frame_network(work: Runner, recordings: Sequence[Item], seed: int) -> 
 
 
 def _rows(shard: Shard, cache: Cache) -> Floats:
-    """(recordings, frames, measurements): frames spread evenly over each recording's clear speech."""
+    """Return (recordings, frames, measurements), with the frames spread evenly over each recording's clear speech."""
     rows, places = [], (np.arange(KEPT_FRAMES) + 0.5) / KEPT_FRAMES
     for item in shard:
         features = features_of(item, cache)

@@ -40,7 +40,7 @@ def repeat(
     arguments: Callable[[T], tuple[Any, ...]],
     maximise: Callable[[T, Any], T],
 ) -> T:
-    """`passes` times over: sum `step(shard, cache, *arguments(model))` and let `maximise` make the next model."""
+    """Run EM passes. Each sums `step(shard, cache, *arguments(model))`, and `maximise` makes the next model."""
     data = [key_of(shard) for shard in shards]
 
     def one_pass(old: T, number: int) -> T:
@@ -74,7 +74,7 @@ def train_ubm(work: Runner, items: Sequence[Item], size: int) -> Gmm:
 
 
 def adapt_ubm(work: Runner, items: Sequence[Item], prior: Gmm) -> Gmm:
-    """A UBM for these recordings whose Gaussians still answer to the prior's, so that its subspaces apply."""
+    """Adapt a UBM to these recordings. Its Gaussians still match the prior's, so the prior's subspaces apply."""
     maximise = partial(gmm.adapt, relevance=ADAPTING_RELEVANCE)
     return frames_of(work, items).repeat("Adapting the UBM", ADAPTING_PASSES, prior, gmm.accumulate, maximise)
 
@@ -87,7 +87,7 @@ def frames_of(work: Runner, items: Sequence[Item], stride: int = 1) -> Sharded:
 def train_hmm(
     work: Runner, items: Sequence[Item], frames_per_state: float, mixtures: int, fnap: FeatureNap | None = None
 ) -> Hmm:
-    """From a flat start, doubling the Gaussians until each state has at least `mixtures`."""
+    """Train word HMMs from a flat start, doubling the Gaussians until each state has at least `mixtures`."""
     lengths = [speech_frames([item]) for item in items]
     model, shards = hmm.blank([item.words for item in items], lengths, frames_per_state, DIMENSIONS), chunks(items)
 
@@ -102,7 +102,7 @@ def train_hmm(
 
 
 def tighten_hmm(work: Runner, items: Sequence[Item], model: Hmm) -> Hmm:
-    """The same words without the silence at their edges. That tells words apart better, but not voices."""
+    """Retrain the words without the silence at their edges. That tells words apart better, but not voices."""
     title, step, shards = "Trimming the words", partial(steps.hmm_sums, tight=True), chunks(items)
     return repeat(work, title, HMM_TIGHT_PASSES, model, shards, step, lambda m: (m, None, False), hmm.maximise)
 
@@ -120,7 +120,7 @@ def train_jfa(work: Runner, items: Sequence[Item], aligner: UbmAligner, ranks: t
 
 
 def factor_shards(items: Sequence[Item], gaussians: int) -> list[Shard]:
-    """Steps that use these shards share their statistics in the cache."""
+    """Return the shards for factor analysis. Steps that use the same shards share their statistics in the cache."""
     return by_speaker(items, factor_shard(gaussians))
 
 
@@ -131,9 +131,10 @@ def speech_frames(items: Sequence[Item]) -> int:
 def _statistics_of(
     work: Runner, items: Sequence[Item], aligner: UbmAligner | TimbreAligner, rank: int, load: Load
 ) -> Sharded:
-    """Passes over these run on threads, since they seldom hold the interpreter's lock and their sums are large to send.
+    """Return the items' statistics as batches for factor analysis.
 
-    Each thread holds sums the size of a model of this `rank`, so a large one may have to leave some cores idle.
+    These passes run on threads, since they seldom hold the interpreter's lock and their sums are large to send. Each
+    thread holds sums the size of a model of this `rank`, so a large one may have to leave some cores idle.
     """
     components, size = aligner.gmm.means.shape
     if isinstance(aligner, TimbreAligner) and aligner.projection is not None:

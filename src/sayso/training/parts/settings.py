@@ -46,7 +46,7 @@ class WordModels(Table):
 
 
 class Options(Table):
-    """docs/recipes.md explains each setting."""
+    """The top level of a recipe. docs/recipes.md explains each setting."""
 
     name: str = "custom"
     band: BandName = "telephone"

@@ -27,12 +27,12 @@ LONGEST_POOL = 512
 
 
 def keyed(aligner: Aligner) -> Keyed:
-    """An aligner with its hash, which is worked out once and not for every shard."""
+    """Return an aligner with its hash, which is worked out once and not for every shard."""
     return aligner, storage.digest((code_version(*FRONT_END, "models", "systems"), aligner))
 
 
 def gather(work: Runner, aligner: Aligner, items: Sequence[Item]) -> Statistics:
-    """The statistics of a bounded sample, in memory."""
+    """Return the statistics of a bounded sample, in memory."""
     return stack(list(work.map("Aligning", statistics, chunks(items), keyed(aligner))))
 
 
@@ -60,7 +60,7 @@ def pooled(shard: Shard, cache: Cache, aligning: Keyed) -> list[Statistics]:
 
 
 def frames(shard: Shard, cache: Cache, stride: int) -> Floats:
-    """Every `stride`th speech frame, counting on from one recording to the next so that onsets are not favoured."""
+    """Return every `stride`th speech frame, counting on across recordings so that onsets are not favoured."""
 
     def make() -> Floats:
         chosen, first = [], 0
@@ -82,7 +82,7 @@ def sums(
     model: Any,
     *rest: Any,
 ) -> Any:
-    """An E-step on the batch that `load` makes of the shard."""
+    """Do an E-step on the batch that `load` makes of the shard."""
     return accumulate(model, *load(shard, cache, *rest))
 
 
@@ -101,7 +101,7 @@ def labelled_batch(shard: Shard, cache: Cache, aligning: Keyed) -> tuple[Statist
 def hmm_sums(
     shard: Shard, cache: Cache, model: Hmm, fnap: FeatureNap | None, flat: bool, tight: bool = False
 ) -> GmmSums:
-    """tight: draw the frames near the noise floor to the pause."""
+    """Do the word HMMs' E-step. With `tight`, frames near the noise floor are drawn to the pause."""
 
     def of(item: Item) -> GmmSums:
         features = features_of(item, cache)

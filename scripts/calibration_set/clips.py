@@ -1,4 +1,4 @@
-"""The reference's clips: which speech they are cut from, and the groups in which they are tried against each other."""
+"""The calibration set's clips: which speech they are cut from, and the groups within which they are compared."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from conditions import CONDITIONS, RATE, Condition, raised, slowed
+from disturbances import DISTURBANCES, RATE, Disturbance, raised, slowed
 
 from sayso.audio import load
 from sayso.frontend import augment
@@ -19,7 +19,7 @@ from sayso.training.parts.background import spare_speakers
 
 PLAIN_SECONDS = (2.0, 3.6, 1.3, 2.4, 6.0, 3.0, 1.6)  # Clips take these lengths in turn.
 DISTURBED_SECONDS = (2.0, 1.5, 3.0, 2.4, 1.8)
-GROUP = 8  # Speakers who share a condition.
+GROUP = 8  # Speakers who share a disturbance.
 TEXT_GROUP = 11  # Speakers who share a text.
 DIGITS = "zero", "one", "five", "eight"  # Those that many speakers say.
 SPELLING = "p i t t s b u r g h"
@@ -30,7 +30,7 @@ class Clip:
     """parts: recordings of one speaker, joined end to end. seconds: how much is kept, or None for all.
 
     group: only clips of one group are tried against each other. line: the kind of line that it came over.
-    condition: the name of what its group shares, if anything, and `disturb` applies that.
+    disturbance: the name of what its group shares, if anything, and `disturb` applies that.
     enrolment: the clips of a speaker and group that have the same one are enrolled together.
     simulated: whether it is sent through a session of its own. backwards: its words, if any, are not known.
     """
@@ -42,8 +42,8 @@ class Clip:
     place: float = 0.5
     text: str = ""
     enrolment: str | None = None
-    condition: str = ""
-    disturb: Condition | None = field(default=None, compare=False)
+    disturbance: str = ""
+    disturb: Disturbance | None = field(default=None, compare=False)
     simulated: bool = False
     seed: int = 0
 
@@ -106,11 +106,11 @@ def _plain(sentences: list[tuple[Utterance, Utterance]], spare: bool, number: in
 def _disturbed(
     sentences: dict[str, list[tuple[Utterance, Utterance]]], spare: set[str], random: np.random.Generator
 ) -> Iterator[Clip]:
-    """Groups of one corpus, sex and condition, with two clips of each speaker. Every third is of spare speakers."""
+    """Groups of one corpus, sex and disturbance, with two clips of each speaker. Every third is of spare speakers."""
     able = [speaker for speaker, own in sentences.items() if len(own) >= 2]
     pools = grouped(able, lambda speaker: (_kind(sentences[speaker][0][0]), speaker in spare))
     queues = {key: cycle(random.permutation(own).tolist()) for key, own in pools.items() if len(own) >= GROUP}
-    draws = [draw for draw, count in CONDITIONS.items() for _ in range(count)]
+    draws = [draw for draw, count in DISTURBANCES.items() for _ in range(count)]
     lengths = cycle(DISTURBED_SECONDS)
     for number, draw in enumerate(draws):
         keys = [key for key in queues if key[1] == (number % 3 == 0)]
@@ -122,18 +122,18 @@ def _disturbed(
         for speaker in [next(queue) for _ in range(GROUP)]:
             for n in random.permutation(len(sentences[speaker]))[:2]:
                 source = sentences[speaker][n][untouched]
-                shared = {"condition": draw.__name__, "disturb": disturb, "enrolment": "both"}
+                shared = {"disturbance": draw.__name__, "disturb": disturb, "enrolment": "both"}
                 yield Clip((source,), f"{draw.__name__} {number}", "", next(lengths), random.random(), **shared)
 
 
 def _shared_texts(words: dict[str, list[Utterance]], random: np.random.Generator) -> Iterator[Clip]:
-    """Groups who all say the same: as they were recorded, over simulated lines, or in a shared condition."""
+    """Groups who all say the same: as they were recorded, over simulated lines, or in a shared disturbance."""
     said: dict[str, dict[str, Utterance]] = defaultdict(dict)
     for each in (each for own in words.values() for each in own):
         said[each.text][each.speaker] = each
     texts = [tuple(random.permutation(DIGITS)) for _ in range(4)] + [(SPELLING,)] * 3
     texts += [tuple(random.permutation(each)) for each in combinations(DIGITS, 3)] * 2
-    draws, number = iter(random.permutation(np.array([None] * 17 + list(CONDITIONS), object))), 0
+    draws, number = iter(random.permutation(np.array([None] * 17 + list(DISTURBANCES), object))), 0
     for text in texts:
         able = [speaker for speaker in said[text[0]] if all(speaker in said[word] for word in text)]
         for own in grouped(able, lambda speaker: words[speaker][0].gender).values():
@@ -141,7 +141,7 @@ def _shared_texts(words: dict[str, list[Utterance]], random: np.random.Generator
             name, disturb = (draw.__name__, draw(random)) if draw else ("", None)
             for speaker in random.permutation(own)[:TEXT_GROUP].tolist():
                 parts, simulated = tuple(said[word][speaker] for word in text), number % 3 > 0
-                shared = {"condition": name, "disturb": disturb, "enrolment": "one", "simulated": simulated}
+                shared = {"disturbance": name, "disturb": disturb, "enrolment": "one", "simulated": simulated}
                 yield Clip(parts, f"text {number}", "", text=" ".join(text), **shared)
 
 

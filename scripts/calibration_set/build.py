@@ -1,6 +1,6 @@
-"""Rebuild the reference that decision rules are fitted from, out of the benchmark's three training sets.
+"""Rebuild the calibration set, which decision rules are fitted to, from the benchmark's three training sets.
 
-    python scripts/reference/build.py BENCH [-o src/sayso/data/reference.sayso]
+    python scripts/calibration_set/build.py BENCH [-o src/sayso/data/reference.sayso]
 
 No network takes part. The file holds scores by the bundled model's systems, so it must be rebuilt whenever those are.
 Its music needs FluidSynth, its FluidR3 sound font and the package mido.
@@ -41,10 +41,10 @@ def numbered(labels: list[object]) -> np.ndarray:
 
 
 def enrolments(clips: list[Clip]) -> list[list[int]]:
-    """The clips that enrol together. In a condition, a speaker's first also enrols alone, to be tried on the second."""
+    """Return the clips that enrol together. A disturbed speaker's first also enrols alone, to meet the second."""
     together = grouped(range(len(clips)), lambda n: (clips[n].speaker, clips[n].group, clips[n].enrolment)).values()
     return [takes[:3] for takes in together] + [
-        takes[:1] for takes in together if clips[takes[0]].condition and takes[1:]
+        takes[:1] for takes in together if clips[takes[0]].disturbance and takes[1:]
     ]
 
 
@@ -94,7 +94,7 @@ def build(bench: Path, work: Runner) -> CalibrationSet:
         narrow=np.array([is_telephone_band(recording) for recording in recordings]),
         shared_text=np.array([bool(each.text) for each in clips]),
         corpus_names=tuple(sorted({each.corpus for each in clips})),
-        conditions=tuple(clips[n].condition for n in np.unique(groups, return_index=True)[1]),
+        disturbances=tuple(clips[n].disturbance for n in np.unique(groups, return_index=True)[1]),
         takes=np.array([[*own, -1, -1][:3] for own in voices], np.int16),
         voice_of=voice_of,
         test_of=test_of,

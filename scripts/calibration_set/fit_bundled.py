@@ -1,10 +1,10 @@
-"""Fit the bundled model's models of strangers for free speech and for users' own phrases from the reference.
+"""Fit the bundled model's non-target models, for free speech and for users' own phrases, to the calibration set.
 
-    python scripts/reference/fit_bundled.py [-o src/sayso/data/bundled.sayso]
+    python scripts/calibration_set/fit_bundled.py [-o src/sayso/data/bundled.sayso]
 
 This is the last step of building that model, after `build_bundled_model.py` and `build.py`. Its systems do not change.
-Nor do its calibrations, since the reference's clips are too short to show how far a true speaker stands out under them.
-The rule for digits stays too, since the digits' systems learnt from the reference's strings. The phrase check
+Nor do its calibrations, since that set's clips are too short to show how far a true speaker stands out under them.
+The rule for digits stays too, since the digits' systems learnt from that set's strings. The phrase check
 becomes the one that `fit_phrase_check.py` last wrote.
 """
 
@@ -32,7 +32,7 @@ MOST_IVECTORS = 2300
 
 
 def rule_for(trials: CalibrationTrials, fusion: Fusion, trained: Rule, has_text: bool) -> Rule:
-    """The reference's model of strangers, under which a normalised score gets the odds that `trained` gave it."""
+    """Return a rule with the calibration set's non-target model, and the odds of `trained` for a normalised score."""
     model, measures = trials.rule(fusion, has_text).nontargets, trials.held.measures
     usual = trials.impostors & trials.undisturbed & (measures[SHARED_TEXT] == has_text)
     coefficients = trained.coefficients({name: values[usual] for name, values in measures.items()})
@@ -43,10 +43,10 @@ def rule_for(trials: CalibrationTrials, fusion: Fusion, trained: Rule, has_text:
 def refitted(model: Model, calibration_set: CalibrationSet) -> Model:
     free, words = model.fused_systems["free"], model.fused_systems["words"]
     if calibration_set.systems != storage.digest(free.members):
-        raise SystemExit("the reference holds another model's scores: run scripts/reference/build.py")
+        raise SystemExit("the calibration set holds another model's scores: run build.py")
     trials = calibration_set.trials(np.column_stack([calibration_set.scores[name] for name in free.scorers]))
     free = replace(free, rule=rule_for(trials, free.fusion, free.rule, has_text=False))
-    # No speaker of the reference says one text twice, so it cannot foretell the errors with a phrase.
+    # No speaker of the calibration set says one text twice, so it cannot estimate the errors with a phrase.
     error_estimate = trials.error_estimate(free.fusion, free.rule, model.default_far)
     error_estimates = {"words": model.origin["outlook"]["words"], "free": error_estimate}
 
@@ -60,7 +60,7 @@ def refitted(model: Model, calibration_set: CalibrationSet) -> Model:
 
 
 def thinned(model: Model) -> Model:
-    """With the i-vectors of only so many voices kept for later training that the file does not grow."""
+    """Return the model with fewer voices' i-vectors kept for later training, so that its file does not grow."""
     parts = {}
     for name in ("ivectors of cepstra", "ivectors of timbre"):
         ((extractor, vectors, voices),) = model.background[name]

@@ -1,4 +1,4 @@
-"""The words that a development list can teach, and what checks them."""
+"""Which words can be learnt from a development list, and training the network that checks them."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,19 +24,19 @@ FRAMES_PER_RECORDING = 300
 
 
 def shared_phrase(corpus: Corpus) -> Words:
-    """The text that the most speakers say."""
+    """Return the text that the most speakers say."""
     texts = Counter(text for text, _ in dict.fromkeys((item.words, item.speaker) for item in corpus.items) if text)
     return texts.most_common(1)[0][0] if texts else ()
 
 
-def stand_in_words(corpus: Corpus) -> Words:
-    """Names for the parts of a shared phrase whose text is not given. No real text can spell them."""
+def placeholder_words(corpus: Corpus) -> Words:
+    """Return names for the parts of a shared phrase whose text is not given. No real text can spell them."""
     seconds = float(np.median([item.quality.speech_seconds for item in corpus.items]))
     return tuple(f"#{n}" for n in range(int(np.clip(round(seconds / SECONDS_PER_WORD), 1, MOST_WORDS))))
 
 
-def teachable(corpus: Corpus) -> Corpus:
-    """The recordings made wholly of words that enough speakers say, from the most widely said words."""
+def learnable(corpus: Corpus) -> Corpus:
+    """Return the recordings made wholly of words that enough speakers say, from the most widely said words."""
     usable = corpus.only(lambda i: 0 < len(i.words) <= MOST_WORDS and i.quality.speech_seconds <= LONGEST_PHRASE)
     while True:
         said = Counter(
@@ -49,7 +49,7 @@ def teachable(corpus: Corpus) -> Corpus:
 
 
 def checkable(items: Sequence[Item]) -> tuple[Words, tuple[Words, ...]]:
-    """The words heard both after and before different neighbours, and the other texts that can be checked whole."""
+    """Return the words that were said beside different neighbours, and the other texts, which are checked whole."""
     texts = {item.words for item in items}
     places = {(word, *("", *text, "")[n : n + 3 : 2]) for text in texts for n, word in enumerate(text)}
     neighbours = grouped(places, lambda place: place[0])
@@ -62,8 +62,8 @@ def checkable(items: Sequence[Item]) -> tuple[Words, tuple[Words, ...]]:
     return tuple(sorted(vocabulary)), tuple(sorted(text for text in texts if not vocabulary.issuperset(text)))
 
 
-def train_checker(data: TrainingData, hmm: Hmm) -> Perceptron:
-    """The phrase check's perceptron, from the HMM's alignment of every voice and simulated session."""
+def train_phrase_perceptron(data: TrainingData, hmm: Hmm) -> Perceptron:
+    """Train the phrase check's perceptron on the HMM's alignment of every voice and simulated session."""
     work, items = data.work, data.voices(DEVELOPMENT) + data.sessions
     stride = 1 + speech_frames(items) // (FRAMES_PER_RECORDING * data.recipe.words.recordings)
 
@@ -75,7 +75,7 @@ def train_checker(data: TrainingData, hmm: Hmm) -> Perceptron:
 
 
 def _aligned(shard: Shard, cache: Cache, hmm: Hmm, stride: int) -> tuple[Floats, Ints]:
-    """Two recordings in three have their words shuffled, so that a word is not known by its neighbours."""
+    """Return frames and their states. Most recordings have their words shuffled, so that neighbours give no hint."""
     rows, states, random = [], [], np.random.default_rng(int(shard[0].content, 16))
     for number, item in enumerate(shard):
         frames, chain = features_of(item, cache).frames, hmm.chain(item.words)
