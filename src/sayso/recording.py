@@ -13,7 +13,7 @@ from sayso.frontend import detector
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.features import Features, extract
 from sayso.frontend.fingerprint import Codes, Fingerprint, fingerprint
-from sayso.frontend.quality import Quality
+from sayso.frontend.quality import Quality, pooled
 from sayso.frontend.screening import ALL_SPEECH, Screening, cut, screen
 from sayso.frontend.simulation import Variant, simulate
 from sayso.frontend.turns import Windows, windows_of
@@ -38,7 +38,6 @@ class Recording:
         self._speech = cache(lambda rate: cut(samples(rate), screened().left_out))
         self.band = band
         self.whole: Recording | None = None  # The one that this is what is left of.
-        self.one_voice = False  # Whether `diarisation` has settled that it holds only one.
         self._derived: dict[int, tuple[object, Any]] = {}
         self._copies: dict[int, Recording] = {}
         self._parts: dict[bytes, Recording] = {}
@@ -108,7 +107,7 @@ class Recording:
         if chosen.all():
             return self
         if (key := chosen.tobytes()) not in self._parts:
-            self._parts[key] = Recording(partial(_less, self._speech, self.windows.around(chosen)), self.band)
+            self._parts[key] = self._part(chosen)
         return self._parts[key]
 
     def simulated(self, variant: Variant) -> "Recording":
@@ -118,18 +117,52 @@ class Recording:
         """The same speech in so many simulated sessions."""
         return [self._copies.setdefault(n, self.simulated(Variant(copy=n + 1))) for n in range(count)]
 
+    def _part(self, chosen: Bools) -> "Recording":
+        return Recording(partial(_less, self._speech, self.windows.around(chosen)), self.band)
+
     def _analyse(self) -> Features:
         audio = self.speech()
         features = extract(audio.samples, BANDS[self.band], audio.clipped, self.band == "wide" and is_narrow(audio))
         return replace(features, quality=replace(features.quality, degradations=self.screening.degradations))
 
 
-def joined(pieces: Sequence[Recording]) -> Recording:
-    """One recording of these pieces of one line, end to end."""
-    if len(pieces) == 1:
-        return pieces[0]
-    rate = pieces[0].audio().source_rate
-    return Recording.of((np.concatenate([each.audio(rate).samples for each in pieces]), rate), pieces[0].band)
+class Joined(Recording):
+    """Pieces of one call, end to end. Its measurements are put together from theirs, and are not made again.
+
+    as_one: whether the systems hear it in one go. Otherwise they add up what they made of each piece.
+    """
+
+    def __init__(self, pieces: Sequence[Recording], as_one: bool) -> None:
+        self.pieces, self.as_one = pieces, as_one
+        super().__init__(partial(_end_to_end, pieces), pieces[0].band, partial(_screening_of_all, pieces))
+
+    @property
+    def quality(self) -> Quality:
+        return self.derived(Quality, lambda: pooled([each.quality for each in self.pieces]))
+
+    @property
+    def windows(self) -> Windows:
+        return self.derived(Windows, lambda: Windows.stack([each.windows for each in self.pieces]))
+
+    def _part(self, chosen: Bools) -> Recording:
+        shares = np.split(chosen, np.cumsum([len(each.windows) for each in self.pieces])[:-1])
+        return joined([each.only(own) for each, own in zip(self.pieces, shares, strict=True) if own.any()], self.as_one)
+
+
+def joined(pieces: Sequence[Recording], as_one: bool = False) -> Recording:
+    """Return one recording of these pieces of one call, end to end."""
+    return pieces[0] if len(pieces) == 1 else Joined(tuple(pieces), as_one)
+
+
+def _end_to_end(pieces: Sequence[Recording], rate: int) -> Audio:
+    source_rate = pieces[0].audio().source_rate
+    return load((np.concatenate([each.audio(source_rate).samples for each in pieces]), source_rate), rate)
+
+
+def _screening_of_all(pieces: Sequence[Recording]) -> Screening:
+    starts = np.cumsum([0, *(each.audio().seconds for each in pieces[:-1])])
+    left_out = [each.screening.left_out + start for each, start in zip(pieces, starts, strict=True)]
+    return Screening(np.concatenate(left_out), pooled([each.quality for each in pieces]).degradations)
 
 
 def _less(read: Callable[[int], Audio], stretches: Floats, rate: int) -> Audio:

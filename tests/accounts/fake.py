@@ -118,7 +118,7 @@ class Model:
         voices = [voiceprint.voice for voiceprint in voiceprints]
         return [self._judge(audio, voice, text, (far or self.default_far) / len(voices)) for voice in voices]
 
-    def check_take(self, audio, text=None, earlier=()):
+    def check_take(self, audio, text=None, earlier=(), is_own=False):
         return self._judge(audio, self._hear(earlier[0][0] if earlier else audio)[0], text, None)
 
     def _hear(self, audio):

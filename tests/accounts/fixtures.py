@@ -123,7 +123,7 @@ def store(reopen):
 def model(monkeypatch):
     monkeypatch.setattr(voiceprints, "Voiceprint", fake.Voiceprint)
     monkeypatch.setattr(voiceprints, "sketch", lambda _: None)
-    monkeypatch.setattr(adaptation, "lesson", lambda *_: None)
+    monkeypatch.setattr(adaptation, "adaptation_take", lambda *_: None)
     return fake.Model()
 
 

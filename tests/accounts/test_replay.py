@@ -140,7 +140,7 @@ class Listener:
     def __getattr__(self, name):
         return getattr(self.model, name)
 
-    def check_take(self, audio, *_):
+    def check_take(self, audio, *_, **__):
         return self.model.check_take(load(say(1), 8000))
 
     def verify(self, voiceprint, audio, *_, **__):

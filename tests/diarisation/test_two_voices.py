@@ -7,7 +7,7 @@ import pytest
 import soundfile
 
 import sayso
-from benchmarks.conversations import echo_of, joined, mono, rows_by, with_echo
+from benchmarks.conversations import beside, echo_of, joined, mono, rows_by, with_echo
 from sayso import accounts
 from sayso.accounts.people import profiles, takes
 from sayso.audio import load
@@ -93,6 +93,22 @@ def test_a_mixed_take_is_refused_with_what_would_settle_it_unless_another_take_d
     ):
         tried = [bundled.verify(voiceprint, (talk(who, [10]), RATE)).decision for who in ("theo", "george")]
         assert tried == ["accept", "reject"]
+
+
+def test_enrolling_with_a_recording_does_not_change_what_is_later_made_of_it(bundled, theo, talk, mixed):
+    recording = sayso.Recording.of((talk("theo", [0, 1]), RATE))
+    before = dict(vars(recording))
+    bundled.enrol([recording])
+    assert vars(recording) == before
+    # A copy of another take is set aside at first, and must not escape the search for a second voice.
+    twice = [sayso.Recording.of(mixed("theo", "george", 0)) for _ in range(2)]
+    assert [each.reason for each in bundled.enroller.members_speech(twice)] == ["two_voices"] * 2
+
+
+def test_a_take_over_that_is_too_loud_for_an_echo_soon_withdraws_the_accept(bundled, theo, talk):
+    own, stream = talk("theo", range(3)), bundled.stream(theo, RATE)
+    assert stream.feed(own).decision == "accept"
+    assert stream.feed(beside(talk("george", range(3)), own, -12.5)).decision != "accept"
 
 
 def test_a_call_gives_up_what_it_decided_on_a_faint_voice(bundled, theo, george, talk):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import sayso
-from sayso.verifier.stream import Stream
+from sayso.recording import joined
+from sayso.verifier.stream import Speech, Stream
 from tests.callers import ENROLLED, RATE
 from tests.samples import OTHER_WORDS, PHRASE, SAME, TAKES, samples_of
 from tests.samples import RATE as WIDE
@@ -142,6 +143,31 @@ def test_mistakes_are_named_before_any_audio(bundled, theo):
         bundled.stream(theo, RATE, far=1e-9)
     with pytest.raises(sayso.TextError):
         bundled.stream(theo, RATE, "open sesame")
+
+
+def test_a_look_analyses_only_new_speech_and_most_of_an_accepted_call_is_skipped(bundled, theo, talk, monkeypatch):
+    analysed, extract = [], sayso.recording.extract
+    monkeypatch.setattr(
+        "sayso.recording.extract", lambda sound, *rest: analysed.append(len(sound)) or extract(sound, *rest)
+    )
+    play(bundled.stream(theo, RATE), samples := talk("theo", range(12)), 8000)
+    assert 0 < sum(analysed) < len(samples) / 2
+    speech = Speech()
+    for take in range(6):
+        speech.add([sayso.Recording.of((talk("theo", [take]), RATE))])
+        analysed.clear()
+        bundled.verify(theo, speech.recording())
+    assert 0 < sum(analysed) < len(speech.recording().audio().samples) / 2
+
+
+def test_joined_pieces_measure_as_their_samples_do_end_to_end(talk):
+    parts = [talk("theo", [n]) for n in range(3)]
+    whole, pieces = sayso.Recording.of((np.concatenate(parts), RATE)), [sayso.Recording.of((n, RATE)) for n in parts]
+    together = joined(pieces)
+    np.testing.assert_array_equal(together.audio().samples, whole.audio().samples)
+    for name in ("speech_seconds", "periodic_seconds", "snr_db", "pitch_hz"):
+        assert getattr(together.quality, name) == pytest.approx(getattr(whole.quality, name), rel=0.1)
+    assert together.only(np.arange(len(together.windows)) < len(pieces[0].windows)) is pieces[0]
 
 
 def test_memory_does_not_grow_with_the_call(bundled, theo, talk):

@@ -1,8 +1,8 @@
-"""Who speaks when, kept up as a call goes: which pieces are the caller's, and whether the caller is still there."""
+"""Diarisation of a call as it goes: which pieces are the caller's, and whether the caller is still there."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,12 +11,13 @@ from sayso.checks.veto import Veto
 from sayso.diarisation import policy
 from sayso.diarisation.samples import Comparer, Sample
 from sayso.diarisation.voices import ECHO, STAFF, account_of
+from sayso.frontend.turns import active_level
 from sayso.recording import Recording, joined
 from sayso.voiceprint import Voiceprint
 
 VOICE_CHANGED = "voice_changed"
 UNJUDGED = "unjudged"  # The caller has not been recognised for too long, though nobody else has been either.
-RECENT_VOICE, RECENT_LEVEL = 3, 9  # The pieces that give the caller's present voice, and level.
+RECENT_VOICE, RECENT_LEVEL = 3, 9  # The pieces that give the caller's present voice, and their level.
 
 
 def may_be_speech(piece: Recording) -> bool:
@@ -24,10 +25,8 @@ def may_be_speech(piece: Recording) -> bool:
 
     The speech detector finds no voice in speech that is distorted enough, so its word alone will not do.
     """
-    problem = piece.quality.problem_as_test
-    return not (
-        piece.screening.degradations.no_speech and problem and problem.reason in ("tone", "silence", "too_short")
-    )
+    problem, no_voice = piece.quality.problem_as_test, piece.screening.degradations.no_speech
+    return not (no_voice and problem and problem.reason in ("tone", "silence", "too_short"))
 
 
 @dataclass(frozen=True)
@@ -42,35 +41,36 @@ class Turn:
     is_new: bool = False
 
 
-@dataclass
 class Follower:
-    """Follows the loudest voice of a call, which is taken for the caller's.
+    """Tracks the loudest voice of a call, which is taken for the caller's.
 
     It goes by level, and compares voices only where the level jumps. So a caller who speaks up is still the caller.
-    left_out: the seconds of speech that have been, by cause. absent: those since the caller was last heard.
+    left_out: the seconds of speech that have been left out, by cause.
+    quiet: the seconds of those that were not faint enough to be surely an echo.
     louder: pieces that are too few yet to say whether they are a new voice.
     """
 
-    comparer: Comparer
-    left_out: dict[str, float] = field(default_factory=dict)
-    absent: float = 0.0
-    louder: list[Recording] = field(default_factory=list)
-    _recent: deque[Recording] = field(default_factory=lambda: deque(maxlen=RECENT_VOICE))
-    _levels: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT_LEVEL))
+    def __init__(self, comparer: Comparer) -> None:
+        self.comparer, self.left_out, self.quiet = comparer, defaultdict[str, float](float), 0.0
+        self.louder: list[Recording] = []
+        self._recent = deque[Recording](maxlen=RECENT_VOICE)
+        self._levels = deque[tuple[float, float]](maxlen=RECENT_LEVEL)  # Of each piece's speech, and of its sound.
+        self._faint_run = 0  # The faint pieces since one was last at the caller's level, or had their voice.
 
     def hear(self, piece: Recording, *, find_staff: bool = True) -> Turn:
-        """Take in the next piece. Without `find_staff`, a piece at the caller's level is not embedded."""
-        is_usable = len(piece.windows) and not piece.quality.problem_as_test
-        if self._is_faint(piece) and not (is_usable and self._is_recent(piece)):
-            return self.leave_out(piece, ECHO)
-        if not is_usable:
+        """Take in the next piece. Without `find_staff`, one at the caller's usual level is not analysed at all."""
+        if not find_staff and self._levels and abs(active_level(piece.audio()) - self._usual[1]) < policy.USUAL_DB:
+            self._faint_run = 0
             return Turn([piece])
-        is_louder = bool(self._recent) and piece.windows.level >= self._level + policy.FAINT_DB
+        if self._is_echo(piece):
+            return self.leave_out(piece, ECHO)
+        if not _is_usable(piece):
+            return Turn([piece])
+        is_louder = bool(self._recent) and piece.windows.level >= self._usual[0] + policy.FAINT_DB
         if (find_staff or is_louder) and self.comparer.is_staff(piece, alone=False):
             return self.leave_out(piece, STAFF)
-        self.absent = 0.0
         if not is_louder:
-            self._remember([piece])
+            self.remember([piece])
             return Turn([piece])
         self.louder.append(piece)
         return self.settle(policy.LOUDER) or Turn([piece])
@@ -80,56 +80,70 @@ class Follower:
         parts = [self.loud_part(each, each.windows.level) for each in self.louder]
         if sum(each.windows.total for each in parts) < least:
             return None
-        pieces, self.louder, is_same = self.louder, [], self._is_recent(*parts)
+        pieces, self.louder, is_same = self.louder, [], self._is_recent(parts)
         if not is_same:
-            self._count(ECHO, sum(each.quality.speech_seconds for each in self._recent))
+            self.left_out[ECHO] += _seconds(self._recent)
             self._recent.clear()
             self._levels.clear()
-        self._remember(parts)
+        self.remember(parts)
         return None if is_same else Turn(pieces, is_new=True)
 
+    def remember(self, pieces: Sequence[Recording]) -> None:
+        """Take these pieces as the latest examples of the caller's voice and level."""
+        for piece in pieces:
+            if len(piece.windows) and piece not in self._recent:
+                self._recent.append(piece)
+                self._levels.append((piece.windows.level, active_level(piece.audio())))
+
     def leave_out(self, piece: Recording, cause: str) -> Turn:
+        """Count a piece as echo or as staff."""
         if may_be_speech(piece):
-            self._count(cause, piece.quality.speech_seconds)
-            self.absent += piece.quality.speech_seconds
+            self.left_out[cause] += piece.quality.speech_seconds
+            if cause == ECHO and len(piece.windows) and piece.windows.level > self._usual[0] - policy.ECHO_DB:
+                self.quiet += piece.quality.speech_seconds
         return Turn()
 
     def loud_part(self, piece: Recording, level: float | None = None) -> Recording:
-        """Return a piece less the windows that are faint beside the caller's level, unless it would be nothing."""
+        """Return a piece without the windows that are far under `level`, or the caller's, unless all of them are."""
         if not self._recent or not len(piece.windows):
             return piece
-        loud = piece.windows.level_db > (self._level if level is None else level) - policy.FAINT_DB
+        loud = piece.windows.level_db > (self._usual[0] if level is None else level) - policy.FAINT_DB
         return piece.only(loud) if loud.any() else piece
 
-    @property
-    def _level(self) -> float:
-        return float(np.median(self._levels))
-
-    def _remember(self, pieces: Sequence[Recording]) -> None:
-        self._recent.extend(pieces)
-        self._levels.extend(each.windows.level for each in pieces)
-
-    def _is_faint(self, piece: Recording) -> bool:
-        """One word is too little to go by, and so is a piece in which the speech detector hears no voice."""
+    def is_faint(self, piece: Recording) -> bool:
+        """Tell whether a piece is far under the caller's level. One word of the caller's is too little to go by."""
         if sum(each.windows.total for each in self._recent) < policy.LEAST_VOICE:
             return False
         if len(piece.windows):
-            return piece.windows.level <= self._level - policy.FAINT_DB
-        return piece.quality.level_db <= self._level - policy.INAUDIBLE_DB
+            return piece.windows.level <= self._usual[0] - policy.FAINT_DB
+        return piece.quality.level_db <= self._usual[0] - policy.INAUDIBLE_DB
 
-    def _is_recent(self, *pieces: Recording) -> bool:
+    @property
+    def _usual(self) -> list[float]:
+        """The caller's level in decibels: that of their speech, and that which `active_level` gives."""
+        return list(np.median(self._levels, axis=0))
+
+    def _is_echo(self, piece: Recording) -> bool:
+        """Tell whether a piece is faint and not the caller's. Only now and then is a faint one compared to find out."""
+        if not self.is_faint(piece):
+            self._faint_run = 0
+            return False
+        is_near = len(piece.windows) and piece.windows.level > self._usual[0] - policy.ECHO_DB
+        is_due = is_near or self._faint_run % (policy.SKIPPED + 1) == policy.SKIPPED
+        is_callers = is_due and _is_usable(piece) and self._is_recent([piece])
+        self._faint_run += not is_callers
+        return not is_callers
+
+    def _is_recent(self, pieces: Sequence[Recording]) -> bool:
         """Tell whether these pieces surely have the voice that has been heard lately."""
         if not self.comparer.mode:
             return False
-        sides = (self.comparer.pooled([self.comparer.sample(each) for each in some]) for some in (self._recent, pieces))
+        sides = (self.comparer.sample(joined(some)) for some in (self._recent, pieces))
         return self.comparer.odds_of_change(*sides) <= -policy.SURE
-
-    def _count(self, cause: str, seconds: float) -> None:
-        self.left_out[cause] = round(self.left_out.get(cause, 0.0) + seconds, 2)
 
 
 class Watch:
-    """Keeps an ear on a call that has been accepted.
+    """Detects a change of speaker in a call that has been accepted.
 
     Pieces that are not surely the caller's are gathered, and each one that is cancels one of them.
     Once they are enough to tell, they are judged as one recording: a second or two says too little about a voice.
@@ -142,16 +156,18 @@ class Watch:
         self._caller: Sample | None = None
         self._skipped: list[Recording] = []
         self._doubted: list[Recording] = []
-        self._unjudged = self._absent = 0.0
+        self._unjudged = 0.0
+        self._left_out = self._quiet = 0.0  # What the follower had counted when the caller was last heard.
 
     @property
-    def absent(self) -> float:
-        """The seconds of echo or of staff since the caller last spoke."""
-        return self.follower.absent + self._absent
+    def has_lost_caller(self) -> bool:
+        """Whether so much has been left out since the caller last spoke that anyone may have the phone."""
+        return self._absent >= policy.MOST_ABSENT or self.follower.quiet - self._quiet >= policy.MOST_DOUBTED
 
     def begin(self, accepted: Recording) -> None:
         """Start to watch, from the speech on which the caller was accepted."""
-        self._skipped, self._doubted, self._unjudged, self._absent = [], [], 0.0, 0.0
+        self._skipped, self._doubted, self._unjudged = [], [], 0.0
+        self._note_caller()
         if self._comparer.mode:
             self._caller = self._comparer.sample(account_of(self._comparer, accepted).speech)
 
@@ -163,11 +179,13 @@ class Watch:
         if not may_be_speech(piece):
             return None
         skipped, self._skipped = self._skipped, []
-        if vetoed := self._examine(piece):
-            return vetoed
-        for each in filter(may_be_speech, skipped if self._doubted or self._unjudged else ()):
-            if vetoed := self._examine(each, is_late=True):
+        # Another voice may have begun in the pieces that were skipped, so go back until the caller's is found.
+        for each in filter(may_be_speech, [piece, *reversed(skipped)]):
+            is_callers = self._examine(each, is_late=each is not piece)
+            if vetoed := self.veto(each):
                 return vetoed
+            if is_callers:
+                break
         if self._is_another_voice():
             return VOICE_CHANGED
         return UNJUDGED if self._unjudged >= policy.MOST_DOUBTED else None
@@ -182,42 +200,61 @@ class Watch:
             return None
         return next((reason for reason, allows in self._vetoes if not allows(piece)), None)
 
-    def _examine(self, piece: Recording, is_late: bool = False) -> str | None:
-        """Count a piece as the caller's, staff, doubted or unjudged. One that `is_late` came before the last."""
+    @property
+    def _absent(self) -> float:
+        """The seconds of echo or of staff since the caller last spoke."""
+        return sum(self.follower.left_out.values()) - self._left_out
+
+    def _note_caller(self) -> None:
+        self._left_out, self._quiet = sum(self.follower.left_out.values()), self.follower.quiet
+
+    def _examine(self, piece: Recording, is_late: bool) -> bool:
+        """Count a piece as unjudged, staff, doubted or the caller's, and return whether it is the caller's."""
         if piece.quality.problem_as_test:
             self._unjudged += piece.quality.speech_seconds
-            return self.veto(piece)
+            return False
         heard = self.follower.loud_part(piece)
         if self._comparer.is_staff(heard, alone=False):
-            self._leave_out(piece)
-            return None
-        self._absent = 0.0
+            self.follower.leave_out(piece, STAFF)
+            return False
         if self._odds_of_another(heard) > -policy.SURE:
-            self._doubted.append(heard)
-        elif not is_late:
+            if self.follower.is_faint(piece):  # A tone or a click made it seem as loud as the caller.
+                self.follower.leave_out(piece, ECHO)
+            else:
+                self._doubted.insert(0 if is_late else len(self._doubted), heard)
+            return False
+        if not is_late:
             if self._caller and not self._doubted and self._caller.seconds < 2 * policy.COMPARED:
                 self._caller = self._comparer.pooled([self._caller, self._comparer.sample(heard)])
             self._doubted = self._doubted[1:]
             self._unjudged *= bool(self._doubted)
-        return self.veto(piece)
-
-    def _leave_out(self, piece: Recording) -> None:
-        self.follower.leave_out(piece, STAFF)
-        self._absent, self.follower.absent = self.absent, 0.0
+            self.follower.remember([piece])
+            self._note_caller()
+        return True
 
     def _is_another_voice(self) -> bool:
         """Judge the doubted speech if there is enough. Both the call so far and the enrolment have a say."""
-        if not self._caller or sum(each.quality.speech_seconds for each in self._doubted) < policy.MOST_DOUBTED:
+        if not self._caller or _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False
         voices = account_of(self._comparer, joined(self._doubted)).voices
         self._doubted = [max(voices, key=lambda each: each.quality.speech_seconds)] if voices else []
-        if not voices or self._doubted[0].quality.speech_seconds < policy.MOST_DOUBTED:
+        if _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False
         other = self._doubted[0]
         odds = self._odds_of_another(other) - self._comparer.odds_of(self._voiceprint, self._comparer.sample(other))
+        if odds <= 0:
+            self._note_caller()
         if odds < -policy.SURE or other.quality.speech_seconds >= 2 * policy.MOST_DOUBTED:
             self._doubted = []
         return odds > 0
 
     def _odds_of_another(self, speech: Recording) -> float:
         return self._comparer.odds_of_change(self._caller, self._comparer.sample(speech)) if self._caller else -np.inf
+
+
+def _is_usable(piece: Recording) -> bool:
+    return bool(len(piece.windows)) and not piece.quality.problem_as_test
+
+
+def _seconds(pieces: Sequence[Recording]) -> float:
+    return sum(each.quality.speech_seconds for each in pieces)

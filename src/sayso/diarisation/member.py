@@ -36,8 +36,6 @@ def members_speech(
         # Where one of a person's recordings has two voices, the others probably have too.
         accounts = [account_of(comparer, take, SUSPECT) for take in takes]
         chosen = _chosen(comparer, accounts, known)
-    for speech in filter(None, chosen):
-        speech.one_voice = True
     return [
         speech or account.problem or UnusableAudio(*TWO_VOICES)
         for speech, account in zip(chosen, accounts, strict=True)

@@ -2,9 +2,10 @@
 
 import math
 
-# A voice this far under the loudest one is echo or crosstalk. It lies midway between the 6 dB by which the two ends
-# of a call commonly differ, and the 15 dB that even a poor line takes off an echo.
-FAINT_DB = 10.5
+# The two ends of a call commonly differ by up to USUAL_DB, and even a poor line takes ECHO_DB off an echo. A voice that
+# is further under the loudest than midway between the two is left out as echo or crosstalk.
+USUAL_DB, ECHO_DB = 6.0, 15.0
+FAINT_DB = (USUAL_DB + ECHO_DB) / 2
 
 # Speech this far under the loudest is left out whoever it sounds like, which spares comparing it.
 INAUDIBLE_DB = 20.0
@@ -40,11 +41,15 @@ ALONE = 10
 # A voice that is in the recordings of so many people is an agent's. Two may share a household.
 AGENTS_PEOPLE = 3
 
-# In a call, in seconds of speech: how much of a louder voice replaces a faint one; how much that is not recognised, or
-# cannot be judged, an accept outlasts; and how much echo or staff it outlasts, which is as long as a hold may be.
+# In a call, so many seconds of a louder voice replace a faint one.
 LOUDER = 2.0
+
+# An accept outlasts so many seconds of speech that is not recognised, cannot be judged, or is too loud for an echo.
 MOST_DOUBTED = 5.0
+
+# It outlasts so many seconds of echo or staff speech, which is as long as a hold may be.
 MOST_ABSENT = 30.0
 
-# The pieces of an accepted call that are passed over for each that is examined, while there is no doubt.
-SKIPPED = 2
+# The pieces of a call that are skipped for each one that is examined, while there is no doubt. A piece has under 2 s of
+# speech, so this is the most that still finds a take-over within 10 s.
+SKIPPED = 3

@@ -54,7 +54,7 @@ class Account:
 
 def account_of(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TRIAL) -> Account:
     """Return who speaks in a recording, with its echo and the staff's voices left out."""
-    if recording.one_voice or recording.quality.speech_seconds < 2 * policy.LEAST_VOICE or not len(recording.windows):
+    if recording.quality.speech_seconds < 2 * policy.LEAST_VOICE or not len(recording.windows):
         if comparer.is_staff(recording, alone=True):
             return Account(recording, (), {STAFF: recording.quality.speech_seconds})
         return Account(recording, (recording,))

@@ -3,7 +3,9 @@
 Each limit lies between the values of real speech, clean and noisy, and those of the sounds that it is there to stop.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -74,6 +76,23 @@ class Quality:
         """A faint voice is common, and lifts strangers only if a take has one too. No such take enrols."""
         whisper = self.degradations.whisper * (self.degradations.whisper > 0.85)
         return replace(self, degradations=replace(self.degradations, whisper=whisper)).problem
+
+
+def pooled(pieces: Sequence[Quality]) -> Quality:
+    """Return the measurements of several pieces heard as one. Lengths add, and the rest are means over the speech."""
+    weights = np.array([each.speech_seconds for each in pieces]) + 1e-6
+
+    def means(parts: Sequence[Any]) -> dict[str, Any]:
+        names = [each.name for each in fields(parts[0]) if each.type is float]
+        table = [[getattr(part, name) for name in names] for part in parts]
+        return dict(zip(names, np.average(table, 0, weights).tolist(), strict=True))
+
+    graded = [each.degradations for each in pieces]
+    shapes, shaped = [each.shape for each in graded if each.shape], [bool(each.shape) for each in graded]
+    shape = tuple(np.average(shapes, 0, weights[shaped]).tolist()) if shapes else ()
+    degradations = Degradations(**means(graded) | {"no_speech": min(each.no_speech for each in graded)}, shape=shape)
+    lengths = {name: sum(getattr(each, name) for each in pieces) for name in ("speech_seconds", "periodic_seconds")}
+    return Quality(**means(pieces) | lengths, narrow=all(each.narrow for each in pieces), degradations=degradations)
 
 
 def assess(

@@ -13,11 +13,12 @@ import numpy as np
 import safetensors.numpy
 
 from sayso.arrays import Bools, Floats, Ints
+from sayso.audio import Audio
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
 from sayso.frontend.features import Features
 from sayso.frontend.quality import PERIODIC
 from sayso.frontend.screening import FRAME_SECONDS, Screening
-from sayso.frontend.speech import smooth
+from sayso.frontend.speech import percentile, smooth
 
 # In frames of 10 ms.
 PAUSE = 20  # So long a pause ends a window.
@@ -77,6 +78,12 @@ class Windows:
         starts = np.maximum(self.spans[:, 0] - MARGIN / FRAMES_PER_SECOND, middles[:-1])[chosen]
         ends = np.minimum(self.spans[:, 1] + MARGIN / FRAMES_PER_SECOND, middles[1:])[chosen]
         return np.column_stack([np.r_[0, ends], np.r_[starts, 2.0**31]])
+
+
+def active_level(audio: Audio) -> float:
+    """Return the mean power, in decibels, of the frames within 20 dB of the loud ones. It needs no speech detector."""
+    power = audio.samples[: len(audio.samples) // 160 * 160].reshape(-1, 160).var(axis=1)
+    return float(10 * np.log10(power[power >= percentile(power, 95) / 100].mean() + 1e-30))
 
 
 def windows_of(features: Features, screening: Screening) -> Windows:

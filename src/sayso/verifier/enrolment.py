@@ -43,14 +43,15 @@ class Enroller:
         return extended
 
     def check_take(
-        self, audio: Sound, text: str | None = None, earlier: Sequence[tuple[Sound, str | None]] = ()
+        self, audio: Sound, text: str | None, earlier: Sequence[tuple[Sound, str | None]], is_own: bool = False
     ) -> Result:
+        """is_own: the take comes from `members_speech`, so it need not be searched for other voices again."""
         take, said = self.model.decode(audio), self.model.words(text) or self.model.phrase
         voiceprint, odds = None, np.inf
         if earlier:
             observed = self.observe_all([each for each, _ in earlier], [spoken or "" for _, spoken in earlier])
             voiceprint = self.voiceprint(list(observed.values()))
-        if isinstance(own := self._member_in(take, voiceprint), UnusableAudio):
+        if isinstance(own := self._member_in(take, voiceprint, is_own), UnusableAudio):
             return self.model.retry_result(own, None, take.quality.speech_seconds)
         take, seconds = own, own.quality.speech_seconds
         if problem := self.model.problem(take, bool(said), enrolling=True):
@@ -79,8 +80,8 @@ class Enroller:
         # A take that has lost only a greeting stays whole, so that its fingerprint knows the greeting again.
         for place, speech in found.items():
             if isinstance(speech, Recording) and speech.whole is takes[place]:
-                found[place], takes[place].one_voice = takes[place], True
-        return [found.get(place, take) for place, take in enumerate(takes)]
+                found[place] = takes[place]
+        return [found.get(place) or self._member_in(take, None) for place, take in enumerate(takes)]
 
     def observe_all(self, takes: Sequence[Sound], text: str | Sequence[str] | None = None) -> dict[int, EnrolledTake]:
         """Return what a voiceprint keeps of each recording, by its index. A copy of an earlier one is left out."""
@@ -123,10 +124,14 @@ class Enroller:
         own = {n - len(earlier): part for n, part in parts.items() if n >= len(earlier)}
         return dict(zip(own, members_speech(self.model.comparer, list(own.values()), earlier, agents), strict=True))
 
-    def _member_in(self, take: Recording, voiceprint: Voiceprint | None) -> Recording | UnusableAudio:
+    def _member_in(
+        self, take: Recording, voiceprint: Voiceprint | None, is_own: bool = False
+    ) -> Recording | UnusableAudio:
         """Return the person's own speech in one more take, without sound that the voiceprint's takes have too."""
         fresh = less_known(take, voiceprint) if voiceprint else take
-        known = self.model.comparer.of_takes(voiceprint.takes) if voiceprint and not fresh.one_voice else []
+        if is_own:
+            return fresh
+        known = self.model.comparer.of_takes(voiceprint.takes) if voiceprint else []
         return members_speech(self.model.comparer, [fresh], known)[0]
 
     def _voice_result(self, take: Recording, said: Words, voiceprint: Voiceprint | None) -> Result:

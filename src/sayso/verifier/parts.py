@@ -150,7 +150,7 @@ class ModelParts:
     def decode(self, sound: Sound) -> Recording:
         """Return the sound as a recording, analysed at once so that an unreadable file is the first error raised."""
         recording = Recording.of(sound, self.band)
-        _ = recording.features
+        _ = recording.quality
         return recording
 
     def far_or_default(self, far: float | None) -> float:

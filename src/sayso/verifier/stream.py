@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from sayso.decision.sequential import looks_for
 from sayso.decision.verdicts import DIFFERENT_VOICE
 from sayso.diarisation.live import UNJUDGED, VOICE_CHANGED, Turn, Watch, may_be_speech
-from sayso.diarisation.policy import MOST_ABSENT
 from sayso.errors import SaysoError
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.pieces import Cutter
@@ -25,9 +25,10 @@ OPEN = "different_voice", "unsure", "two_voices", "wrong_words", "replay"
 FIRST = 1.0
 LONGEST = 20.0  # A look at so much is the last, so a stranger gains nothing by staying on the line.
 SOONEST_REJECT = 6.0
+BLOCK = 5.0  # The mean embedding of stretches this long is about as good as that of all of them at once.
 
 MOST_HELD = 90  # Seconds of sound, with its pauses.
-GROWTH = 1.5  # Of the speech from one look to the next, so that all of them cost about three times the last.
+GROWTH = 1.5  # Of the speech from one look to the next, so that there are few looks.
 
 
 class Look(Protocol):
@@ -54,7 +55,13 @@ class Speech:
             del self.pieces[0]
 
     def recording(self) -> Recording:
-        return joined(self.pieces)
+        """Return all of the speech. Once the newest pieces make a BLOCK they stay one, and are not embedded again."""
+        count = len(list(takewhile(lambda each: each.quality.speech_seconds < BLOCK, reversed(self.pieces))))
+        older, newest = self.pieces[: len(self.pieces) - count], self.pieces[len(self.pieces) - count :]
+        blocks = [*older, joined(newest, as_one=True)] if newest else older
+        if blocks[-1].quality.speech_seconds >= BLOCK:
+            self.pieces = blocks
+        return joined(blocks)
 
 
 class Hearing:
@@ -123,7 +130,11 @@ class Hearing:
     def _reported(self) -> Result:
         """Return the result, with the speech that was left out both before it was looked at and then."""
         left_out = Counter(self.result.left_out) + Counter(self._follower.left_out)
-        return replace(self.result, left_out=dict(left_out)) if self._follower.left_out else self.result
+        return (
+            replace(self.result, left_out={cause: round(n, 2) for cause, n in left_out.items()})
+            if self._follower.left_out
+            else self.result
+        )
 
     def _give_up(self) -> None:
         self.result, self._speech, self._looked_at = self._listening, Speech(), 0.0
@@ -139,7 +150,7 @@ class Hearing:
                 self._sound = piece if problem else None
             elif reason:
                 self._reject(reason)
-        if self._watch.absent >= MOST_ABSENT:
+        if self._watch.has_lost_caller:
             self.interrupt()
 
     def _listen(self, pieces: list[Recording]) -> None:

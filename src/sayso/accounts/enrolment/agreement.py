@@ -112,7 +112,7 @@ def _compared(model: Model, new: Sequence[Take], earlier: Sequence[Take]) -> lis
         for n in order + order:
             if n not in joined and met.get(n) != joined[:_REFERENCE_TAKES]:
                 met[n] = joined[:_REFERENCE_TAKES]
-                results[n] = model.check_take(*said[n], [said[other] for other in met[n]])
+                results[n] = model.enroller.check_take(*said[n], [said[other] for other in met[n]], is_own=True)
                 joined += [] if results[n].reason else [n]
         return results
 

@@ -3,8 +3,8 @@
 from functools import cached_property
 from typing import ClassVar, Protocol
 
-from sayso.models.statistics import Statistics
-from sayso.recording import Recording
+from sayso.models.statistics import Statistics, stack
+from sayso.recording import Joined, Recording
 from sayso.storage import digest
 from sayso.text import Words
 
@@ -28,4 +28,6 @@ def statistics_of(aligner: Aligner, recording: Recording, words: Words = ()) -> 
     """Return an aligner's statistics of a recording, which remembers those that do not depend on the text."""
     if aligner.follows_text:
         return aligner.statistics(recording, words)
+    if isinstance(recording, Joined) and not (recording.as_one or words):  # A phrase is short, and is heard whole.
+        return stack([statistics_of(aligner, piece) for piece in recording.pieces]).pooled()
     return recording.derived(aligner, lambda: aligner.statistics(recording, ()))
