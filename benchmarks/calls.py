@@ -115,14 +115,16 @@ def hear(call: Call, others: Sequence[Call]) -> list[Trial]:
     pieces = [sayso.Recording.of((piece, RATE)) for piece in [*cutter.feed(samples), *cutter.finish()]]
     whole = model.identify(claimed, (samples, RATE), searched=1)
     for place, (name, (line, genuine)) in enumerate(call.claims.items()):
-        hearing = model.hearing(voiceprints[name], partial(look, place))
-        results = [hearing.hear([piece]) for piece in pieces]
+        sequential_test = model.sequential_test(voiceprints[name], partial(look, place))
+        results = [sequential_test.hear([piece]) for piece in pieces]
         live = results[-1].decision == "accept" if results else False
-        results.append(end := hearing.finish())
+        results.append(end := sequential_test.finish())
         first = next((result.speech_seconds for result in results if result.decision == "accept"), None)
         found = line, genuine, whole[place].decision == "accept", first, end.decision == "accept"
         reported = (
-            taken_over(Stream(hearing, RATE, model.band), name, line, others, random) if genuine and live else None
+            taken_over(Stream(sequential_test, RATE, model.band), name, line, others, random)
+            if genuine and live
+            else None
         )
         trials.append(Trial(*found, end.reason == "voice_changed", reported))
     return trials

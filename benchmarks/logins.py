@@ -73,11 +73,11 @@ class Store:
         return verdicts.outcome_of == 0, verdicts.columns["score"] - verdicts.columns["threshold"]
 
     @cache  # noqa: B019
-    def verify(self, name: str, path: str, text: str, height: float) -> sayso.Result:
-        return self.model.verify(self.voiceprints[name], self.heard(path), text or None, looks=2**height)
+    def verify(self, name: str, path: str, text: str, margin: float) -> sayso.Result:
+        return self.model.verify(self.voiceprints[name], self.heard(path), text or None, looks=2**margin)
 
-    def attempt(self, row: Row, height: float) -> sayso.Result:
-        return self.verify(row["model"], row["path"], row["text"], height)
+    def attempt(self, row: Row, margin: float) -> sayso.Result:
+        return self.verify(row["model"], row["path"], row["text"], margin)
 
 
 def log_in(store: Store, run: Sequence[Row]) -> list[bool]:
@@ -86,7 +86,7 @@ def log_in(store: Store, run: Sequence[Row]) -> list[bool]:
         return [False] * 4
     lone = (bool(row["hopeful"]) and store.attempt(row, 0).decision == "accept" for row in run)
     first = next(lone)
-    earlier: sequential.Heights = ()
+    earlier: sequential.Margins = ()
     for number, row in enumerate(run):
         result = store.attempt(row, sequential.needed(earlier))
         if result.decision == "accept":

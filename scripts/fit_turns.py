@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 
 from benchmarks.conversations import RATE, TURN_SECONDS, joined, mono, rows_by
 from sayso.diarisation import policy
-from sayso.frontend.turns import CueModel, Windows
+from sayso.frontend.turns import TurnModel, Windows
 from sayso.recording import Recording
 
 RANK = 32  # Along further axes, people differ by far less than one person's seconds do.
@@ -53,7 +53,7 @@ def examples(bench: Path) -> tuple[list[Windows], list[Windows]]:
     return [each for own in sessions if len(each := audible(joined(own[:MOST_SENTENCES]))) > 1], two
 
 
-def covariances(sessions: list[Windows]) -> CueModel:
+def covariances(sessions: list[Windows]) -> TurnModel:
     """Estimate the covariances within and between sessions by their moments, and diagonalise the two together."""
     rows = [np.column_stack([each.cues, each.level_db]) for each in sessions]
     means = np.array([np.average(own, 0, each.seconds) for own, each in zip(rows, sessions, strict=True)])
@@ -68,10 +68,10 @@ def covariances(sessions: list[Windows]) -> CueModel:
     variances = np.append(variances[::-1][:RANK], policy.FAINT_DB**2 / within[-1, -1])
     per_turn = np.mean(TURN_SECONDS) / np.mean(np.concatenate([each.seconds for each in sessions]))
     mean = np.append(means.mean(axis=0)[:-1], 0)
-    return CueModel(mean, projection, variances, np.log([per_turn - 1]), np.empty(0), np.empty(0))
+    return TurnModel(mean, projection, variances, np.log([per_turn - 1]), np.empty(0), np.empty(0))
 
 
-def calibrated(model: CueModel, one: list[Windows], two: list[Windows]) -> CueModel:
+def calibrated(model: TurnModel, one: list[Windows], two: list[Windows]) -> TurnModel:
     """Fit the weights by logistic regression, with each kind of recording given half of the weight."""
 
     def terms(recordings: list[Windows]) -> np.ndarray:

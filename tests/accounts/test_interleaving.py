@@ -27,7 +27,7 @@ from sayso.accounts.people.access import Caller
 from sayso.accounts.storage import schema
 from sayso.audio import load
 from sayso.diarisation.live import Turn
-from sayso.diarisation.voices import Account
+from sayso.diarisation.voices import Diarisation
 from sayso.frontend.screening import ALL_SPEECH
 from sayso.recording import Recording
 from sayso.results import Result
@@ -42,7 +42,7 @@ sounds = st.sampled_from(["own", "own", "own", "stranger", "used"])
 _runs = itertools.count()
 
 
-class Hearing:
+class SequentialTest:
     """It decides on the first piece, and reports any other voice after that."""
 
     restarts, undecided = 0, ()
@@ -66,14 +66,14 @@ class Hearing:
 class Model(fake.Model):
     strictest_far = 0.01
 
-    def hearing(self, voiceprint, look, far):
-        return Hearing(self, voiceprint, look)
+    def sequential_test(self, voiceprint, look, far):
+        return SequentialTest(self, voiceprint, look)
 
-    def follower(self):
+    def tracker(self):
         return SimpleNamespace(hear=lambda piece, find_staff: Turn([piece]), settle=lambda: None)
 
     def who_speaks(self, audio):
-        return Account(audio, (audio,))
+        return Diarisation(audio, (audio,))
 
     def problem(self, *_, **__):
         return None

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from sayso.frontend.turns import CueModel, Windows, log_evidence
+from sayso.frontend.turns import TurnModel, Windows, log_evidence
 from sayso.recording import Recording
 from tests.frontend.noises import wave
 from tests.samples import RATE, SAME, samples_of
 
 AXES = 6
-PLAIN = CueModel(np.zeros(AXES + 1), np.eye(AXES + 1), np.full(AXES + 1, 4.0), np.array([2.0]), np.ones(4), np.ones(1))
+PLAIN = TurnModel(np.zeros(AXES + 1), np.eye(AXES + 1), np.full(AXES + 1, 4.0), np.array([2.0]), np.ones(4), np.ones(1))
 
 
 def planted(speakers, random):

@@ -52,7 +52,7 @@ def test_only_a_hopeless_score_is_rejected_before_the_last_look(bundled, theo, t
         seconds.append(speech.quality.speech_seconds)
         return sayso.Result("reject", score, 2.0, 0.005, bundled.id, seconds[-1], reason)
 
-    stream = Stream(bundled.hearing(theo, look), RATE, bundled.band)
+    stream = Stream(bundled.sequential_test(theo, look), RATE, bundled.band)
     assert course(play(stream, talk("theo", range(20)))) == ["listening", reason]
     assert len(seconds) <= 7 and least < seconds[-1] < most
 
@@ -101,10 +101,10 @@ def test_a_users_check_hears_speech_that_cannot_be_judged(bundled, theo, talk):
 
 @pytest.mark.parametrize(("who", "ending"), [("theo", "accept"), ("george", "reject"), (None, "accept")])
 def test_after_an_interruption_whoever_speaks_is_verified_afresh(bundled, theo, talk, who, ending):
-    hearing = bundled.hearing(theo, lambda speech, looks: bundled.verify(theo, speech, looks=looks))
-    stream = Stream(hearing, RATE, bundled.band)
+    sequential_test = bundled.sequential_test(theo, lambda speech, looks: bundled.verify(theo, speech, looks=looks))
+    stream = Stream(sequential_test, RATE, bundled.band)
     assert stream.feed(np.append(talk("theo", range(2)), np.zeros(8 * RATE))).decision == "accept"
-    assert hearing.interrupt().reason == "listening"
+    assert sequential_test.interrupt().reason == "listening"
     results = play(stream, talk(who, range(2, 10)) if who else np.zeros(RATE))
     assert course(results)[:-1] == ["listening"] and results[-1].decision == ending
 

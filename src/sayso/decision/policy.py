@@ -35,7 +35,7 @@ HALF_TRUST = 10
 # include people who enrolled twice.
 SPREAD_RATE = 0.15
 
-# How the rate is spent over a login's tries or a call's looks, in halvings of it. The chance that matters most gets
+# How the rate is spent over a login's tries or a call's looks, as margins (see `sequential`). The main chance gets
 # 71% of the rate, and each of the others 35%. That adds up to about the whole, because a stranger who passes one of
 # them usually passes the others too.
 MAIN_CHANCE = 0.5

@@ -10,7 +10,7 @@ from sayso.checks.synthetic import SyntheticCheck
 from sayso.checks.veto import Veto
 from sayso.diarisation import policy
 from sayso.diarisation.samples import Comparer, Sample
-from sayso.diarisation.voices import ECHO, STAFF, account_of
+from sayso.diarisation.voices import ECHO, STAFF, diarise
 from sayso.frontend.turns import active_level
 from sayso.recording import Recording, joined
 from sayso.voiceprint import Voiceprint
@@ -41,7 +41,7 @@ class Turn:
     is_new: bool = False
 
 
-class Follower:
+class CallerTracker:
     """Tracks the loudest voice of a call, which is taken for the caller's.
 
     It goes by level, and compares voices only where the level jumps. So a caller who speaks up is still the caller.
@@ -142,7 +142,7 @@ class Follower:
         return self.comparer.odds_of_change(*sides) <= -policy.SURE
 
 
-class Watch:
+class ChangeDetector:
     """Detects a change of speaker in a call that has been accepted.
 
     Pieces that are not surely the caller's are gathered, and each one that is cancels one of them.
@@ -150,8 +150,8 @@ class Watch:
     A model that compares voices only on words that it has learnt cannot follow a conversation, and applies only vetoes.
     """
 
-    def __init__(self, follower: Follower, voiceprint: Voiceprint, vetoes: Sequence[Veto | SyntheticCheck]) -> None:
-        self.follower, self._comparer, self._voiceprint = follower, follower.comparer, voiceprint
+    def __init__(self, tracker: CallerTracker, voiceprint: Voiceprint, vetoes: Sequence[Veto | SyntheticCheck]) -> None:
+        self.tracker, self._comparer, self._voiceprint = tracker, tracker.comparer, voiceprint
         self._vetoes = [(veto.reason, veto.watch()) for veto in vetoes]
         self._caller: Sample | None = None
         self._skipped: list[Recording] = []
@@ -162,14 +162,14 @@ class Watch:
     @property
     def has_lost_caller(self) -> bool:
         """Whether so much has been left out since the caller last spoke that anyone may have the phone."""
-        return self._absent >= policy.MOST_ABSENT or self.follower.quiet - self._quiet >= policy.MOST_DOUBTED
+        return self._absent >= policy.MOST_ABSENT or self.tracker.quiet - self._quiet >= policy.MOST_DOUBTED
 
     def begin(self, accepted: Recording) -> None:
         """Start to watch, from the speech on which the caller was accepted."""
         self._skipped, self._doubted, self._unjudged = [], [], 0.0
         self._note_caller()
         if self._comparer.mode:
-            self._caller = self._comparer.sample(account_of(self._comparer, accepted).speech)
+            self._caller = self._comparer.sample(diarise(self._comparer, accepted).speech)
 
     def objection(self, piece: Recording) -> str | None:
         """Return the reason why the accept no longer stands after this piece, or None if it does."""
@@ -203,23 +203,23 @@ class Watch:
     @property
     def _absent(self) -> float:
         """The seconds of echo or of staff since the caller last spoke."""
-        return sum(self.follower.left_out.values()) - self._left_out
+        return sum(self.tracker.left_out.values()) - self._left_out
 
     def _note_caller(self) -> None:
-        self._left_out, self._quiet = sum(self.follower.left_out.values()), self.follower.quiet
+        self._left_out, self._quiet = sum(self.tracker.left_out.values()), self.tracker.quiet
 
     def _examine(self, piece: Recording, is_late: bool) -> bool:
         """Count a piece as unjudged, staff, doubted or the caller's, and return whether it is the caller's."""
         if piece.quality.problem_as_test:
             self._unjudged += piece.quality.speech_seconds
             return False
-        heard = self.follower.loud_part(piece)
+        heard = self.tracker.loud_part(piece)
         if self._comparer.is_staff(heard, alone=False):
-            self.follower.leave_out(piece, STAFF)
+            self.tracker.leave_out(piece, STAFF)
             return False
         if self._odds_of_another(heard) > -policy.SURE:
-            if self.follower.is_faint(piece):  # A tone or a click made it seem as loud as the caller.
-                self.follower.leave_out(piece, ECHO)
+            if self.tracker.is_faint(piece):  # A tone or a click made it seem as loud as the caller.
+                self.tracker.leave_out(piece, ECHO)
             else:
                 self._doubted.insert(0 if is_late else len(self._doubted), heard)
             return False
@@ -228,7 +228,7 @@ class Watch:
                 self._caller = self._comparer.pooled([self._caller, self._comparer.sample(heard)])
             self._doubted = self._doubted[1:]
             self._unjudged *= bool(self._doubted)
-            self.follower.remember([piece])
+            self.tracker.remember([piece])
             self._note_caller()
         return True
 
@@ -236,7 +236,7 @@ class Watch:
         """Judge the doubted speech if there is enough. Both the call so far and the enrolment have a say."""
         if not self._caller or _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False
-        voices = account_of(self._comparer, joined(self._doubted)).voices
+        voices = diarise(self._comparer, joined(self._doubted)).voices
         self._doubted = [max(voices, key=lambda each: each.quality.speech_seconds)] if voices else []
         if _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False

@@ -8,7 +8,7 @@ import numpy as np
 
 from sayso.diarisation import policy
 from sayso.diarisation.samples import Comparer, Sample
-from sayso.diarisation.voices import SUSPECT, TAKE, TRIAL, Account, Scrutiny, account_of
+from sayso.diarisation.voices import SUSPECT, TAKE, TRIAL, Diarisation, Scrutiny, diarise
 from sayso.errors import UnusableAudio
 from sayso.recording import Recording
 
@@ -28,13 +28,13 @@ def members_speech(
 
     Their voice is that of their `earlier` takes and of any take with one voice, or else the one that all share.
     """
-    accounts = [account_of(comparer, take, _scrutiny(take)) for take in takes]
+    accounts = [diarise(comparer, take, _scrutiny(take)) for take in takes]
     chosen = [each.voices[0] if len(each.voices) == 1 else None for each in accounts]
     if comparer.mode and any(len(each.voices) > 1 for each in accounts):
         known = [each if isinstance(each, Sample) else comparer.sample(each) for each in earlier]
         comparer = replace(comparer, agents=tuple(agents()))
         # Where one of a person's recordings has two voices, the others probably have too.
-        accounts = [account_of(comparer, take, SUSPECT) for take in takes]
+        accounts = [diarise(comparer, take, SUSPECT) for take in takes]
         chosen = _chosen(comparer, accounts, known)
     return [
         speech or account.problem or UnusableAudio(*TWO_VOICES)
@@ -44,7 +44,7 @@ def members_speech(
 
 def mixed_voices(comparer: Comparer, recording: Recording) -> list[Sample]:
     """Return a sample of each voice in a recording that has more than one."""
-    return [comparer.sample(each) for each in account_of(comparer, recording, _scrutiny(recording)).excerpts]
+    return [comparer.sample(each) for each in diarise(comparer, recording, _scrutiny(recording)).excerpts]
 
 
 def recurring_voices(comparer: Comparer, heard: Sequence[tuple[str, Sample]]) -> tuple[Sample, ...]:
@@ -66,7 +66,7 @@ def _scrutiny(take: Recording) -> Scrutiny:
     return TAKE if take.quality.speech_seconds >= policy.CONVERSATION else TRIAL
 
 
-def _chosen(comparer: Comparer, accounts: Sequence[Account], known: list[Sample]) -> list[Recording | None]:
+def _chosen(comparer: Comparer, accounts: Sequence[Diarisation], known: list[Sample]) -> list[Recording | None]:
     heard = [[comparer.sample(voice) for voice in each.excerpts] for each in accounts]
     alone = [each.speech for each in accounts if len(each.voices) == 1 and not each.speech.quality.problem]
     known = known or [comparer.sample(each) for each in alone] or _in_common(comparer, [own for own in heard if own])

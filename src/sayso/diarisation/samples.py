@@ -12,7 +12,7 @@ from sayso.decision.quality import Qualities
 from sayso.decision.rule import VoiceEvidence
 from sayso.decision.tail import DEFAULT_FAR
 from sayso.diarisation import policy
-from sayso.frontend.turns import Windows, cue_model
+from sayso.frontend.turns import Windows, turn_model
 from sayso.models.statistics import Statistics, stack
 from sayso.recording import Recording
 from sayso.systems.aligners.protocol import statistics_of
@@ -95,7 +95,7 @@ class Comparer:
 
         They hear the line as much as the voice, so a caller who changes phone must not be turned away by them alone.
         """
-        cues = cue_model().odds_between(before.windows, after.windows) if before.windows and after.windows else 0.0
+        cues = turn_model().odds_between(before.windows, after.windows) if before.windows and after.windows else 0.0
         return min(cues, policy.SURE) - self.odds(before, after)
 
     def odds_of(self, voiceprint: Voiceprint, sample: Sample) -> float:

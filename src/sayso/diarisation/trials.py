@@ -9,15 +9,15 @@ from sayso.checks.protocol import Batch, Claim, Evidence
 from sayso.checks.voice import VoiceCheck, template_of
 from sayso.decision.tail import rate_of
 from sayso.diarisation.samples import Comparer
-from sayso.diarisation.voices import Account, account_of
+from sayso.diarisation.voices import Diarisation, diarise
 
 TWO_VOICES = "two_voices"
 
 
-def callers_only(comparer: Comparer, batch: Batch) -> tuple[Batch, list[Account]]:
+def callers_only(comparer: Comparer, batch: Batch) -> tuple[Batch, list[Diarisation]]:
     """Return the same trials with echo and staff left out of each test, and the account of each."""
     tried = set(np.unique(batch.test_of).tolist())
-    accounts = [account_of(comparer, t) if n in tried else Account(t, (t,)) for n, t in enumerate(batch.tests)]
+    accounts = [diarise(comparer, t) if n in tried else Diarisation(t, (t,)) for n, t in enumerate(batch.tests)]
     voices = {place: each.voices for place, each in enumerate(accounts) if len(each.voices) > 1}
     return replace(batch, tests=[each.speech for each in accounts], voices=voices), accounts
 

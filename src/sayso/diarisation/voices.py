@@ -13,7 +13,7 @@ from sayso.arrays import Bools
 from sayso.diarisation import policy
 from sayso.diarisation.samples import Comparer
 from sayso.errors import UnusableAudio
-from sayso.frontend.turns import cue_model
+from sayso.frontend.turns import turn_model
 from sayso.recording import Recording
 
 ECHO, STAFF = "echo", "staff"
@@ -33,7 +33,7 @@ SUSPECT = Scrutiny(100, 0.0)  # Something other than the cues suggests a second 
 
 
 @dataclass(frozen=True)
-class Account:
+class Diarisation:
     """Who speaks in a recording.
 
     voices: for each voice that may be the caller's, the recording with that voice alone. None, if all are staff.
@@ -52,12 +52,12 @@ class Account:
         return None if self.voices else UnusableAudio(*STAFF_VOICE)
 
 
-def account_of(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TRIAL) -> Account:
+def diarise(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TRIAL) -> Diarisation:
     """Return who speaks in a recording, with its echo and the staff's voices left out."""
     if recording.quality.speech_seconds < 2 * policy.LEAST_VOICE or not len(recording.windows):
         if comparer.is_staff(recording, alone=True):
-            return Account(recording, (), {STAFF: recording.quality.speech_seconds})
-        return Account(recording, (recording,))
+            return Diarisation(recording, (), {STAFF: recording.quality.speech_seconds})
+        return Diarisation(recording, (recording,))
     voices = _loud_voices(comparer, recording, scrutiny)
     if len(voices) == 1 and comparer.may_hold_staff(recording.only(voices[0])):
         closer = _loud_voices(comparer, recording, SUSPECT)
@@ -69,7 +69,9 @@ def account_of(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TR
     lost = {ECHO: recording.windows[~loud].total, STAFF: recording.windows[loud & ~kept].total}
     speech, parts = recording.only(kept) if own else recording, tuple(recording.only(each) for each in own)
     excerpts = tuple(_compared(recording, each) for each in own if len(own) > 1)
-    return Account(speech, parts, {cause: round(seconds, 2) for cause, seconds in lost.items() if seconds}, excerpts)
+    return Diarisation(
+        speech, parts, {cause: round(seconds, 2) for cause, seconds in lost.items() if seconds}, excerpts
+    )
 
 
 def _loud_voices(comparer: Comparer, recording: Recording, scrutiny: Scrutiny) -> list[Bools]:
@@ -85,7 +87,7 @@ def _loud_voices(comparer: Comparer, recording: Recording, scrutiny: Scrutiny) -
 
 def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny: Scrutiny) -> list[Bools]:
     """Split the windows for as long as the halves are two voices, and then join any parts that are one."""
-    cues, waiting, parts = cue_model(), [audible], list[Bools]()
+    cues, waiting, parts = turn_model(), [audible], list[Bools]()
     while waiting:
         group, has_room = waiting.pop(0), len(waiting) + len(parts) + 2 <= policy.MOST_VOICES
         windows, half = recording.windows[group], group.copy()
@@ -111,7 +113,7 @@ def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny:
 def _are_two(comparer: Comparer, recording: Recording, first: Bools, second: Bools, needed: float) -> bool:
     """Add the cues' log odds of two speakers to the model's. Leaving out a faint voice turns nobody away."""
     windows, both = recording.windows, first | second
-    odds = cue_model().odds(windows[both], first[both])
+    odds = turn_model().odds(windows[both], first[both])
     if comparer.mode:
         odds -= comparer.odds(*(comparer.sample(_compared(recording, each)) for each in (first, second)))
     is_faint = abs(windows[first].median_level - windows[second].median_level) >= policy.FAINT_DB

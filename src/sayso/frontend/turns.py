@@ -102,7 +102,7 @@ def windows_of(features: Features, screening: Screening) -> Windows:
 
 
 @dataclass(frozen=True)
-class CueModel:
+class TurnModel:
     """A two-covariance model of the cues and the level, which `scripts/fit_turns.py` fits.
 
     mean, projection: give axes along which one second of a person's speech varies by 1 within a recording.
@@ -181,8 +181,8 @@ class CueModel:
 
 
 @cache
-def cue_model() -> CueModel:
-    return CueModel(**safetensors.numpy.load((files("sayso") / "data" / "turns.safetensors").read_bytes()))
+def turn_model() -> TurnModel:
+    return TurnModel(**safetensors.numpy.load((files("sayso") / "data" / "turns.safetensors").read_bytes()))
 
 
 def log_evidence(sums: Floats, seconds: Floats, between: Floats) -> Floats:

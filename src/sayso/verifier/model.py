@@ -10,8 +10,8 @@ from sayso import formats, storage
 from sayso.checks.lexicon import covering_texts, random_prompt
 from sayso.checks.veto import Veto
 from sayso.checks.voice import VOICE, template_of
-from sayso.diarisation.live import Follower, Watch
-from sayso.diarisation.voices import Account, account_of
+from sayso.diarisation.live import CallerTracker, ChangeDetector
+from sayso.diarisation.voices import Diarisation, diarise
 from sayso.errors import SaysoError, TextError, UnusableAudio
 from sayso.files import whole
 from sayso.recording import Recording, Sound
@@ -19,7 +19,7 @@ from sayso.results import Comparison, Result, advice_for, comparison
 from sayso.systems.fused import FusedSystem, Mode
 from sayso.verifier.enrolment import Enroller
 from sayso.verifier.parts import ModelParts
-from sayso.verifier.stream import LISTENING, Hearing, Look, Stream
+from sayso.verifier.stream import LISTENING, Look, SequentialTest, Stream
 from sayso.verifier.trials import results_of
 from sayso.voiceprint import Voiceprint
 
@@ -126,20 +126,20 @@ class Model(ModelParts):
         """Start verifying a call in progress, whose samples come at `rate`. `far` holds for the whole call."""
         self.claim(voiceprint, self.words(text))  # What is wrong with it is said before any audio comes.
         look = partial(self.verify, voiceprint, text=text, far=far)
-        return Stream(self.hearing(voiceprint, look, far), rate, self.band)
+        return Stream(self.sequential_test(voiceprint, look, far), rate, self.band)
 
-    def hearing(self, voiceprint: Voiceprint, look: Look, far: float | None = None) -> Hearing:
+    def sequential_test(self, voiceprint: Voiceprint, look: Look, far: float | None = None) -> SequentialTest:
         """Return the state behind `stream`, for callers that cut the sound into pieces and verify it themselves."""
         listening = self.retry_result(UnusableAudio(*LISTENING), far, 0.0)
-        return Hearing(look, listening, Watch(self.follower(), voiceprint, self.vetoes), self.band)
+        return SequentialTest(look, listening, ChangeDetector(self.tracker(), voiceprint, self.vetoes), self.band)
 
-    def who_speaks(self, audio: Sound) -> Account:
+    def who_speaks(self, audio: Sound) -> Diarisation:
         """Return the voices in a recording that may be the caller's, and how much echo and staff speech it has."""
-        return account_of(self.comparer, self.decode(audio))
+        return diarise(self.comparer, self.decode(audio))
 
-    def follower(self) -> Follower:
+    def tracker(self) -> CallerTracker:
         """Return an object that does what `who_speaks` does for the pieces of a call, as they come."""
-        return Follower(self.comparer)
+        return CallerTracker(self.comparer)
 
     def with_check(self, reason: str, passes: Callable[[Recording], bool]) -> "Model":
         """Return the same model, but rejecting for this `reason` any recording for which `passes` returns False."""

@@ -1,4 +1,4 @@
-"""A call in progress. It is looked at a few times as its speech grows, decided once, and then kept an ear on."""
+"""Verifying a call in progress: a few looks as its speech grows, one decision, and then detection of a take-over."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from sayso.decision.sequential import looks_for
 from sayso.decision.verdicts import DIFFERENT_VOICE
-from sayso.diarisation.live import UNJUDGED, VOICE_CHANGED, Turn, Watch, may_be_speech
+from sayso.diarisation.live import UNJUDGED, VOICE_CHANGED, ChangeDetector, Turn, may_be_speech
 from sayso.errors import SaysoError
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.pieces import Cutter
@@ -37,7 +37,7 @@ class Look(Protocol):
 
 
 class Speech:
-    """The latest pieces that hold a voice, up to about LONGEST. total: the seconds of speech in all that ever did."""
+    """A buffer of the latest pieces that hold a voice. total: the seconds of speech that were ever added to it."""
 
     def __init__(self) -> None:
         self.pieces: list[Recording] = []
@@ -64,16 +64,16 @@ class Speech:
         return joined(blocks)
 
 
-class Hearing:
-    """Pieces of sound in, and one claim's result out.
+class SequentialTest:
+    """Tests one claim against a call's pieces of sound as they come, and holds the result so far.
 
     A reject is final. An accept lasts while the caller's voice is recognised. After too much speech that cannot be
     judged, or an interruption, the result is `listening` again until the caller has been verified afresh.
     Whatever was decided on a faint voice, such as the agent's echo, is given up when a far louder one speaks.
     """
 
-    def __init__(self, look: Look, listening: Result, watch: Watch, band: BandName) -> None:
-        self._look, self._watch, self._follower, self._band = look, watch, watch.follower, band
+    def __init__(self, look: Look, listening: Result, changes: ChangeDetector, band: BandName) -> None:
+        self._look, self._changes, self._tracker, self._band = look, changes, changes.tracker, band
         self.result = self._listening = listening
         self._speech, self._looked_at = Speech(), 0.0
         self._sound: Recording | None = None  # A piece that says what is wrong if none has a voice.
@@ -87,12 +87,12 @@ class Hearing:
         for piece in pieces:
             if self._is_over():
                 break
-            turn = self._follower.hear(piece, find_staff=self.result.reason == LISTENING[0])
+            turn = self._tracker.hear(piece, find_staff=self.result.reason == LISTENING[0])
             if turn.is_new:
                 self._give_up()
                 gathered = []
             if self.result.decision == "accept":
-                self._keep_watch(turn)
+                self._detect_change(turn)
             elif self.result.reason == LISTENING[0]:
                 gathered += turn.pieces
                 self._sound = self._sound or (None if self._was_accepted else piece)
@@ -103,7 +103,7 @@ class Hearing:
     @property
     def undecided(self) -> Sequence[Recording]:
         """The pieces that may yet be judged as the start of a louder voice."""
-        return () if self._is_over() else self._follower.louder
+        return () if self._is_over() else self._tracker.louder
 
     def interrupt(self) -> Result:
         """Withdraw an accept after a gap in the sound, such as a hold, since anyone may have the phone by now."""
@@ -113,7 +113,7 @@ class Hearing:
 
     def finish(self) -> Result:
         """Decide on what there is. A caller who hangs up during an interruption stays accepted."""
-        if not self._is_over() and self.result.reason != LISTENING[0] and (turn := self._follower.settle()):
+        if not self._is_over() and self.result.reason != LISTENING[0] and (turn := self._tracker.settle()):
             self._give_up()
             self._speech.add(turn.pieces)
         if self._interrupted:
@@ -129,10 +129,10 @@ class Hearing:
 
     def _reported(self) -> Result:
         """Return the result, with the speech that was left out both before it was looked at and then."""
-        left_out = Counter(self.result.left_out) + Counter(self._follower.left_out)
+        left_out = Counter(self.result.left_out) + Counter(self._tracker.left_out)
         return (
             replace(self.result, left_out={cause: round(n, 2) for cause, n in left_out.items()})
-            if self._follower.left_out
+            if self._tracker.left_out
             else self.result
         )
 
@@ -141,16 +141,16 @@ class Hearing:
         self._sound = self._interrupted = None
         self.restarts += 1
 
-    def _keep_watch(self, turn: Turn) -> None:
+    def _detect_change(self, turn: Turn) -> None:
         for piece in turn.pieces:
-            reason = self._watch.objection(piece)
+            reason = self._changes.objection(piece)
             if reason == UNJUDGED:
                 problem = piece.quality.problem_as_test
                 self.result = replace(self._listening, advice=str(problem or LISTENING[1]))
                 self._sound = piece if problem else None
             elif reason:
                 self._reject(reason)
-        if self._watch.has_lost_caller:
+        if self._changes.has_lost_caller:
             self.interrupt()
 
     def _listen(self, pieces: list[Recording]) -> None:
@@ -162,7 +162,7 @@ class Hearing:
                 self._interrupted, self._sound = None, self._sound or piece
                 if not piece.quality.problem_as_test:
                     pieces.append(piece)
-                elif reason := self._watch.veto(piece):
+                elif reason := self._changes.veto(piece):
                     self._reject(reason)
                     return
         self._speech.add(pieces)
@@ -178,7 +178,7 @@ class Hearing:
             self._speech.total,
         )
         if found.decision == "accept" and not last:
-            self._watch.begin(speech)
+            self._changes.begin(speech)
         if last or self._is_final(found):
             self.result, self._speech, self._sound, self._looked_at = found, Speech(), None, 0.0
             if self._was_accepted and found.reason == DIFFERENT_VOICE[1]:
@@ -200,10 +200,10 @@ class Hearing:
 
 
 class Stream:
-    """For one thread at a time. No result depends on the size of the chunks."""
+    """Verifies a call from chunks of its samples, whose size affects no result. Use it from one thread at a time."""
 
-    def __init__(self, hearing: Hearing, rate: int, band: BandName) -> None:
-        self._hearing, self._cutter, self._rate, self._band = hearing, Cutter(rate), rate, band
+    def __init__(self, sequential_test: SequentialTest, rate: int, band: BandName) -> None:
+        self._test, self._cutter, self._rate, self._band = sequential_test, Cutter(rate), rate, band
         self._finished = False
 
     def feed(self, samples: Any) -> Result:
@@ -214,14 +214,14 @@ class Stream:
         if self._finished:
             raise SaysoError("this stream has finished: start another")
         self._hear(self._cutter.feed(samples))
-        return self._hearing.hear([])
+        return self._test.hear([])
 
     def finish(self) -> Result:
-        """The call has ended: decide on what there is."""
+        """End the call, and return the decision on the speech that there is."""
         self._finished = True
         self._hear(self._cutter.finish())
-        return self._hearing.finish()
+        return self._test.finish()
 
     def _hear(self, pieces: Iterable[Any]) -> None:
         for samples in pieces:
-            self._hearing.hear([Recording.of((samples, self._rate), self._band)])
+            self._test.hear([Recording.of((samples, self._rate), self._band)])

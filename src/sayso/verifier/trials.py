@@ -12,7 +12,7 @@ from sayso.checks.voice import VOICE
 from sayso.decision.rule import VoiceEvidence, decide, passes_gates
 from sayso.diarisation.recurrence import without_recurring
 from sayso.diarisation.trials import callers_only, every_voice
-from sayso.diarisation.voices import Account
+from sayso.diarisation.voices import Diarisation
 from sayso.recording import Recording
 from sayso.results import Result
 from sayso.verifier.parts import ModelParts
@@ -64,6 +64,6 @@ def results_of(
     return [replace(each, left_out=lost) if lost else each for each, lost in zip(results, left_out, strict=True)]
 
 
-def _left_out(test: Recording, fresh: Recording, account: Account) -> dict[str, float]:
+def _left_out(test: Recording, fresh: Recording, account: Diarisation) -> dict[str, float]:
     recurring = round(test.quality.speech_seconds - fresh.quality.speech_seconds, 2)
     return account.left_out | ({"recurring": recurring} if recurring > 0 else {})

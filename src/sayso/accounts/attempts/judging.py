@@ -10,7 +10,7 @@ from sayso.accounts.errors import StoreError
 from sayso.accounts.people import profiles, voiceprints
 from sayso.accounts.people.profiles import Profile
 from sayso.accounts.storage.store import Store
-from sayso.decision.sequential import Heights
+from sayso.decision.sequential import Margins
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.recording import Recording
 from sayso.results import Result
@@ -30,7 +30,7 @@ class Trial:
     model: Model
     voiceprint: Voiceprint
     text: str | None
-    earlier: Heights
+    earlier: Margins
     mark: Fingerprint
     used: Reuse
     fresh: Recording

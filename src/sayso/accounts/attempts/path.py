@@ -157,7 +157,7 @@ def _counted(store: Store, connection: Connection, model: Model, kind: Kind, now
 
 
 def _fail(
-    store: Store, connection: Connection, now: Profile, finding: Finding, later: sequential.Heights
+    store: Store, connection: Connection, now: Profile, finding: Finding, later: sequential.Margins
 ) -> str | None:
     """Count a failure, and return the attempt's id if it can be vouched for."""
     profiles.update(connection, now, failures=now.failures + 1, failed_at=store.clock())

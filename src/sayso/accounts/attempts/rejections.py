@@ -14,7 +14,7 @@ from sayso.accounts.people import additions, voiceprints
 from sayso.accounts.people.profiles import Profile
 from sayso.accounts.storage import schema
 from sayso.accounts.storage.store import Store
-from sayso.decision.sequential import Heights
+from sayso.decision.sequential import Margins
 from sayso.voiceprint import EnrolledTake
 
 _table = schema.attempts
@@ -32,7 +32,7 @@ class Attempt:
 
 
 def add(
-    store: Store, connection: Connection, profile: Profile, model: str, tries: Heights, lesson: EnrolledTake | None
+    store: Store, connection: Connection, profile: Profile, model: str, tries: Margins, lesson: EnrolledTake | None
 ) -> str:
     """For a held profile. `tries` are what counts towards this actor's next try. Returns the attempt's id."""
     row = {"id": (attempt := schema.new_id()), "profile_id": profile.id, "actor": store.actor, "model": model}
@@ -42,7 +42,7 @@ def add(
     return attempt
 
 
-def earlier(store: Store, connection: Connection, profile: Profile, model: str) -> Heights:
+def earlier(store: Store, connection: Connection, profile: Profile, model: str) -> Margins:
     """The tries of the login that this actor is in the middle of."""
     if not profile.failures:
         return ()
@@ -102,5 +102,5 @@ def _unknown(profile: Profile, attempt: str) -> NotFound:
     return NotFound("attempt_not_found", f"{profile.name!r} has no recent attempt {attempt!r} to learn from")
 
 
-def _sealed(profile: Profile, tries: Heights) -> bytes:
+def _sealed(profile: Profile, tries: Margins) -> bytes:
     return profile.cipher.seal("tries", json.dumps(list(tries)).encode())

@@ -38,12 +38,12 @@ class Enrolling:
         self._takes: deque[tuple[Audio, float]] = deque(maxlen=round(self._needed / self._take_seconds) + SPARE)
         self._speech, self._tries, self._problem = Speech(), 0, TOO_LITTLE
         self._judge, self._is_first = staff.leaving_out(store, model), not profile.takes
-        self._follower = self._judge.follower()
+        self._tracker = self._judge.tracker()
         self._enrolled: Profile | None = None  # As this call left it, if all its takes are this call's.
 
     def hear(self, pieces: Sequence[Recording], outcome: Outcome) -> Outcome:
         for piece in pieces if outcome.is_listening or self._enrolled else ():
-            outcome = self._with_turn(self._follower.hear(piece, find_staff=outcome.is_listening), outcome)
+            outcome = self._with_turn(self._tracker.hear(piece, find_staff=outcome.is_listening), outcome)
         return self._with_take(outcome) if self._speech.total >= self._take_seconds else outcome
 
     def interrupt(self, outcome: Outcome) -> Outcome:
@@ -51,7 +51,7 @@ class Enrolling:
         return outcome
 
     def finish(self, ending: str, outcome: Outcome) -> Outcome:
-        if (outcome.is_listening or self._enrolled) and (turn := self._follower.settle()):
+        if (outcome.is_listening or self._enrolled) and (turn := self._tracker.settle()):
             outcome = self._with_turn(turn, outcome)
         if ending in BREAKS or not outcome.is_listening:
             return outcome

@@ -7,7 +7,7 @@ from sayso.accounts.attempts.vetoes import highest
 from sayso.accounts.errors import NotFound
 from sayso.accounts.people import staff
 from sayso.accounts.storage.store import Store
-from sayso.diarisation.live import Follower
+from sayso.diarisation.live import CallerTracker
 from sayso.recording import Recording
 from sayso.verifier import Model
 from sayso.verifier.stream import Speech
@@ -26,7 +26,7 @@ class Screening:
     def __init__(self, store: Store, model: Model, watchlists: Sequence[str], far: float) -> None:
         self._store, self._model, self._watchlists, self._far = store, model, watchlists, far
         self._speech, self._searched = Speech(), 0.0
-        self._follower: Follower | None = None
+        self._tracker: CallerTracker | None = None
         self.matches: list[tuple[str, str, float]] | None = None
         self.refusal: tuple[str, str] | None = None
         self.synthetic: float | None = None
@@ -34,9 +34,9 @@ class Screening:
     def hear(self, pieces: Sequence[Recording]) -> None:
         if not self._watchlists:
             return
-        self._follower = self._follower or staff.leaving_out(self._store, self._model).follower()
+        self._tracker = self._tracker or staff.leaving_out(self._store, self._model).tracker()
         for piece in pieces:
-            if (turn := self._follower.hear(piece, find_staff=self._searched < LAST)).is_new:
+            if (turn := self._tracker.hear(piece, find_staff=self._searched < LAST)).is_new:
                 self._speech, self._searched = Speech(), 0.0
             if self._searched < LAST:
                 self._speech.add(turn.pieces)
@@ -46,7 +46,7 @@ class Screening:
     def start_again(self) -> None:
         """Search for whoever speaks from now on, who may be someone else."""
         self.search()
-        self._speech, self._searched, self._follower = Speech(), 0.0, None
+        self._speech, self._searched, self._tracker = Speech(), 0.0, None
 
     def search(self) -> bool:
         """Search with whatever speech there is, unless that has been done. Return whether the call has any match."""

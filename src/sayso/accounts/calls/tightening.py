@@ -28,18 +28,18 @@ class Tightening:
     def __init__(self, model: Model, voiceprint: Voiceprint, far: float, prepare: Callable[[Recording], Trial]) -> None:
         self._prepare, self._rates = prepare, rates_below(far, model)
         self._met: list[Result] = []
-        self._hearing = model.hearing(voiceprint, self._look, far)
+        self._test = model.sequential_test(voiceprint, self._look, far)
 
     def hear(self, pieces: Sequence[Recording], outcome: Outcome, *, last: bool = False) -> Outcome:
         if self._is_open():
-            self._hearing.hear(pieces)
+            self._test.hear(pieces)
         if last and self._is_open():
-            self._hearing.finish()
+            self._test.finish()
         stricter = [(each.far, each.score, each.threshold) for each in self._met]
         return replace(outcome, stricter=stricter, tightening=self._is_open() and not last)
 
     def _is_open(self) -> bool:
-        return bool(self._rates) and self._hearing.result.decision == "retry"
+        return bool(self._rates) and self._test.result.decision == "retry"
 
     def _look(self, speech: Recording, *, looks: float) -> Result:
         trial = self._prepare(speech)

@@ -30,7 +30,7 @@ class Verifying:
         self._voiceprint = voiceprints.current(store, model, self._profile)
         self._watched: list[float] = []  # The detector's scores since the accept.
         self._held: Sequence[Recording] = ()  # Not used up yet, since they may be judged after all.
-        self._hearing = noting_scores(staff.leaving_out(store, model), self._watched).hearing(
+        self._test = noting_scores(staff.leaving_out(store, model), self._watched).sequential_test(
             self._voiceprint, self._look, call.far
         )
         self._restarts = 0  # Those of the hearing that have been acted on.
@@ -41,16 +41,16 @@ class Verifying:
     def hear(self, pieces: Sequence[Recording], outcome: Outcome) -> Outcome:
         if outcome.is_listening:
             self._since_look = [*self._since_look, *pieces][-_MOST_UNSEEN:]
-            result, self._restarts = self._hearing.hear(pieces), self._hearing.restarts
+            result, self._restarts = self._test.hear(pieces), self._test.restarts
             return self._decided(result, outcome).noting(*self._watched)
         unused = [*self._held, *pieces]
         if outcome.decision != "retry":
-            result = self._hearing.hear(pieces)
-            if self._hearing.restarts != self._restarts:
+            result = self._test.hear(pieces)
+            if self._test.restarts != self._restarts:
                 return self._started_again(unused, result, outcome)
             if outcome.decision == "accept":
                 outcome = outcome.showing(result).noting(*self._watched)
-        self._held = [*self._hearing.undecided]
+        self._held = [*self._test.undecided]
         self._use_up([piece for piece in unused if piece not in self._held], self._pool(outcome))
         return self._tightening.hear(pieces, outcome) if self._tightening and outcome.decision == "accept" else outcome
 
@@ -58,13 +58,13 @@ class Verifying:
         """Withdraw an accept, because no audio has come for a while."""
         if outcome.decision != "accept":
             return outcome
-        return replace(outcome.showing(self._hearing.interrupt()), tightening=False)
+        return replace(outcome.showing(self._test.interrupt()), tightening=False)
 
     def finish(self, ending: str, outcome: Outcome) -> Outcome:
         """A break gets no last look. It still counts as a failure, or a guess could be withdrawn for nothing."""
         if ending not in BREAKS and self._held and outcome.decision != "retry":
-            result = self._hearing.finish()
-            if self._hearing.restarts != self._restarts:
+            result = self._test.finish()
+            if self._test.restarts != self._restarts:
                 return self._started_again(self._held, result, outcome)
         self._use_up(self._held, self._pool(outcome))
         if ending in BREAKS:
@@ -72,7 +72,7 @@ class Verifying:
                 self._settle(replace(self._latest.result, decision="reject", reason=ending), outcome)
             return outcome
         if outcome.is_listening:
-            result = self._hearing.finish()
+            result = self._test.finish()
             if result.decision == "retry" and self._latest:  # What came last was unusable, so the look before stands.
                 result = self._latest.result
             outcome = self._decided(result, outcome)
@@ -82,7 +82,7 @@ class Verifying:
 
     def _started_again(self, unused: Sequence[Recording], result: Result, outcome: Outcome) -> Outcome:
         """Give up a decision that was made on a faint voice. A rejection stays counted until an accept."""
-        self._restarts, self._held, self._tightening = self._hearing.restarts, (), None
+        self._restarts, self._held, self._tightening = self._test.restarts, (), None
         self._since_look = [] if self._latest else [*unused]
         return self._decided(result, replace(outcome, attempt=None, settled=False, stricter=[], tightening=False))
 
