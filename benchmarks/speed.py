@@ -3,7 +3,7 @@
 usage: python benchmarks/speed.py BENCH_DIR [--kaldi BIN_DIR] [--resemblyzer PYTHON] [--campplus FILE.onnx]
 
 BENCH_DIR holds the sets background, en-global and en-prompted. A row whose peer is not given shows Sayso alone.
-One-thread rows are CPU time. docs/speed.md says what each row includes.
+One-thread rows are CPU time.
 """
 
 import argparse

@@ -9,6 +9,7 @@ import pytest
 from sayso.errors import TrainingError
 from sayso.training import recipe as recipes
 from sayso.training.estimators.nap import Nuisance
+from sayso.training.parts.settings import Table
 from sayso.training.recipe import BUILT_IN, Recipe, read_recipe
 
 MANUAL = (Path(__file__).parents[2] / "docs/recipes.md").read_text("utf-8")
@@ -73,7 +74,7 @@ def test_an_unknown_name_lists_the_built_in_ones():
 
 
 def test_the_manual_has_every_setting_and_its_examples_are_valid():
-    settings = {name for table in recipes.Table.__subclasses__() for name in table.model_fields}
+    settings = {name for table in Table.__subclasses__() for name in table.model_fields}
     settings |= {each.name for section in (*get_args(get_args(recipes.Spec)[0]), Nuisance) for each in fields(section)}
     assert {name for name in settings if not re.search(rf"`\[?{name}[`\].]", MANUAL)} == set()
     examples = re.findall(r"```toml\n(.*?)```", MANUAL, re.DOTALL)

@@ -29,7 +29,7 @@ def sites(tmp_path_factory):
         patch.setenv(
             "KEY", server.api.post("/v1/keys", json={"label": "a", "scopes": ["enrol", "verify"]}).json()["secret"]
         )
-        (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.DOTALL)
+        (code,) = re.findall(r"```python.*?\n(.*?)```", (ROOT / "docs/web-login.md").read_text("utf-8"), re.DOTALL)
         (folder / "login.py").write_text(code.replace("http://127.0.0.1:8000", server.url))
         paths = {"shop": ROOT / "examples/shop/app.py", "tutorial": folder / "login.py"}
         programs = {name: runpy.run_path(str(path)) for name, path in paths.items()}

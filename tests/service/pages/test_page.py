@@ -336,7 +336,7 @@ def test_people_are_told_in_their_own_words(visitor, follow, alice):
 
 
 def test_every_reason_in_the_manual_has_words():
-    table = (STATIC.parents[3] / "docs/commands.md").read_text("utf-8").partition("### Reasons")[2].partition("\n#")[0]
+    table = (STATIC.parents[3] / "docs/commands.md").read_text("utf-8").partition("## Reasons")[2].partition("\n#")[0]
     reasons = {
         code for cell in re.findall(r"^\|[^|]*\|([^|]*)\|", table, re.M) for code in re.findall(r"`(\w+)`", cell)
     }
