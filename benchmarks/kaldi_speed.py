@@ -30,8 +30,8 @@ from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks, spread
 from sayso.systems.aligners.ubm import UbmAligner
+from sayso.training import passes, steps
 from sayso.training.corpora import corpus
-from sayso.training.parts import passes, steps
 
 FRAMES = "ark:frames.ark"
 Row = tuple[str, float, float]  # The work, Sayso's seconds and Kaldi's.

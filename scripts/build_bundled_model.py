@@ -25,7 +25,7 @@ from sayso.runtime.shards import grouped
 from sayso.text import DIGITS
 from sayso.training import summary
 from sayso.training.corpora.corpus import features_of, survey
-from sayso.training.parts.passes import train_hmm
+from sayso.training.passes import train_hmm
 from sayso.training.pipeline import train
 from sayso.training.processes import open_processes
 from sayso.training.recipe import read_recipe

@@ -18,7 +18,7 @@ from sayso.models.hmm import PAUSE
 from sayso.recording import Recording
 from sayso.runtime.runner import Runner
 from sayso.training.corpora.corpus import features_of, survey
-from sayso.training.parts.passes import train_hmm
+from sayso.training.passes import train_hmm
 
 RATE, HOP = 8000, 80
 SHORTEST_WORD = 20  # Frames. A shorter stretch is more often a wrong alignment than a word.

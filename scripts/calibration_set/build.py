@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from clips import Clip, plan
+from packing import pack
 from threadpoolctl import threadpool_limits
 
 from sayso import storage
@@ -21,7 +22,7 @@ from sayso.recording import Recording
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
 from sayso.systems.pretrained.extractor import is_telephone_band, speech_banks
-from sayso.training.calibration.calibration_set import CalibrationSet, pack
+from sayso.training.calibration.calibration_set import CalibrationSet
 from sayso.verifier import BUNDLED, load
 from sayso.voiceprint import EnrolledTake
 

@@ -19,9 +19,9 @@ from sayso.runtime import cluster
 from sayso.runtime.cache import Cache
 from sayso.runtime.cluster import ClusterError, open_runner
 from sayso.runtime.runner import Runner
+from sayso.training import steps
 from sayso.training.batch import score_trials
 from sayso.training.corpora import corpus
-from sayso.training.parts import steps
 from tests.training import small_job
 
 distributed = pytest.importorskip("distributed", reason="the cluster extra is not installed")

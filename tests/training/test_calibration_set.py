@@ -5,7 +5,8 @@ import numpy as np
 from sayso import storage
 from sayso.audio import load
 from sayso.systems.pretrained.filter_banks import filter_banks
-from sayso.training.calibration.calibration_set import BLOCK_FILTERS, STEPS, pack, read_calibration_set, unpack
+from sayso.training.calibration.calibration_set import BLOCK_FILTERS, STEPS, read_calibration_set, unpack
+from scripts.calibration_set.packing import pack
 from tests.samples import SAME
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sayso.models.statistics import stack
 from sayso.runtime.cache import Cache
-from sayso.training.parts import steps
+from sayso.training import steps
 from tests.planted import random_statistics
 
 

@@ -17,7 +17,7 @@ from sayso.systems.embedding import Embedding
 from sayso.systems.fused import Condition, Scorer
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, survey
 from sayso.training.estimators.data import TrainingData
-from sayso.training.estimators.pulled import PULLED, Pulled
+from sayso.training.estimators.embeddings import PULLED, Pulled
 from sayso.training.parts.background import Background
 from sayso.training.recipe import Recipe, read_recipe, require_room
 from sayso.training.trainer import Trainer

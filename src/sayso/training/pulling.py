@@ -24,7 +24,7 @@ from sayso.systems.pretrained.extractor import EmbeddingExtractor
 from sayso.systems.pretrained.filter_banks import regridded
 from sayso.systems.pretrained.network import Network, read_network
 from sayso.training.calibration.calibration_set import CalibrationSet, CalibrationTrials, read_calibration_set, unpack
-from sayso.training.estimators.pulled import PULLED
+from sayso.training.estimators.embeddings import PULLED
 from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load
 
 WORST_EER = 0.2

@@ -12,14 +12,11 @@ from sayso.errors import TrainingError
 from sayso.runtime.memory import STATISTICS_COPIES, pass_bytes, require_memory
 from sayso.systems.embedding import Embedding
 from sayso.systems.fused import Condition, Mode
-from sayso.training.estimators.dvector import Dvector
-from sayso.training.estimators.ivector import Ivector
-from sayso.training.estimators.jfa import Jfa
+from sayso.training.estimators.embeddings import Dvector, Pulled
+from sayso.training.estimators.factor_analysis import Ivector, Jfa
 from sayso.training.estimators.nap import Nap
-from sayso.training.estimators.pulled import Pulled
-from sayso.training.parts.passes import DIMENSIONS
-from sayso.training.parts.settings import Data, Options
-from sayso.training.parts.sizes import TIMBRE_RANK
+from sayso.training.parts.settings import TIMBRE_RANK, Data, Options
+from sayso.training.passes import DIMENSIONS
 
 BUILT_IN = ("default", "aronowitz-full", "aronowitz-small", "ning")
 RESERVED = ("model", "path", "text", "label", "score", "threshold", "decision", "reason", "phrase")

@@ -4,7 +4,7 @@ from typing import Any
 
 from sayso.decision.tail import MANY_SPEAKERS
 from sayso.formats import FORMAT
-from sayso.training.calibration.error_estimate import ErrorEstimate
+from sayso.training.calibration.held_out import ErrorEstimate
 from sayso.verifier import Model
 
 MODES = {"words": "the words it has learnt", "phrase": "a user's own phrase", "free": "free speech"}

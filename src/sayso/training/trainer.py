@@ -19,13 +19,13 @@ from sayso.errors import TrainingError
 from sayso.systems.estimator import Estimator
 from sayso.systems.fused import Condition, FusedSystem, Mode, Scorer
 from sayso.text import Words
-from sayso.training.calibration.error_estimate import ErrorEstimate
+from sayso.training import passes
 from sayso.training.calibration.fitting import NoImpostors
+from sayso.training.calibration.held_out import ErrorEstimate
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus
 from sayso.training.estimators.data import TrainingData, hmm_items
 from sayso.training.estimators.nap import Nap
 from sayso.training.fused_systems import known_effects, train_fused_system
-from sayso.training.parts import passes
 from sayso.training.recipe import Recipe, Spec
 from sayso.training.vocabulary import checkable, learnable, placeholder_words, shared_phrase, train_phrase_perceptron
 from sayso.verifier import Model

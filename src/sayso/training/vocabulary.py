@@ -15,7 +15,7 @@ from sayso.runtime.shards import chunks, grouped
 from sayso.text import Words
 from sayso.training.corpora.corpus import DEVELOPMENT, Corpus, Item, Shard, features_of, key_of
 from sayso.training.estimators.data import TrainingData
-from sayso.training.parts.passes import speech_frames
+from sayso.training.passes import speech_frames
 from sayso.verifier import LONGEST_PHRASE, MOST_WORDS
 
 LARGEST_VOCABULARY = 40

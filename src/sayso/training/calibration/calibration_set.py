@@ -23,16 +23,15 @@ from sayso.decision.quality import SHARED_TEXT, Qualities, measures
 from sayso.decision.rule import Rule
 from sayso.scoring.fusion import Fusion
 from sayso.systems.pretrained.filter_banks import FILTERS
-from sayso.training.calibration.error_estimate import ErrorEstimate, estimate_errors
 from sayso.training.calibration.fitting import fit_rule, fusion_weights
-from sayso.training.calibration.held_out import HeldOut
+from sayso.training.calibration.held_out import ErrorEstimate, HeldOut, estimate_errors
 
 BLOCK_FRAMES, BLOCK_FILTERS = 16, 4
 # The rounding step of each block of filters. The low ones are narrow enough to follow single harmonics, so they
 # change smoothly, and rounding noise would stand out in them.
 STEPS = np.repeat(np.array([0.2, 0.5, 0.8], np.float32), [5, 5, 10])[:, None]
 SHORT_LOGINS = "these are for a store, with 3 s of speech against 6 s enrolled. More speech lowers the false rejects"
-_LARGE = -128  # Stands for a number that needs two bytes.
+LARGE = -128  # Stands for a number that needs two bytes.
 
 
 @storage.stored("reference", disturbances="conditions")
@@ -155,21 +154,11 @@ def read_calibration_set() -> CalibrationSet:
     return storage.loads((files("sayso") / "data" / "reference.sayso").read_bytes())
 
 
-def pack(banks: Floats) -> NDArray[np.uint8]:
-    """Compress a clip's filter banks. Frames past the last whole block are dropped."""
-    blocks = banks[: len(banks) - len(banks) % BLOCK_FRAMES].reshape(-1, BLOCK_FRAMES, len(STEPS), BLOCK_FILTERS)
-    numbers = np.rint(fft.dctn(blocks, axes=(1, 3), norm="ortho") / STEPS).astype("<i2").transpose(2, 1, 3, 0).ravel()
-    large = np.abs(numbers) >= -_LARGE
-    coder = zlib.compressobj(strategy=zlib.Z_RLE, wbits=-15, memLevel=5)  # Small tables, which follow the statistics.
-    plain = np.where(large, _LARGE, numbers).astype(np.int8).tobytes() + numbers[large].tobytes()
-    return np.frombuffer(bytes([len(blocks)]) + coder.compress(plain) + coder.flush(), np.uint8)
-
-
 def unpack(packed: NDArray[np.uint8]) -> Floats:
-    """Return the (frames, 80) filter banks that `pack` compressed, less their mean."""
+    """Return the (frames, 80) filter banks that the calibration set's script packed, less their mean."""
     plain, count = zlib.decompress(packed[1:].tobytes(), wbits=-15), int(packed[0]) * BLOCK_FRAMES * FILTERS
     numbers = np.frombuffer(plain, np.int8, count).astype(np.float32)
-    numbers[numbers == _LARGE] = np.frombuffer(plain[count:], "<i2")
+    numbers[numbers == LARGE] = np.frombuffer(plain[count:], "<i2")
     blocks = numbers.reshape(len(STEPS), BLOCK_FRAMES, BLOCK_FILTERS, -1).transpose(3, 1, 0, 2) * STEPS
     banks = fft.idctn(blocks, axes=(1, 3), norm="ortho").reshape(-1, FILTERS)
     return banks - banks.mean(axis=0)

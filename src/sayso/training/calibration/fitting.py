@@ -13,8 +13,13 @@ from sayso.errors import TrainingError
 from sayso.evaluation import bootstrap
 from sayso.scoring import fusion, logistic
 from sayso.scoring.fusion import Fusion
-from sayso.training.calibration.error_estimate import ErrorEstimate, estimate_errors
-from sayso.training.calibration.held_out import ANOTHER_DAY, FEWEST_TARGET_SPEAKERS, HeldOut
+from sayso.training.calibration.held_out import (
+    ANOTHER_DAY,
+    FEWEST_TARGET_SPEAKERS,
+    ErrorEstimate,
+    HeldOut,
+    estimate_errors,
+)
 
 ENOUGH_PAIRS = 300  # With fewer pairs of speakers, their faster and slower copies join the impostors.
 # The calibration's slope, offset and weights of DURATIONS before any data, which put true speakers about five

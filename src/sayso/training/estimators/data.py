@@ -13,9 +13,9 @@ from sayso.runtime.runner import Runner
 from sayso.runtime.shards import spread
 from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.estimator import Sample
+from sayso.training import passes, steps
 from sayso.training.corpora import sampling
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT, SPARE, Corpus, Item
-from sayso.training.parts import passes, steps
 from sayso.training.parts.background import Background
 from sayso.training.parts.settings import Options
 

@@ -14,14 +14,14 @@ from sayso.models.supervectors import supervectors
 from sayso.systems.aligners.protocol import Aligner
 from sayso.systems.aligners.timbre import TimbreAligner
 from sayso.systems.aligners.ubm import UbmAligner
-from sayso.systems.aligners.words import HmmAligner, WordTimbreAligner, nearest_gaussians
 from sayso.systems.estimator import Estimator, Held, Positive, Rank, Section, Settings
 from sayso.systems.nap import NapSystem
 from sayso.systems.protocol import System
 from sayso.systems.soft_nap import soft_nap_estimator
+from sayso.systems.words import HmmAligner, WordTimbreAligner, nearest_gaussians
+from sayso.training import passes
 from sayso.training.corpora.corpus import BACKGROUND, DEVELOPMENT
 from sayso.training.estimators.data import TrainingData
-from sayso.training.parts import passes
 
 
 @dataclass(frozen=True, kw_only=True)

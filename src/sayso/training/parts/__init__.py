@@ -1,1 +1,1 @@
-"""Training the parts that systems share, such as UBMs, factor matrices and word HMMs, in passes over a corpus."""
+"""The text-independent parts that systems share, such as UBMs and factor matrices, and the settings that size them."""

@@ -23,11 +23,11 @@ from sayso.runtime.shards import grouped
 from sayso.systems.aligners.timbre import TimbreAligner
 from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.gendered import GenderedAligner
+from sayso.training import passes, steps
 from sayso.training.corpora import sampling
 from sayso.training.corpora.corpus import Corpus, Item, by_speaker, key_of
-from sayso.training.parts import dvectors, passes, steps
-from sayso.training.parts.settings import Options, Sizes
-from sayso.training.parts.sizes import TIMBRE_RANK, require_speech, suited
+from sayso.training.parts import dvectors
+from sayso.training.parts.settings import TIMBRE_RANK, Options, Sizes, require_speech, suited
 
 T = TypeVar("T")
 FeatureKind = Literal["cepstra", "timbre"]

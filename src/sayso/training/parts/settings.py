@@ -1,18 +1,22 @@
-"""A recipe's settings. `training.recipe` adds which kinds of system there are."""
+"""A recipe's settings, and sizes that suit the data. `training.recipe` adds which kinds of system there are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from sayso.errors import TrainingError
 from sayso.frontend.cepstra import BandName
 from sayso.scoring.normalisation import Kind
 from sayso.systems.estimator import Positive, Settings
 from sayso.systems.fused import Mode
-from sayso.training.corpora.corpus import DEVELOPMENT
+from sayso.training.corpora.corpus import DEVELOPMENT, Item
+from sayso.training.passes import speech_frames
 
 Count = Annotated[int, Field(ge=1, le=8192)]
 Data = str  # "development", "background", or the name of another list given to `train`.
+TIMBRE_RANK = 100
+FRAMES_NEEDED = 10  # For each Gaussian, below which EM has nothing to estimate a variance from.
 
 
 class Table(BaseModel):
@@ -62,3 +66,32 @@ class Options(Table):
     simulation: Simulation = Simulation()
     words: WordModels = WordModels()
     systems: Mapping[str, Settings]
+
+
+def suited(asked: Sizes, items: Sequence[Item]) -> Sizes:
+    """Fill in every size that the recipe left out. Ranks that it gave are capped by the data."""
+    frames, speakers = speech_frames(items), len({item.speaker for item in items})
+    gaussians = 1 << min(max((frames // 1000).bit_length() - 1, 3), 7)
+    return Sizes(
+        gaussians=asked.gaussians or gaussians,
+        timbre_gaussians=asked.timbre_gaussians or min(gaussians, 64),
+        factors=min(asked.factors or _between(5, len(items) // 8, 200), len(items)),
+        timbre_factors=min(asked.timbre_factors or _between(5, len(items) // 8, 150), len(items)),
+        speaker_factors=min(asked.speaker_factors or _between(2, speakers // 3, 100), speakers),
+        channel_factors=min(asked.channel_factors or _between(2, len(items) // 20, 30), len(items)),
+        gendered=asked.gendered,
+        passes=asked.passes,
+        complete=asked.complete,
+    )
+
+
+def require_speech(items: Sequence[Item], gaussians: int, whose: str) -> None:
+    if (frames := speech_frames(items)) < FRAMES_NEEDED * gaussians:
+        raise TrainingError(
+            f"a UBM of {gaussians} Gaussians needs {FRAMES_NEEDED * gaussians / 100:.0f} seconds of speech, "
+            f"and {whose} has {frames / 100:.0f}"
+        )
+
+
+def _between(low: int, value: int, high: int) -> int:
+    return max(low, min(value, high))

@@ -18,8 +18,8 @@ from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks
 from sayso.systems.aligners.timbre import TimbreAligner
 from sayso.systems.aligners.ubm import UbmAligner
+from sayso.training import steps
 from sayso.training.corpora.corpus import Item, Shard, by_speaker, key_of
-from sayso.training.parts import steps
 
 T = TypeVar("T")
 Load = Callable[..., tuple[Any, ...]]

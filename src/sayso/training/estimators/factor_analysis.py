@@ -1,4 +1,4 @@
-"""I-vectors: the background's extractor and back end, with any PLDA adapted to the development list."""
+"""JFA and i-vectors. Both are the background's, and only a PLDA back end is adapted to the development list."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal
@@ -9,8 +9,20 @@ from annotated_types import Interval
 from sayso.systems.estimator import Estimator, Held, Rank, Settings
 from sayso.systems.gendered import GenderedAligner, GenderedSystem
 from sayso.systems.ivector import IvectorSystem, adapt_ivector_system, train_ivector_system
+from sayso.systems.jfa import JfaSystem
 from sayso.systems.protocol import System
 from sayso.training.estimators.data import TrainingData
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jfa(Settings):
+    kind: Literal["jfa"]
+    robust: bool = True
+    reverse_weight: Annotated[float, Interval(ge=0, lt=1)] = 0.25
+
+    def estimator(self, data: TrainingData) -> Estimator:
+        system = JfaSystem(data.background.jfa(), self.robust, self.reverse_weight)
+        return Estimator(data.background.aligner("cepstra"), lambda held: system)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from sayso.runtime.cache import FRONT_END, Cache, code_version
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks
 from sayso.systems.aligners.protocol import Aligner
-from sayso.systems.aligners.words import cleaned
+from sayso.systems.words import cleaned
 from sayso.training.corpora.corpus import Item, Shard, features_of, key_of, recording_of
 
 Keyed = tuple[Aligner, str]
