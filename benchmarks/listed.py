@@ -1,4 +1,4 @@
-"""A set of the speech benchmark, heard once, so that its lists can be judged at any rate and by several fits."""
+"""A set of the speech benchmark, analysed once, so that its lists can be judged at any rate and by several fits."""
 
 import csv
 import zlib
@@ -33,7 +33,11 @@ def rows_of(path: Path) -> list[dict[str, str]]:
 
 @dataclass(frozen=True)
 class Judged:
-    """One list's trials. usable: those that were not sent back, which are the ones that the evidence is of."""
+    """The evidence for one list's trials.
+
+    genuine, usable: for each trial, whether it is the enrolled person's, and whether its audio could be judged.
+    voice, gates: the evidence, which covers only the usable trials.
+    """
 
     genuine: np.ndarray
     usable: np.ndarray
@@ -41,11 +45,12 @@ class Judged:
     gates: list[Evidence]
 
     def errors(self, far: float) -> tuple[float, float]:
-        """The false accepts and the false rejects. A `retry` counts as a reject."""
+        """Return the false accepts and the false rejects. A `retry` counts as a reject."""
         accepted = self.filled(decide(self.voice, self.gates, far).accepted, False)
         return accepted[~self.genuine].mean(), 1 - accepted[self.genuine].mean()
 
     def filled(self, values: np.ndarray, otherwise: float) -> np.ndarray:
+        """Return a value for every trial, given those of the usable ones."""
         np.put(every := np.full(len(self.usable), otherwise), np.flatnonzero(self.usable), values)
         return every
 
@@ -72,14 +77,14 @@ class SpeechList:
         return f"`{self.set}`, {self.name}"
 
     def judged(self, model: sayso.Model) -> tuple[Judged, Judged]:
-        """In the store, and alone. The model must have the aligners of the one that heard the set."""
+        """Return the evidence in the store, and alone. The model must share its aligners with the set's own."""
         voiceprints, claims = self._claims(model)
         checks = model.among(spread(voiceprints, MOST_IN_COHORT)).voice_check, model.voice_check
         evidence = (each.evidence(replace(self.batch, claims=claims)) for each in checks)
         return tuple(Judged(self.genuine, self.usable, each, self.gates) for each in evidence)
 
     def cosines(self) -> np.ndarray:
-        """The network as its users score it, on the same speech: the mean of the takes' embeddings, and a cosine."""
+        """Return the cosine of each usable test's embedding with the mean of the takes', on the kept speech."""
         extractor = self.heard.model.fused_systems["free"].scorers[NETWORK].aligner
         takes = ([take.observations[VOICE]["free"][NETWORK] for take in self.heard.takes[n]] for n, _ in self.asked)
         voices = np.array([np.mean([embeddings_of(each)[0][0] for each in own], axis=0) for own in takes])
@@ -93,7 +98,7 @@ class SpeechList:
 
 
 class HeardSet:
-    """disturb: what is done to every recording, on both sides of its trials."""
+    """A set whose people have been enrolled. `disturb` changes every recording, on both sides of its trials."""
 
     def __init__(self, model: sayso.Model, folder: Path, disturb: Disturbance | None = None) -> None:
         self.model, self.folder, self.disturb = model, folder, disturb

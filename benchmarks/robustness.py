@@ -58,7 +58,7 @@ models: dict[str | None, sayso.Model] = {}
 
 @dataclass(frozen=True)
 class Person:
-    """rivals: the tests that the set tries against them, which are those of their gender."""
+    """One enrolled person. `rivals` are the tests that the set tries against them, which are of their gender."""
 
     speaker: str
     takes: list[Said]
@@ -80,7 +80,7 @@ def untouched(bench: Path, name: str, script: Path) -> Path:
 
 
 def people_of(folder: Path, line: str, most: int, takes: int, attempts: int) -> list[Person]:
-    """Enrolments over that kind of line, with so many genuine attempts in all. Simulated sets give one a speaker."""
+    """Return the enrolments over that kind of line, with so many genuine attempts in all."""
     enrolled, own, rivals = defaultdict(list), defaultdict(list), defaultdict(set)
     for row in csv.DictReader((folder / "enrol.csv").read_text().splitlines()):
         enrolled[row["model"]].append((folder / row["path"], row["text"]))
@@ -102,7 +102,7 @@ def accepted(
     store: bool = False,
     rate: int = RATE,
 ) -> list[tuple[float, float]]:
-    """For each model, the shares of strangers and of genuine attempts. With `store`, the same again as one store."""
+    """Return each model's accepted shares of strangers and of genuine attempts. `store` adds the same in a store."""
 
     def heard(path: Path) -> Recording:
         if disturb is None:

@@ -10,6 +10,7 @@ the same name in README.md or docs/figures.md. Everything else that a script pri
 """
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -36,6 +37,8 @@ OTHERS = {
     "phrase-check": "phrase_check.py {bench} --model={model}",
     "decisions": "decisions.py {bench} --model={model}",
     "logins": "logins.py {bench} --model={model}",
+    "replay": "replay.py {clips}",
+    "other-network": "other_network.py {bench} --out={bench}/resemblyzer-vectors",
     "detector": "detector.py {bench}",
     "service": "service.py {bench} --model={model}",
     "scale": "scale.py {bench} background trials",
@@ -64,7 +67,9 @@ def write_table(name: str, table: str, commit: str) -> None:
 
 def run(command: list[str], commit: str) -> bool:
     """Show what a script prints, and write each of its tables as soon as it ends. Return whether the script passed."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as script:
+    paths = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(ROOT)]))  # One script uses the tests' helpers.
+    environment = os.environ | {"PYTHONPATH": paths}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8", env=environment) as script:
         printed = ""
         for line in script.stdout:
             print(line, end="", flush=True)
@@ -82,6 +87,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="A model that `sayso pull` fitted. Default: the one in use.")
     parser.add_argument("--network", type=Path, help="CAM++, as export_campplus.py writes it, to compare with.")
     parser.add_argument("--kaldi", type=Path, help="The folder of Kaldi's programs, to compare with.")
+    parser.add_argument("--clips", type=Path, help="For `replay`: the recordings that BENCH was rendered from.")
     end = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     arguments = parser.parse_intermixed_args(sys.argv[1:end])
     names = list(BENCHMARKS) if arguments.names == ["all"] else arguments.names or list(IN_THE_MANUAL)

@@ -16,7 +16,6 @@ def test_a_table_is_written_between_its_markers_even_if_the_script_fails_later(t
     other = "<!-- table mine-too -->\n| Other |\n<!-- end -->\n"
     (page := tmp_path / "page.md").write_text(f"{other}<!-- table mine, measured at a -->\n| Old |\n<!-- end -->\nEnd")
     monkeypatch.setattr(run, "PAGES", (page,))
-    monkeypatch.chdir(run.ROOT)
     assert not run.run([sys.executable, "-c", SCRIPT], "b")
     table = "| Speech | EER |\n|---|---|\n| Calls | 1.5% |"
     assert page.read_text() == f"{other}<!-- table mine, measured at b -->\n\n{table}\n\n<!-- end -->\nEnd"

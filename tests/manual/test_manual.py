@@ -155,6 +155,13 @@ def test_the_examples_run(page, reader):
     reader.follow(page)
 
 
+def test_clones_are_scored_and_reported_by_attack(reader):
+    Path("clones").mkdir()
+    shutil.copy("call.wav", "clones/alice-1.wav")
+    reader.follow("docs/clones.md")
+    assert "tool A" in Path("report.html").read_text("utf-8")
+
+
 def test_from_first_steps_to_a_login_over_http(reader):
     reader.follow("docs/tutorial.md", "docs/web-login.md")
     (block,) = (block for _, block in blocks("docs/web-login.md") if "curl " in block)
