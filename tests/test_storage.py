@@ -73,3 +73,19 @@ def test_a_class_that_this_version_lacks_is_refused(monkeypatch):
     monkeypatch.delitem(storage._TYPES, "test_part")
     with pytest.raises(storage.Damaged, match="does not know"):
         storage.loads(data)
+
+
+def test_a_renamed_field_keeps_its_name_in_files():
+    @storage.stored("renamed in a test")
+    @dataclass(frozen=True)
+    class Before:
+        flaws: int
+
+    data, digest = storage.dumps(Before(3)), storage.digest(Before(3))
+
+    @storage.stored("renamed in a test", degradations="flaws")
+    @dataclass(frozen=True)
+    class After:
+        degradations: int
+
+    assert storage.loads(data) == After(3) and storage.digest(After(3)) == digest
