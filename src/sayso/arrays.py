@@ -18,3 +18,12 @@ def distinct(things: Iterable[K]) -> tuple[list[K], Ints]:
     places: dict[K, int] = {}
     place_of = np.array([places.setdefault(thing, len(places)) for thing in things], np.int64)
     return list(places), place_of
+
+
+def warm_blas() -> None:
+    """Run one wide matrix product, which takes about 3 ms. Call it in a thread that is about to do many small ones.
+
+    Those were measured at a quarter of their speed in a virtual machine, until a wider product had touched more of
+    OpenBLAS's work buffer.
+    """
+    np.ones((64, 640), np.float32) @ np.ones((640, 640), np.float32)

@@ -36,11 +36,11 @@ def _neighbours_and_scores(residuals: Floats) -> tuple[Floats, Floats]:
     """Return weights that average over each row's neighbours, and its residuals with the skipped ones cut down."""
     root = math.sqrt(residuals.shape[1])
     skipped, count = math.ceil(policy.SKIPPED * root), round(policy.NEIGHBOURS * root)
-    neighbours = np.argsort(-residuals, axis=1)[:, skipped : skipped + count]
-    weights = np.zeros(residuals.shape, np.float32)
-    np.put_along_axis(weights, neighbours, 1 / (2 * count), axis=1)
-    highest = np.take_along_axis(residuals, neighbours[:, :1], axis=1)
-    return weights, np.minimum(residuals, highest, dtype=np.float32)
+    residuals = np.ascontiguousarray(residuals, np.float32)
+    falling = np.sort(residuals, axis=1)[:, ::-1]  # A fifth of the time of `argsort`.
+    highest, lowest = falling[:, skipped, None], falling[:, skipped + count - 1, None]
+    weights = ((lowest <= residuals) & (residuals <= highest)).astype(np.float32)
+    return weights / (2 * weights.sum(axis=1, keepdims=True)), np.minimum(residuals, highest)
 
 
 @dataclass(frozen=True)

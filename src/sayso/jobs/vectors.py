@@ -1,12 +1,11 @@
 """Scoring a trial list from vectors. Each is prepared once, and a trial is then a few dot products."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from sayso.arrays import Floats, Ints
+from sayso.arrays import Floats, Ints, warm_blas
 from sayso.decision import policy
 from sayso.decision.cohort import Cohort, profiles_of_tests, profiles_of_voices
 from sayso.decision.quality import log_takes
@@ -20,9 +19,10 @@ from sayso.lists.vectors import NO_VECTOR, Vectors
 from sayso.models.supervectors import length_normalise
 from sayso.runtime.runner import Threads
 from sayso.runtime.shards import spread
-from sayso.systems.vectors import Sides, VectorModel, by_rows, paired_products, voices_of
+from sayso.systems.vectors import Sides, VectorModel, by_rows, paired_products, sides_of, voices_of
 
 BLOCK = 1 << 17  # Trials at a time.
+TEST_BANDS, VOICE_BANDS = 32, 2048  # The tiles by which trials are put in order. Their numbers fit in 16 bits.
 ALL = slice(None)
 
 
@@ -36,8 +36,7 @@ class Prepared:
 
     @staticmethod
     def of(model: VectorModel, voices: Floats, tests: Floats, takes: Sequence[int]) -> "Prepared":
-        sides = [Sides.of(each, voices, tests) for each in model.normalisers.values()]
-        return Prepared(model, sides, log_takes(np.array(takes)))
+        return Prepared(model, sides_of(model.normalisers.values(), voices, tests), log_takes(np.array(takes)))
 
     def evidence(self, voice_of: Ints, test_of: Ints) -> VoiceEvidence:
         scores = [each.scores(voice_of, test_of) for each in self.sides]
@@ -45,7 +44,7 @@ class Prepared:
         alone = self.model.rule.evidence(fused, {"takes": self.takes[voice_of]})
         return replace(alone, columns=dict(zip(self.model.normalisers, scores, strict=True)))
 
-    def table(self, other: "Prepared", voices: Ints | slice, tests: Ints | slice) -> VoiceEvidence:
+    def table(self, other: "Prepared", voices: slice, tests: slice) -> VoiceEvidence:
         """Return the evidence of these `voices` against the other's `tests`."""
         scores = [ours.against(theirs, voices, tests) for ours, theirs in zip(self.sides, other.sides, strict=True)]
         fused = self.model.fusion.apply(np.stack(scores, axis=-1))
@@ -82,31 +81,43 @@ def score_vectors(
     voices, tests = voices_of(vectors.units, [rows or [0] for rows in takes]), vectors.units[test_rows]
     unenrolled = np.array([not rows for rows in takes])[trials.model_index]
     untested = (test_rows < 0)[trials.test_index]
-    blocks = [slice(start, start + BLOCK) for start in range(0, len(trials), BLOCK)]
+    blocks = _blocks(trials)
 
     if model is None:
-        voices = length_normalise(voices)
-        parts = [paired_products(voices, tests, trials.model_index[each], trials.test_index[each]) for each in blocks]
-        return {"score": np.where(unenrolled | untested, np.nan, np.concatenate(parts))}
+        voices, scores = length_normalise(voices), np.empty(len(trials), np.float32)
+        for rows in blocks:
+            scores[rows] = paired_products(voices, tests, trials.model_index[rows], trials.test_index[rows])
+        return {"score": np.where(unenrolled | untested, np.nan, scores)}
 
     model.check_size(vectors.values)
+    warm_blas()
     rate, verdicts = model.default_far if far is None else far, Verdicts.blank(len(trials))
     prepared = Prepared.of(model, voices, tests, [len(rows) for rows in takes])
     store = _store(prepared, vectors, takes) if as_store else None
-    with threadpool_limits(1):
-        judged = Threads().map(
-            lambda b: _judge(prepared, store, trials.model_index[b], trials.test_index[b], rate), blocks
-        )
-        for block, part in zip(blocks, judged, strict=True):
-            verdicts.put(np.arange(*block.indices(len(trials))), part)
-    for rows, reason in ((untested, NO_VECTOR), (unenrolled, f"enrolment_{NO_VECTOR}")):
-        verdicts.mark(rows, ("retry", reason))
+    for rows, part in zip(blocks, Threads().map(_judge, blocks, trials, prepared, store, rate), strict=True):
+        verdicts.put(rows, part)
+    for lacking, reason in ((untested, NO_VECTOR), (unenrolled, f"enrolment_{NO_VECTOR}")):
+        verdicts.mark(lacking, ("retry", reason))
     for column in verdicts.columns.values():
         column[unenrolled | untested] = np.nan
     return columns_of(verdicts)
 
 
-def _judge(prepared: Prepared, store: Store | None, voice_of: Ints, test_of: Ints, far: float) -> Verdicts:
+def _blocks(trials: Trials) -> list[Ints]:
+    """Return the list's row numbers in blocks, ordered by band of tests and then by model.
+
+    A band's vectors then stay in the processor's cache while the models' are read in turn. In a list of random pairs,
+    that is twice as fast as fetching both from anywhere in memory.
+    """
+    test_band = np.arange(len(trials.tests)) * TEST_BANDS // len(trials.tests)
+    voice_band = np.arange(len(trials.models)) * VOICE_BANDS // len(trials.models)
+    tiles = (VOICE_BANDS * test_band).astype(np.uint16)[trials.test_index]
+    tiles += voice_band.astype(np.uint16)[trials.model_index]
+    return np.split(np.argsort(tiles, kind="stable").astype(np.int32), range(BLOCK, len(trials), BLOCK))
+
+
+def _judge(rows: Ints, trials: Trials, prepared: Prepared, store: Store | None, far: float) -> Verdicts:
+    voice_of, test_of = trials.model_index[rows], trials.test_index[rows]
     evidence = prepared.evidence(voice_of, test_of)
     if store:
         evidence = store.cohort.corrected(evidence, paired_products(store.voices, store.tests, voice_of, test_of))
@@ -122,8 +133,16 @@ def _store(prepared: Prepared, vectors: Vectors, takes: Sequence[list[int]]) -> 
         return None
     voices, tests = voices_of(vectors.units, people), vectors.units[[rows[0] for rows in people]]
     cohort, (first, *_) = Prepared.of(prepared.model, voices, tests, list(map(len, people))), prepared.sides
-    return Store(
-        Cohort.of(cohort.table(cohort, ALL, ALL)),
-        by_rows(lambda n: profiles_of_voices(prepared.table(cohort, n, ALL).residuals), np.arange(len(first.voices))),
-        by_rows(lambda n: profiles_of_tests(cohort.table(prepared, ALL, n).residuals.T), np.arange(len(first.tests))),
-    )
+
+    def of_voices(rows: slice) -> Floats:
+        return profiles_of_voices(prepared.table(cohort, rows, ALL).residuals)
+
+    def of_tests(rows: slice) -> Floats:
+        return profiles_of_tests(cohort.table(prepared, ALL, rows).residuals.T)
+
+    def profiles(side: tuple[Callable[[slice], Floats], Floats]) -> Floats:
+        warm_blas()
+        return by_rows(side[0], len(side[1]))
+
+    both = Threads().map(profiles, [(of_voices, first.voices), (of_tests, first.tests)])
+    return Store(Cohort.of(cohort.table(cohort, ALL, ALL)), *both)

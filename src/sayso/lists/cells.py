@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from sayso.arrays import Ints
+from sayso.arrays import Ints, distinct
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Hashable)
 
 SPOOF = -2  # Negative, like the -1 of an unknown label, so that `labels >= 0` keeps the ordinary trials.
 BONA_FIDE = "bonafide"  # In a list that tests a detector, real speech is what should be accepted.
@@ -29,6 +30,7 @@ NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 PADDING = " \t\r\n\x1a\xa0\u2007\u202f\u3000\u200b\u200e\u200f\ufeff"
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+)?")
+_PLAIN = r"^((\.\./|[A-Za-z0-9_/])[A-Za-z0-9_./-]*|-[0-9]+(\.[0-9]+)?)$"
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
@@ -50,6 +52,10 @@ class Coded:
     def __getitem__(self, row: int) -> str:
         return self.names[self.codes[row]]
 
+    def map(self, change: Callable[[str], str]) -> "Coded":
+        """Return the column with each value changed. Values that become equal get one code."""
+        return Coded(*merged(self.codes, list(map(change, self.names))))
+
 
 def clean(cell: str) -> str:
     """A cell's text, without padding or the marks that keep it text in a spreadsheet."""
@@ -69,6 +75,12 @@ def escape(text: str) -> str:
     if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def respelled(texts: pl.Series, spell: Callable[[str], str]) -> pl.Series:
+    """Return the cells as `spell` writes them. It must leave plain words, paths and numbers alone, which skip it."""
+    changes = {cell: text for cell in texts.filter(~texts.str.contains(_PLAIN)) if (text := spell(cell)) != cell}
+    return texts.replace(changes) if changes else texts
 
 
 def _narrow(text: str) -> str:
@@ -110,14 +122,9 @@ def is_number(text: str) -> bool:
     return True
 
 
-def filled(column: str, cell: str) -> str:
-    """A name that may not be empty."""
-    if not (text := name(cell)):
-        raise ValueError(f"the {column} is empty")
-    return text
-
-
-def merged(codes: NDArray[np.int32], meanings: Iterable[T]) -> tuple[NDArray[np.int32], list[T]]:
-    """Codes into a list of meanings, as codes into the distinct ones."""
-    numbers: dict[T, int] = {}
-    return np.array([numbers.setdefault(each, len(numbers)) for each in meanings], np.int32)[codes], list(numbers)
+def merged(codes: Ints, values: list[T]) -> tuple[NDArray[np.int32], list[T]]:
+    """Given codes into a list that may have repeats, return codes into its distinct values, and those values."""
+    if len(set(values)) == len(values):
+        return np.asarray(codes, np.int32), values
+    different, places = distinct(values)
+    return places.astype(np.int32)[codes], different

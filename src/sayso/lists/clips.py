@@ -12,6 +12,7 @@ from sayso.errors import AudioError, ListError
 from sayso.lists import cells, kaldi
 from sayso.lists.folders import audio_files
 from sayso.lists.lines import Where
+from sayso.lists.names import standard
 from sayso.lists.paths import locate, missing_error, quoted, sample
 from sayso.lists.table import Table
 
@@ -27,15 +28,34 @@ class NoAudio(Enum):
 
 NAMES_ONLY = NoAudio.NAMES_ONLY
 AudioPlace = Where | NoAudio | None
+_Part = tuple[float | None, float | None, int | None, str | None]  # A start, an end, a channel and a format.
 
 
 def read_clips(table: Table, audio: AudioPlace, models: Table | None = None) -> list[Clip]:
     """One clip for each row, and then one for each of `models`, so that one message names every missing file."""
-    names = table.read("path", cells.clean)
-    if "" in names:
-        raise table.error(names.index(""), "the path is empty")
+    names, rows = table.texts("path", cells.clean, required=True), table.frame["row"].to_list()
+    codes, few = table.distinct(*COLUMNS[1:], "stop", "duration")
+    parts, in_samples = _parts(few), _counts_samples(few)
+    if models is not None:
+        names, rows = names + models.texts("model", cells.clean), rows + models.frame["row"].to_list()
+    part_of = codes.tolist() + [-1] * (len(names) - len(table))
+    parts.append((None, None, None, None))  # A model is a whole file.
+    if audio is NAMES_ONLY:
+        endings = [_part_name(*part[:3]) for part in parts]
+        return [Clip(name + endings[part]) for name, part in zip(names, part_of, strict=True)]
+
+    found, base = find(list(dict.fromkeys(names)), table.path, audio)
+    missing = {name: row for name, row in zip(names[::-1], rows[::-1], strict=True) if name not in found}
+    if missing:
+        places = [f"{quoted(name)} (row {missing[name]})" for name in sorted(missing, key=missing.__getitem__)]
+        raise missing_error(table.path, places, len(found) + len(missing), base)
+    rates = {name: _sample_rate(clip) if in_samples else 1 for name, clip in found.items()}
+    return [_clip(found[name], parts[part], rates[name]) for name, part in zip(names, part_of, strict=True)]
+
+
+def _parts(table: Table) -> list[_Part]:
     starts, ends = (_times(table, name) for name in ("start", "end"))
-    if in_samples := _counts_samples(table):  # SpeechBrain reads to the file's end if the two are equal.
+    if _counts_samples(table):  # SpeechBrain reads to the file's end if the two are equal.
         if (fractions := (table.numbers("start") % 1 > 0) | (table.numbers("stop") % 1 > 0)).any():
             raise table.error(int(fractions.argmax()), "start and stop count samples, so they must be whole numbers")
         ends = [None if end == start else end for start, end in zip(starts, ends, strict=True)]
@@ -43,27 +63,7 @@ def read_clips(table: Table, audio: AudioPlace, models: Table | None = None) -> 
         if not 0 <= (start or 0) < (math.inf if end is None else end) or end == math.inf:
             raise table.error(row, f"expected 0 <= start < end in seconds, got {start} and {end}")
     formats = table.read("format", lambda cell: cells.clean(cell) or None)
-    parts = list(zip(starts, ends, table.read("channel", cells.channel), formats, strict=True))
-    rows = table.frame["row"].to_list()
-    if models is not None:
-        names, rows = names + models.read("model", cells.clean), rows + models.frame["row"].to_list()
-        parts += [(None, None, None, None)] * len(models)
-    if audio is NAMES_ONLY:
-        endings = {part: _part_name(*part[:3]) for part in set(parts)}
-        return [Clip(name + endings[part]) for name, part in zip(names, parts, strict=True)]
-
-    found, base = find(list(dict.fromkeys(names)), table.path, audio)
-    missing = {name: row for name, row in zip(names[::-1], rows[::-1], strict=True) if name not in found}
-    if missing:
-        places = [f"{quoted(name)} (row {missing[name]})" for name in sorted(missing, key=missing.__getitem__)]
-        raise missing_error(table.path, places, len(found) + len(missing), base)
-    if in_samples:
-        rates = {name: _sample_rate(clip) for name, clip in found.items()}
-        parts = [
-            (start and start / rates[name], end and end / rates[name], channel, format)
-            for name, (start, end, channel, format) in zip(names, parts, strict=True)
-        ]
-    return [_part(found[name], *part) for name, part in zip(names, parts, strict=True)]
+    return list(zip(starts, ends, table.read("channel", cells.channel), formats, strict=True))
 
 
 def _part_name(start: float | None, end: float | None, channel: int | None) -> str:
@@ -95,7 +95,8 @@ def _times(table: Table, name: str) -> list[float | None]:
     return [None if math.isnan(value) or (name, value) == ("end", -1) else value for value in values]
 
 
-def _part(whole: Clip, start: float | None, end: float | None, channel: int | None, format: str | None) -> Clip:
+def _clip(whole: Clip, part: _Part, per_second: int) -> Clip:
+    (start, end), (channel, format) = (each and each / per_second for each in part[:2]), part[2:]
     if whole.start is not None and (start, end) != (None, None):  # A part of a Kaldi segment.
         return Clip(whole, start, end, channel, format)
     timed = whole if whole.start is not None else replace(whole, start=start, end=end)
@@ -123,9 +124,9 @@ def find(names: Sequence[str], path: Where, audio: Where | None) -> tuple[dict[s
         index: dict[str, list[Path]] = {}
         for file in audio_files(base):
             for key in {file.name, file.stem, file.relative_to(base).with_suffix("").as_posix()}:
-                index.setdefault(cells.name(key), []).append(file)
+                index.setdefault(standard(key), []).append(file)
         for name, key in ids.items():
-            files = index.get(key.replace("\\", "/"), [])
+            files = index.get(standard(key), [])
             if len(files) > 1:
                 raise ListError(f"{path}: {name!r} could be any of {sample([str(file) for file in files])}")
             if files:

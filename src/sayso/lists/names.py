@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sayso.lists import cells
 
@@ -19,8 +20,13 @@ def is_audio(name: str) -> bool:
 
 
 def standard(name: str) -> str:
-    """Return a name in the form in which lists are compared: with forward slashes, and no "./" before it."""
-    return cells.name(name).replace("\\", "/").removeprefix("./")
+    """Return a name in the form in which lists are compared: clean, with forward slashes and no "./" before it."""
+    return slashed(cells.name(name))
+
+
+def slashed(name: str) -> str:
+    """Return the `standard` form of a name that is already clean."""
+    return name.replace("\\", "/").removeprefix("./")
 
 
 def places(names: Sequence[str], known: Sequence[str]) -> list[int]:
@@ -29,8 +35,8 @@ def places(names: Sequence[str], known: Sequence[str]) -> list[int]:
     Toolkits often drop a file's ending, so `a.sph` on one side matches `a` on the other. It does not if that side
     also has `a.flac`, or a plain `a`, since two recordings would then share one score or vector.
     """
-    exact = {name: place for place, name in enumerate(known)}
-    if all(name in exact for name in names):
+    exact = dict(zip(known, range(len(known)), strict=True))
+    with suppress(KeyError):
         return [exact[name] for name in names]
     ours = list(map(standard, names))
     theirs = {standard(name): place for place, name in enumerate(known)}

@@ -1,6 +1,5 @@
 """Development and enrolment lists: a table, a Kaldi data directory, or a folder of speakers."""
 
-from functools import partial
 from pathlib import Path
 
 from sayso.lists import cells, kaldi
@@ -33,7 +32,7 @@ def _read(path: Where, owner: str, audio: AudioPlace) -> list[Utterance]:
 
     table = read_table(path, ("path", owner), "recordings")
     owner = next(name for name in owner.split("|") if table.find(name))
-    speakers = table.read(owner, partial(cells.filled, owner))
-    sessions, texts, lines, genders = (table.read(name, cells.name) for name in ("session", "text", "line", "gender"))
+    speakers = table.texts(owner, required=True)
+    sessions, texts, lines, genders = map(table.texts, ("session", "text", "line", "gender"))
     clips = read_clips(table, audio)
     return list(map(Utterance, clips, speakers, sessions, texts, map(str.lower, lines), map(cells.gender, genders)))

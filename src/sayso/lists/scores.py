@@ -1,6 +1,5 @@
 """Score lists: written beside the trial list's own rows, and read alone or against a key."""
 
-import io
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -16,21 +15,21 @@ from sayso.files import whole
 from sayso.lists import cells, names
 from sayso.lists.cells import Coded
 from sayso.lists.columns import plain
-from sayso.lists.lines import Where, one_ahead
+from sayso.lists.lines import Where
 from sayso.lists.records import ScoreList, Trials
 from sayso.lists.table import Table, read_table
 from sayso.text import words
 
 
-def _time(text: str) -> object:
-    return float(text.replace(",", ".")) if cells.is_number(text) else text
+def _time(text: str) -> str:
+    return str(float(text.replace(",", "."))) if cells.is_number(text) else text
 
 
 # The columns that tell one trial from another, each with the form in which two lists' cells are compared.
-_IDENTITY: dict[str, Callable[[str], object]] = {
-    "model": names.standard,
-    "path": names.standard,
-    "text": words,
+_IDENTITY: dict[str, Callable[[str], str]] = {
+    "model": names.slashed,
+    "path": names.slashed,
+    "text": lambda text: " ".join(words(text)),
     "channel": lambda text: str(cells.SIDES.get(text.lower(), text)),
     "start": _time,
     "end": _time,
@@ -67,36 +66,20 @@ def write_scores(
         header = delimiter.join(map(cells.escape, [*kept.values(), *columns]))
         written = [*(_respelled(table.frame[key], cells.escape) for key in kept), *map(_added, columns.values())]
 
-    def lines_from(first: int) -> memoryview:
-        some, text = slice(first, first + _WRITTEN_ROWS), io.BytesIO()
-        rows = pl.DataFrame({str(n): cells_of(some) for n, cells_of in enumerate(written)})
-        rows.write_csv(text, include_header=False, separator=delimiter, null_value=absent, quote_style="never")
-        return text.getbuffer()
-
     with whole(path, "wb") as file:
         file.write(f"{header}\n".encode() if header else b"")
-        file.writelines(one_ahead(map(lines_from, range(0, len(table), _WRITTEN_ROWS))))
+        file.flush()  # Polars writes to the file's descriptor.
+        for first in range(0, len(table), _WRITTEN_ROWS):
+            rows = pl.DataFrame({str(n): part(slice(first, first + _WRITTEN_ROWS)) for n, part in enumerate(written)})
+            rows.write_csv(file, include_header=False, separator=delimiter, null_value=absent, quote_style="never")
 
 
 def _respelled(column: pl.Series, spell: Callable[[str], str]) -> _Cells:
-    """Return a column's cells, cleaned and spelled for writing. Plain words and numbers need neither."""
-    distinct = column.unique()
-    texts = distinct.cast(pl.String)
-    unusual = texts.filter(~texts.str.contains(r"^([\w./][\w./-]*|-[0-9]+(\.[0-9]+)?)$"))
-    changes = {cell: text for cell in unusual if (text := spell(cells.clean(cell))) != cell}
-    if not isinstance(column.dtype, pl.Categorical):
-        return (column.replace(changes) if changes else column).__getitem__
-    # Looking the codes up here is three times as fast as having polars write the categories.
-    codes = column.to_physical()
-    by_code = texts.replace(changes).gather(_inverse(distinct.to_physical().to_numpy()))
-    return lambda rows: by_code.gather(codes[rows])
-
-
-def _inverse(codes: Ints) -> Ints:
-    """Return an array that holds, at each of these distinct codes, its place among them."""
-    places = np.zeros(codes.max() + 1, np.int32)
-    places[codes] = np.arange(len(codes))
-    return places
+    """Return a column's cells, cleaned and spelled for writing."""
+    categories = column.dtype.categories.to_series() if isinstance(column.dtype, pl.Categorical) else None
+    texts = cells.respelled(column if categories is None else categories, lambda cell: spell(cells.clean(cell)))
+    # Looking the codes up here is twice as fast as having polars write the categories.
+    return texts.__getitem__ if categories is None else lambda rows: texts.gather(column[rows].to_physical())
 
 
 def _unspaced(name: str, path: Where) -> str:
@@ -154,7 +137,7 @@ def _detector_scores(table: Table, keyed: Table, scores: NDArray[np.float64]) ->
     for name, sign in _DETECTORS.items():
         if table.find(name) and cells.clean(table.column(name)[0]) != "-":  # ASVspoof 5's mark for no detector.
             return sign * table.numbers(name)
-    tests_detector = cells.BONA_FIDE in keyed.coded("label", cells.label_word).names and not table.find("decision")
+    tests_detector = cells.BONA_FIDE in keyed.coded("label").map(cells.label_word).names and not table.find("decision")
     return -scores if tests_detector else None
 
 
@@ -166,8 +149,8 @@ def _scores(table: Table, column: str) -> NDArray[np.float64]:
 
 def _texts(table: Table, name: str) -> Coded:
     column = table.names[int(table.find(name) or 0)]
-    form = cells.gender if column == "gender" else str.lower if column in _CASELESS else str
-    return table.coded(name, lambda cell: form(cells.name(cell)))
+    form = cells.gender if column == "gender" else str.lower if column in _CASELESS else None
+    return table.coded(name).map(form) if form else table.coded(name)
 
 
 def match(table: Table, key: Table, column: str = "score") -> tuple[Ints, int]:
@@ -178,17 +161,14 @@ def match(table: Table, key: Table, column: str = "score") -> tuple[Ints, int]:
     count = len(table)
     trials = np.zeros(count + len(key), np.int64)
     for name in (name for name in _IDENTITY if table.find(name) and key.find(name)):
-        mine, other = table.coded(name), key.coded(name)
-        spellings = other.names
-        if name in ("model", "path"):
-            found = zip(other.names, names.places(other.names, mine.names), strict=True)
-            spellings = [text if place < 0 else mine.names[place] for text, place in found]
-        forms = map(_IDENTITY[name], [*mine.names, *spellings])
-        codes, values = cells.merged(np.r_[mine.codes, other.codes + len(mine.names)], forms)
-        if (int(trials.max()) + 1) * len(values) >= 1 << 63:
+        mine, other = (each.coded(name).map(_IDENTITY[name]) for each in (table, key))
+        found, values = np.array(names.places(other.names, mine.names)), len(mine.names) + len(other.names)
+        found = np.where(found >= 0, found, np.arange(len(mine.names), values))  # Those with no match stay distinct.
+        if (int(trials.max()) + 1) * values >= 1 << 63:
             trials = np.unique(trials, return_inverse=True)[1]
-        trials *= len(values)
-        trials += codes
+        trials *= values
+        trials[:count] += mine.codes
+        trials[count:] += found[other.codes]
     ours, theirs = trials[:count], trials[count:]
     if key.find("model") and not table.find("model") and len(np.unique(theirs)) < len(theirs):
         raise ListError(f"{table.path}: there is no column for model, and {key.path} tries a recording against several")

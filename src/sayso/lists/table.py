@@ -88,10 +88,17 @@ class Table:
             raise self.error(len(values), str(error)) from error
         return values
 
-    def coded(self, name: str, meaning: Callable[[str], str] = cells.name) -> Coded:
-        """A long column, with each distinct cell interpreted once."""
+    def texts(self, name: str, spell: Callable[[str], str] = cells.name, *, required: bool = False) -> list[str]:
+        """Return a column's cells as clean text. If they are `required`, an empty one is an error."""
+        texts = cells.respelled(self.column(name).cast(pl.String), spell).to_list()
+        if required and "" in texts:
+            raise self.error(texts.index(""), f"the {name} is empty")
+        return texts
+
+    def coded(self, name: str, *, required: bool = False) -> Coded:
+        """Return `texts` for a long column with few distinct cells."""
         codes, few = self.distinct(name)
-        return Coded(*cells.merged(codes, few.read(name, meaning)))
+        return Coded(*cells.merged(codes, few.texts(name, required=required)))
 
     def labels(self) -> NDArray[np.int8]:
         codes, few = self.distinct("label")

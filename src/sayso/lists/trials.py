@@ -1,7 +1,5 @@
 """Trial lists: Sayso's own, Kaldi's, VoxCeleb's pairs and NIST's keys."""
 
-from functools import partial
-
 from sayso.errors import ListError
 from sayso.lists import cells, clips
 from sayso.lists.lines import Where
@@ -20,11 +18,11 @@ def read_trials(path: Where, audio: clips.AudioPlace = None, *, pairs: bool | No
     table = read_table(path, ("model", "path"), "trials")
     labels = table.labels()
     model_codes, models = table.distinct("model")
-    model_names = models.read("model", partial(cells.filled, "model"))
+    model_names = models.texts("model", required=True)
     pairs = all(map(is_audio, model_names)) if pairs is None else pairs
     test_codes, tests = table.distinct(*clips.COLUMNS, "text")
     found = clips.read_clips(tests, audio, models if pairs else None)
-    test_index, takes = cells.merged(test_codes, map(Take, found, tests.read("text", cells.name)))
+    test_index, takes = cells.merged(test_codes, list(map(Take, found, tests.texts("text"))))
     enrolments = {name: [Take(clip)] for name, clip in zip(model_names, found[len(tests) :], strict=False)}
     model_index, model_names = cells.merged(model_codes, model_names)
     return Trials(model_names, takes, model_index, test_index, labels, enrolments or None, table)

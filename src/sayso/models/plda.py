@@ -32,11 +32,11 @@ class Plda:
 
     def enrolment_vectors(self, vectors: Floats) -> Floats:
         scaled, own = self._terms(vectors)
-        return np.column_stack([scaled, own, np.ones_like(own)]).astype(np.float32)
+        return np.hstack([scaled, own, np.ones_like(own)], dtype=np.float32)
 
     def test_vectors(self, vectors: Floats) -> Floats:
         scaled, own = self._terms(vectors)
-        return np.column_stack([scaled, np.ones_like(own), own]).astype(np.float32)
+        return np.hstack([scaled, np.ones_like(own), own], dtype=np.float32)
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
         """Return (voices, tests) log-likelihood ratios. Each side may be plain vectors, or already prepared."""
@@ -47,9 +47,11 @@ class Plda:
     def _terms(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Return one side's factor of the cross term, and its own term with half the constant."""
         projection, ratios = self._diagonal_form
-        scaled = (vectors - self.mean) @ projection * np.sqrt(ratios / (1 + 2 * ratios))
+        precision = np.result_type(vectors, np.float32)
+        scaled = np.subtract(vectors, self.mean, dtype=precision) @ projection.astype(precision)
+        scaled *= np.sqrt(ratios / (1 + 2 * ratios), dtype=precision)
         constant = (np.log1p(ratios) - 0.5 * np.log1p(2 * ratios)).sum()
-        return scaled, 0.5 * (constant - scaled**2 @ (ratios / (1 + ratios)))
+        return scaled, 0.5 * (constant - scaled**2 @ (ratios / (1 + ratios)).astype(precision))[:, None]
 
 
 def train_plda(vectors: Floats, speakers: Speakers, shrinkage: float | None = None) -> Plda:

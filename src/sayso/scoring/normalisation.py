@@ -130,6 +130,8 @@ class Normaliser:
 
     def apply(self, raw: Floats, enrolment_moments: Floats, test_moments: Floats) -> Floats:
         """Normalise raw scores, which have a row of each kind of moments apiece."""
+        if self.kind == "none":
+            return raw
         if self.kind in ("s", "adaptive_s"):
             return (standardise(raw, enrolment_moments) + standardise(raw, test_moments)) / 2
         if self.kind == "tz":

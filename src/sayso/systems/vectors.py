@@ -1,6 +1,6 @@
 """A model for any toolkit's speaker embeddings, which stand in for audio."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -22,12 +22,13 @@ from sayso.storage import stored
 from sayso.systems.embedding import BackEnd
 
 DENSE = 32  # A table of scores is quicker than picking out pairs while it has no more cells than this for each trial.
-ROWS = 256  # Worked on at a time, so that they stay in the processor's cache.
+ROWS = 256  # Prepared at a time, so that they stay in the processor's cache.
+GATHERED = 1 << 15  # Numbers that are copied at a time for each side of some pairs, for the same reason.
 
 
 @dataclass(frozen=True)
 class Sides:
-    """Some voices and tests as one system sees them, with their moments against its cohort."""
+    """The enrolment vectors and test vectors of one system, with their moments against its cohort."""
 
     normaliser: Normaliser
     voices: Floats
@@ -35,20 +36,30 @@ class Sides:
     tests: Floats
     test_moments: Floats
 
-    @staticmethod
-    def of(normaliser: Normaliser, voices: Floats, tests: Floats) -> "Sides":
-        system = cast(BackEnd, normaliser.system)
-        voices, tests = by_rows(system.enrolment_vectors, voices), by_rows(system.test_vectors, tests)
-        return Sides(normaliser, voices, normaliser.of_enrolments(voices), tests, normaliser.of_tests(tests))
-
     def scores(self, voice_of: Ints, test_of: Ints) -> Floats:
+        """Return the normalised score of each trial. Trial n tries test `test_of[n]` against voice `voice_of[n]`."""
         raw = paired_products(self.voices, self.tests, voice_of, test_of)
         return self.normaliser.apply(raw, self.voice_moments.take(voice_of, 0), self.test_moments.take(test_of, 0))
 
-    def against(self, other: "Sides", voices: Ints | slice, tests: Ints | slice) -> Floats:
-        """The table of these `voices` against the other's `tests`."""
+    def against(self, other: "Sides", voices: slice, tests: slice) -> Floats:
+        """Return the table of normalised scores of these `voices` against the other's `tests`."""
         raw = self.voices[voices] @ other.tests[tests].T
         return self.normaliser.apply(raw, self.voice_moments[voices, None], other.test_moments[tests])
+
+
+def sides_of(normalisers: Iterable[Normaliser], voices: Floats, tests: Floats) -> list[Sides]:
+    """Prepare the embeddings for each system. Systems that share a whitening share its result."""
+    whitened: dict[int, list[Floats]] = {}
+    sides = []
+    for normaliser in normalisers:
+        system = cast(BackEnd, normaliser.system)
+        if id(system.whitening) not in whitened:
+            whitened[id(system.whitening)] = [_in_blocks(system.compensate, each) for each in (voices, tests)]
+        ours, theirs = whitened[id(system.whitening)]
+        if system.plda:
+            ours, theirs = _in_blocks(system.plda.enrolment_vectors, ours), _in_blocks(system.plda.test_vectors, theirs)
+        sides.append(Sides(normaliser, ours, normaliser.of_enrolments(ours), theirs, normaliser.of_tests(theirs)))
+    return sides
 
 
 @stored("vector_model")
@@ -115,21 +126,26 @@ def voices_of(embeddings: Floats, enrolments: Sequence[Sequence[int]]) -> Floats
     return csr_array((shares, rows, np.r_[0, counts.cumsum()]), (len(counts), len(embeddings))) @ embeddings
 
 
-def by_rows(work: Callable[..., Floats], *arrays: Floats | Ints) -> Floats:
-    """`work(*arrays)` in float32, a few rows at a time."""
-    first = work(*(each[:ROWS] for each in arrays))
-    made = np.empty((len(arrays[0]), *first.shape[1:]), np.float32)
-    made[:ROWS] = first
-    for start in range(ROWS, len(made), ROWS):
-        made[start : start + ROWS] = work(*(each[start : start + ROWS] for each in arrays))
+def by_rows(work: Callable[[slice], Floats], count: int, step: int = ROWS) -> Floats:
+    """Return `count` rows of float32, which `work` makes a slice at a time."""
+    first = work(slice(step))
+    made = np.empty((count, *first.shape[1:]), np.float32)
+    made[:step] = first
+    for start in range(step, count, step):
+        made[start : start + step] = work(slice(start, start + step))
     return made
 
 
+def _in_blocks(transform: Callable[[Floats], Floats], vectors: Floats) -> Floats:
+    return by_rows(lambda rows: transform(vectors[rows]), len(vectors))
+
+
 def paired_products(voices: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
-    """`voices[voice_of[n]] @ tests[test_of[n]]` for each n, in time and memory that grow with the trials alone."""
+    """Return `voices[voice_of[n]] @ tests[test_of[n]]` for each n, in time and memory that grow with n alone."""
     rows, columns = np.zeros(len(voices), bool), np.zeros(len(tests), bool)
     rows[voice_of] = columns[test_of] = True
     if int(rows.sum()) * int(columns.sum()) <= DENSE * len(voice_of):
         table = voices[rows] @ tests[columns].T
         return table.take(((rows.cumsum() - 1) * table.shape[1])[voice_of] + (columns.cumsum() - 1)[test_of])
-    return by_rows(lambda ours, theirs: np.vecdot(voices.take(ours, 0), tests.take(theirs, 0)), voice_of, test_of)
+    ours, theirs, step = voice_of.astype(np.intp), test_of.astype(np.intp), 1 + GATHERED // voices.shape[1]
+    return by_rows(lambda some: np.vecdot(voices.take(ours[some], 0), tests.take(theirs[some], 0)), len(ours), step)

@@ -25,7 +25,7 @@ from sayso.models.whitening import train_whitening
 from sayso.runtime.shards import grouped, spread
 from sayso.scoring.normalisation import Cohort, Kind, Normaliser, unnormalised
 from sayso.systems.embedding import BackEnd
-from sayso.systems.vectors import Sides, VectorModel, voices_of
+from sayso.systems.vectors import VectorModel, sides_of, voices_of
 from sayso.training import summary
 from sayso.training.calibration.fitting import calibrate
 from sayso.training.calibration.held_out import FEWEST_TARGET_SPEAKERS, HeldOut
@@ -226,7 +226,7 @@ def _held_out(normalisers: Sequence[Normaliser], held: Labelled, places: Floats)
     voice_of, test_of = np.nonzero((is_target | similar) & ~heard)
 
     voices, takes = voices_of(held.embeddings, enrolments), np.array([len(each) for each in enrolments])
-    scores = [Sides.of(each, voices, held.embeddings[tests]).scores(voice_of, test_of) for each in normalisers]
+    scores = [each.scores(voice_of, test_of) for each in sides_of(normalisers, voices, held.embeddings[tests])]
     return HeldOut(
         scores=np.column_stack(scores).astype(np.float64),
         measures={"takes": log_takes(takes)[voice_of]},

@@ -47,7 +47,8 @@ class HeldOut:
         return self.enrolled == self.tested
 
     def pairs(self, rows: Bools) -> int:
-        return np.unique(np.sort([self.enrolled[rows], self.tested[rows]], axis=0), axis=1).shape[1]
+        ours, theirs = self.enrolled[rows].astype(np.int64), self.tested[rows].astype(np.int64)
+        return len(np.unique((np.minimum(ours, theirs) << 32) + np.maximum(ours, theirs)))
 
     def speakers(self, rows: Bools) -> int:
         return len(np.unique(self.enrolled[rows]))
