@@ -25,7 +25,7 @@ IN_THE_MANUAL = {
     "accuracy": "rates.py {bench} --model={model} --network={network} --publish={docs}",
     "bundled": "rates.py {bench} --model=bundled --publish={docs} --only calls-global calls-free en-global",
     "robustness": "robustness.py {bench} --model={model} --manual",
-    "two-voices": "two_voices.py {bench} --model={model}",
+    "two-voices": "two_voices.py {bench} --model={model} --network={network}",
     "calls": "calls.py {bench} --model={model}",
     "speed": "speed.py {bench} --campplus={network} --kaldi={kaldi}",
     "kaldi-speed": "kaldi_speed.py {bench} --kaldi={kaldi}",

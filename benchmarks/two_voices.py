@@ -1,24 +1,27 @@
-"""Two people on a call: mono recordings, echo, one caller alone, and a take-over.
+"""Two people on a call: mono recordings, echo, one caller alone, a take-over, and what a stream costs.
 
-    python benchmarks/two_voices.py BENCH [--model FILE] [--seed 0] [--only PART...]
+    python benchmarks/two_voices.py BENCH [--model FILE] [--network campplus.onnx] [--set NAME] [--seed 0]
+        [--only PART...]
 
-BENCH needs the rendered set `calls-free`. It takes about six minutes of one core after `sayso pull`. The seed draws the
-agents, the turns and the levels.
+BENCH needs the rendered set `calls-free`, or `free`. It takes about six minutes of one core after `sayso pull`.
+The seed draws the calls that enrol, the agents, the turns and the levels. The cost is measured only with --network.
 """
 
 import argparse
 import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import soundfile
 from conversations import ECHO_DB, RATE, UNEQUAL_DB, Row, beside, joined, mono, rows_by, with_echo
-from measuring import print_header, print_row
+from measuring import print_header, print_row, publish
 from threadpoolctl import threadpool_limits
 
 import sayso
@@ -28,12 +31,14 @@ from sayso.accounts.enrolment.enrolment import consent_to
 from sayso.accounts.people import profiles, voiceprints
 from sayso.frontend.augment import at_speed
 from sayso.runtime.shards import grouped
-from sayso.systems.pretrained.network import Network
+from sayso.systems.pretrained.network import Network, open_network
 
-PEOPLE, AGENTS = 25, 3
+PEOPLE, AGENTS, AGENTS_DRAWN = 25, 3, 12
 PLACES = "before", "between", "after"
 REPORTED_WITHIN = 10  # Seconds of the other voice's speech.
 LONG_CALL = 300  # Seconds.
+QUIET_DB = -12
+COSTED = 12  # Calls.
 LOOSE = 0.1  # The rate at which callers are accepted where only what follows matters, so that most of them are.
 
 Call = Sequence[Row]  # Five sentences.
@@ -43,18 +48,17 @@ Figures = Iterator[tuple[str, str]]
 class Calls:
     """The set's calls: several by each of `people`, and one by each of `others`."""
 
-    def __init__(self, folder: Path, model: sayso.Model, seed: int) -> None:
-        self.model, self.seed, self.people = model, seed, defaultdict(list)
+    def __init__(self, folder: Path, model: sayso.Model, seed: int, bare: Network | None = None) -> None:
+        self.model, self.seed, self.bare, self.voiceprint = model, seed, bare, cache(self._enrolled)
         self.by_name = rows_by(folder / "enrol.csv", "model")
-        for name, rows in self.by_name.items():
-            self.people[name.split("-")[1]].append(rows)
-        self.others = list(rows_by(folder / "dev-small.csv", "speaker").values())
-        self.trials = [row for own in rows_by(folder / "trials-matched.csv", "model").values() for row in own]
-        self.tests = {
-            *rows_by(folder / "trials-matched.csv", "path"),
-            *rows_by(folder / "trials-mismatched.csv", "path"),
-        }
-        self.folder, self.voiceprint = folder, cache(self._enrolled)
+        names = [str(name) for name in self.random(9).permutation(list(self.by_name))]
+        self.people = grouped([self.by_name[name] for name in names], lambda call: call[0]["model"].split("-")[1])
+        if (folder / "dev-small.csv").exists():
+            self.others = list(rows_by(folder / "dev-small.csv", "speaker").values())
+        else:  # Those who never call twice over one kind of line.
+            lone = [name for name, own in self.people.items() if len(by_line(own)) == len(own)]
+            self.others = [self.people.pop(name)[0] for name in lone[:AGENTS_DRAWN]]
+        self.matched, self.mismatched = (rows_by(folder / f"trials-{kind}matched.csv", "model") for kind in ("", "mis"))
 
     def random(self, part: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, part])
@@ -63,6 +67,11 @@ class Calls:
         """Return, for each person who has them, an enrolment's name and another call over the same kind of line."""
         groups = [same for own in self.people.values() for same in by_line(own)]
         return [(same[0][0]["model"], call) for same in groups for call in same[1:3]]
+
+    def tests(self, name: str | None, label: str) -> list[str]:
+        """Return the recordings that are tried against an enrolment with this label, over either kind of line."""
+        rows = (*self.matched.get(name, ()), *self.mismatched.get(name, ()))
+        return [row["path"] for row in rows if row["label"] == label]
 
     def other(self, random: np.random.Generator) -> np.ndarray:
         return joined(self.others[random.integers(len(self.others))])
@@ -123,7 +132,7 @@ def moving_in(calls: Calls) -> Figures:
     desks = {name: max(by_line(calls.people[name]), key=len) for name in names}
     chosen = [name for name in names if len(desks[name]) > 1][:AGENTS]
     agents, members = [desks[name] for name in chosen], [calls.people[name] for name in names if name not in chosen]
-    own = {f"m{n}": each[random.integers(len(each))] for n, each in enumerate(members)}
+    own = {f"m{n}": max(by_line(each), key=len)[0] for n, each in enumerate(members[:PEOPLE])}
     own |= {f"m{n}": calls.others[random.integers(len(calls.others))] for n in range(len(own), PEOPLE)}
     agent_of, mixed = {name: agents[n % AGENTS] for n, name in enumerate(own)}, {}
     for name, call in own.items():
@@ -135,7 +144,9 @@ def moving_in(calls: Calls) -> Figures:
     ways = {
         "staff voices": enrolled(model, mixed, staff=[agent[0] for agent in agents]),
         "a list": enrolled(model, mixed, as_list=True),
-        "no help": enrolled(model, mixed),
+        "other staff only": enrolled(
+            model, mixed, staff=[call for call in calls.others if call not in own.values()][:3]
+        ),
         "no help, one recording": enrolled(model, {name: each[:1] for name, each in mixed.items()}),
     }
     for way, found in ways.items():
@@ -143,11 +154,9 @@ def moving_in(calls: Calls) -> Figures:
             made[way].append(name in found)
             attack = attacks[id(agent_of[name])]
             passed[way].append(name in found and model.verify(found[name], attack).decision == "accept")
-            genuine = [row for row in calls.trials if row["model"] == call[0].get("model")]
-            for row in genuine if name in found and name in clean else ():
-                if row["label"] == "target":
-                    rejected[way].append(model.verify(found[name], heard(row["path"])).decision != "accept")
-                    clean_rejected[way].append(model.verify(clean[name], heard(row["path"])).decision != "accept")
+            for path in calls.tests(call[0].get("model"), "target") if name in found and name in clean else ():
+                rejected[way].append(model.verify(found[name], heard(path)).decision != "accept")
+                clean_rejected[way].append(model.verify(clean[name], heard(path)).decision != "accept")
     for way in passed:
         yield f"The agent passes as the member: {way}", share(passed[way])
     for way in ("staff voices", "a list"):
@@ -201,50 +210,81 @@ def shared_echo(calls: Calls) -> Figures:
     yield "Strangers accepted when both sides have the same agent's echo", share(accepted)
 
 
+def lengthened(call: Call, seconds: int, random: np.random.Generator) -> np.ndarray:
+    """Return a call of any length. It has only five sentences, so each comes again at another speed and level."""
+    sentences, said = [joined([row]) for row in call], []
+    while sum(map(len, said)) < seconds * RATE:
+        sentence = at_speed(sentences[random.integers(len(sentences))], random.integers(97, 104) / 100)
+        said.append(sentence * np.float32(10 ** (random.uniform(-3, 3) / 20)))
+    return np.concatenate(said)[: seconds * RATE]
+
+
 def alone(calls: Calls) -> Figures:
     model, random, changed = calls.model, calls.random(3), []
-    tests = [len(model.who_speaks(calls.folder / path).voices) > 1 for path in sorted(calls.tests)]
-    yield "One caller given `two_voices`: a trial", share(tests)
-    takes = [
-        model.enroller.members_speech([sayso.Recording.of((joined(call), RATE))])[0] for call in calls.by_name.values()
-    ]
-    yield (
-        "One caller given `two_voices`: a whole call as the only take",
-        share([isinstance(t, Exception) for t in takes]),
-    )
+    paths = sorted({path for name in calls.by_name for path in calls.tests(name, "target")})
+    yield "One caller taken for two: a login", share([len(model.who_speaks(path).voices) > 1 for path in paths])
+    whole = (sayso.Recording.of((joined(call), RATE)) for call in calls.by_name.values())
+    refused = [isinstance(model.enroller.members_speech([each])[0], Exception) for each in whole]
+    yield "One caller taken for two: a whole call as the only take", share(refused)
     for name, call in calls.pairs():
-        sentences, said = [joined([row]) for row in call], []
-        while sum(map(len, said)) < LONG_CALL * RATE:  # A call has only five, so each comes again, a little changed.
-            sentence = at_speed(sentences[random.integers(len(sentences))], random.integers(97, 104) / 100)
-            said.append(sentence * np.float32(10 ** (random.uniform(-3, 3) / 20)))
-        result = streamed(model, calls.voiceprint(name), np.concatenate(said), LOOSE)
+        result = streamed(model, calls.voiceprint(name), lengthened(call, LONG_CALL, random), LOOSE)
         if result.reason in (None, "voice_changed"):
             changed.append(result.reason == "voice_changed")
-    yield "False `voice_changed` in five minutes", share(changed)
+    yield "A false `voice_changed` in five minutes", share(changed)
 
 
 def take_over(calls: Calls) -> Figures:
     """The other voice is one of the caller's own strangers: of the same gender, over the same kind of line."""
-    model, random, reported = calls.model, calls.random(4), []
-    call_of = {row["path"]: row["model"] for row in calls.trials if row["label"] == "target"}
-    for name, call in calls.pairs() * 2:
+    model, random, results = calls.model, calls.random(4), defaultdict(list)
+    call_of = {row["path"]: name for name, own in calls.matched.items() for row in own if row["label"] == "target"}
+    for (name, call), decibels in product(calls.pairs(), (0, None, QUIET_DB)):
         caller, stream = joined(call), model.stream(calls.voiceprint(name), RATE, far=LOOSE)
-        strangers = [row["path"] for row in calls.trials if row["model"] == name and row["label"] != "target"]
+        strangers = [row["path"] for row in calls.matched.get(name, ()) if row["label"] != "target"]
         known = sorted({call_of[path] for path in strangers if path in call_of})
         if stream.feed(caller).decision != "accept" or not known:
             continue
-        decibels = random.uniform(-UNEQUAL_DB, UNEQUAL_DB) * random.integers(2)
-        other = beside(joined(calls.by_name[known[random.integers(len(known))]]), caller, decibels)
+        other = joined(calls.by_name[known[random.integers(len(known))]])
+        other = beside(other, caller, random.uniform(-UNEQUAL_DB, UNEQUAL_DB) if decibels is None else decibels)
         other = np.append(other, at_speed(other, 1.02))  # Some say too little in one call.
         features = sayso.Recording.of((other, RATE)).features
         if len(spoken := features.times[features.speech] * RATE // 100) > 100 * REPORTED_WITHIN:
-            reported.append(stream.feed(other[: spoken[100 * REPORTED_WITHIN]]).reason == "voice_changed")
+            results[decibels == QUIET_DB].append(stream.feed(other[: spoken[100 * REPORTED_WITHIN]]))
+    reported = [each.reason == "voice_changed" for each in results[False]]
     yield "A take-over reported within 10 s of its speech", share(reported)
+    withdrawn = [each.decision != "accept" for each in results[True]]
+    yield f"The accept withdrawn as soon, if that voice is {-QUIET_DB} dB quieter", share(withdrawn)
+
+
+def cost(calls: Calls) -> Figures:
+    """The CPU time of genuine calls at the default rate, whether they are accepted or not, in chunks of 20 ms."""
+    random, times = calls.random(5), []
+    for name, call in calls.pairs()[:COSTED] if calls.bare else ():
+        samples, stream = lengthened(call, 120, random), calls.model.stream(calls.voiceprint(name), RATE)
+        start = time.process_time()
+        for chunk in samples.reshape(-1, RATE // 50):
+            stream.feed(chunk)
+        stream.finish()
+        middle = time.process_time()
+        calls.bare.embed(samples[: len(samples) // 4], RATE)  # It takes 30 s at a time, so each quarter costs the same.
+        times.append((middle - start, 4 * (time.process_time() - middle)))
+    if times:
+        ours, bare = np.array(times).T
+        figure = f"{ours.sum() / bare.sum():.2f} (from {min(ours / bare):.2f} to {max(ours / bare):.2f})"
+        yield "CPU time of a two-minute call, over the bare network's for all of it", figure
 
 
 PARTS: dict[str, Callable[[Calls], Figures]] = {
-    each.__name__: each for each in (moving_in, echo, shared_echo, alone, take_over)
+    each.__name__: each for each in (moving_in, echo, shared_echo, alone, take_over, cost)
 }
+IN_THE_MANUAL = (
+    "Members enrolled from mixed recordings",
+    "The agent passes as the member: a list",
+    "Genuine accepts with echo before, over without: a call",
+    "One caller taken for two: a login",
+    "A false",
+    "A take-over",
+    "CPU time",
+)
 
 
 @contextmanager
@@ -266,15 +306,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bench", type=Path)
     parser.add_argument("--model", help="A model's file, or `bundled`.")
+    parser.add_argument("--network", help="The float32 network whose cost a stream's is set against.")
+    parser.add_argument("--set", default="calls-free", choices=["calls-free", "free"])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
     arguments = parser.parse_args()
-    calls = Calls(arguments.bench / "calls-free", sayso.load(arguments.model), arguments.seed)
+    bare = open_network(arguments.network) if arguments.network else None
+    calls, rows = Calls(arguments.bench / arguments.set, sayso.load(arguments.model), arguments.seed, bare), []
     print_header("Measure", "Result")
-    with threadpool_limits(1), embedding_once():
-        for part in arguments.only:
+    for part in arguments.only:
+        with threadpool_limits(1), nullcontext() if part == "cost" else embedding_once():
             for row in PARTS[part](calls):
                 print_row(*row)
+                rows.append(row)
+    publish("two-voices", ("Measure", "Result"), [row for row in rows if row[0].startswith(IN_THE_MANUAL)])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Fit the model of the cheap cues by which a recording's speech is divided between speakers.
+"""Fit the model of the features by which a recording's speech is divided between speakers.
 
     python -m scripts.fit_turns BENCH
 
@@ -55,7 +55,7 @@ def examples(bench: Path) -> tuple[list[Windows], list[Windows]]:
 
 def covariances(sessions: list[Windows]) -> TurnModel:
     """Estimate the covariances within and between sessions by their moments, and diagonalise the two together."""
-    rows = [np.column_stack([each.cues, each.level_db]) for each in sessions]
+    rows = [np.column_stack([each.features, each.level_db]) for each in sessions]
     means = np.array([np.average(own, 0, each.seconds) for own, each in zip(rows, sessions, strict=True)])
     residuals = np.vstack(
         [(own - mean) * np.sqrt(each.seconds)[:, None] for own, mean, each in zip(rows, means, sessions, strict=True)]

@@ -13,8 +13,10 @@ PLAIN = TurnModel(np.zeros(AXES + 1), np.eye(AXES + 1), np.full(AXES + 1, 4.0), 
 
 def planted(speakers, random):
     seconds = random.uniform(0.4, 1.6, len(speakers))
-    cues = 2 * np.eye(AXES)[speakers] * 3 + random.standard_normal((len(speakers), AXES)) / np.sqrt(seconds)[:, None]
-    return Windows(np.zeros((len(speakers), 2)), seconds, np.zeros(len(speakers)), cues)
+    features = (
+        2 * np.eye(AXES)[speakers] * 3 + random.standard_normal((len(speakers), AXES)) / np.sqrt(seconds)[:, None]
+    )
+    return Windows(np.zeros((len(speakers), 2)), seconds, np.zeros(len(speakers)), features)
 
 
 def test_the_evidence_is_the_gaussian_likelihood_ratio_of_a_shared_mean():

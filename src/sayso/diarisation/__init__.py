@@ -1,1 +1,1 @@
-"""Who speaks when: one account of it for a recording (`voices`), and the same kept up through a call (`live`)."""
+"""Who speaks when, in a recording (`voices`) and through a call (`live`), and which speech is the caller's."""

@@ -241,6 +241,9 @@ class ChangeDetector:
         if _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False
         other = self._doubted[0]
+        if self._comparer.staff_among([self._caller, self._comparer.sample(other)])[1]:
+            self.tracker.leave_out(self._doubted.pop(), STAFF)
+            return False
         odds = self._odds_of_another(other) - self._comparer.odds_of(self._voiceprint, self._comparer.sample(other))
         if odds <= 0:
             self._note_caller()

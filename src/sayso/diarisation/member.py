@@ -8,7 +8,7 @@ import numpy as np
 
 from sayso.diarisation import policy
 from sayso.diarisation.samples import Comparer, Sample
-from sayso.diarisation.voices import SUSPECT, TAKE, TRIAL, Diarisation, Scrutiny, diarise
+from sayso.diarisation.voices import POSSIBLE, SUSPECT, TAKE, TRIAL, Diarisation, Scrutiny, diarise
 from sayso.errors import UnusableAudio
 from sayso.recording import Recording
 
@@ -28,17 +28,17 @@ def members_speech(
 
     Their voice is that of their `earlier` takes and of any take with one voice, or else the one that all share.
     """
-    accounts = [diarise(comparer, take, _scrutiny(take)) for take in takes]
-    chosen = [each.voices[0] if len(each.voices) == 1 else None for each in accounts]
-    if comparer.mode and any(len(each.voices) > 1 for each in accounts):
+    diarised = [diarise(comparer, take, _scrutiny(take)) for take in takes]
+    chosen = [each.voices[0] if len(each.voices) == 1 else None for each in diarised]
+    is_mixed = any(len(each.voices) > 1 for each in diarised)
+    if comparer.mode and (is_mixed or any(_may_be_mixed(comparer, take) for take in takes)):
         known = [each if isinstance(each, Sample) else comparer.sample(each) for each in earlier]
         comparer = replace(comparer, agents=tuple(agents()))
         # Where one of a person's recordings has two voices, the others probably have too.
-        accounts = [diarise(comparer, take, SUSPECT) for take in takes]
-        chosen = _chosen(comparer, accounts, known)
+        diarised = [diarise(comparer, take, SUSPECT if is_mixed else _scrutiny(take)) for take in takes]
+        chosen = _chosen(comparer, diarised, known)
     return [
-        speech or account.problem or UnusableAudio(*TWO_VOICES)
-        for speech, account in zip(chosen, accounts, strict=True)
+        speech or found.problem or UnusableAudio(*TWO_VOICES) for speech, found in zip(chosen, diarised, strict=True)
     ]
 
 
@@ -66,20 +66,26 @@ def _scrutiny(take: Recording) -> Scrutiny:
     return TAKE if take.quality.speech_seconds >= policy.CONVERSATION else TRIAL
 
 
-def _chosen(comparer: Comparer, accounts: Sequence[Diarisation], known: list[Sample]) -> list[Recording | None]:
-    heard = [[comparer.sample(voice) for voice in each.excerpts] for each in accounts]
-    alone = [each.speech for each in accounts if len(each.voices) == 1 and not each.speech.quality.problem]
+def _may_be_mixed(comparer: Comparer, take: Recording) -> bool:
+    """Tell whether a take has a hint of a second voice, which a list's agents could confirm."""
+    return _scrutiny(take) == TAKE and len(diarise(comparer, take, TAKE._replace(odds=POSSIBLE.odds)).voices) > 1
+
+
+def _chosen(comparer: Comparer, diarised: Sequence[Diarisation], known: list[Sample]) -> list[Recording | None]:
+    """Return the member's voice in each recording, or None where it is not clear. `known`: samples of that voice."""
+    heard = [[comparer.sample(voice) for voice in each.excerpts] for each in diarised]
+    alone = [each.speech for each in diarised if len(each.voices) == 1 and not each.speech.quality.problem]
     known = known or [comparer.sample(each) for each in alone] or _in_common(comparer, [own for own in heard if own])
     member, chosen = comparer.pooled(known) if known else None, list[Recording | None]()
-    for account, samples in zip(accounts, heard, strict=True):
-        if len(account.voices) == 1:
-            chosen.append(account.speech)
+    for found, samples in zip(diarised, heard, strict=True):
+        if len(found.voices) == 1:
+            chosen.append(found.speech)
         elif member and samples:
             odds = comparer.table([member], samples)[0]
             if odds.max() > 0 and np.count_nonzero(odds > odds.max() - policy.SURE) == 1:
-                chosen.append(account.voices[odds.argmax()])
+                chosen.append(found.voices[odds.argmax()])
             else:  # If every voice is surely the member's, then there was only one after all.
-                chosen.append(account.speech if odds.min() >= policy.SURE else None)
+                chosen.append(found.speech if odds.min() >= policy.SURE else None)
         else:
             chosen.append(None)
     return chosen

@@ -1,4 +1,4 @@
-"""Every hand-set number that says whose speech is judged. Those of the cheap cues are fitted: see `frontend.turns`."""
+"""Every hand-set number of diarisation. Those of the turn model are fitted: see `frontend.turns`."""
 
 import math
 
@@ -13,16 +13,18 @@ INAUDIBLE_DB = 20.0
 # The seconds of speech that make a voice. Less cannot be told from a cough or a word said oddly.
 LEAST_VOICE = 1.0
 
-# Log odds. Where a mistake would be costly, as in turning a caller away, a thing is believed only at 20 to 1.
-# Elsewhere even odds will do.
-SURE = math.log(20)
+# Log odds. Where a mistake would be costly, as in turning a caller away, a thing is believed only at 20 to 1. A take
+# can be given again, and a second voice in it lasts, so it is refused at 3 to 1.
+SURE, LIKELY = math.log(20), math.log(3)
 
-# The cheap cues hear the line as well as the voice, so they take a change of phone for a change of speaker. A pulled
-# network has met many lines, and its odds in favour of one voice count this many times against them. The embedded
-# systems hear the line too, and their odds count for at most SURE.
+# The turn model hears the line as well as the voice, so it takes a change of phone for a change of speaker. A pulled
+# network has met many lines, so its odds in favour of one voice count this many times, and can always outweigh it.
 NETWORK_WEIGHT = 2
 
-# The percentage of one person's recordings in which the cheap cues may raise a doubt that the model has to settle, at
+# The embedded systems hear much the same as the turn model, so their odds in favour of one voice count for this much.
+EMBEDDED_WEIGHT = 0.5
+
+# The percentage of one person's recordings in which the turn model may raise a doubt that the model has to settle, at
 # about twice the cost. Enrolment is rarer than a trial, and a mistake in it lasts.
 DOUBTED_TRIALS = 5
 DOUBTED_TAKES = 20
@@ -37,6 +39,10 @@ COMPARED = 10.0
 # A voice is taken for staff at the default false-accept rate, spread over all the staff. A caller who is alone would
 # be turned away for it every time, so there the rate is this many times stricter.
 ALONE = 10
+
+# Log odds. Of two voices on one call, one is taken for staff if it is twice as likely to be a staff voice as a
+# stranger's, and those odds are eight times the other voice's. The first guards against an agent who is not registered.
+STAFF_OVER_STRANGER, STAFF_OVER_CALLER = math.log(2), math.log(8)
 
 # A voice that is in the recordings of so many people is an agent's. Two may share a household.
 AGENTS_PEOPLE = 3

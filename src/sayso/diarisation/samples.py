@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sayso.arrays import Floats
+from sayso.arrays import Bools, Floats
 from sayso.checks.voice import VOICE, VoiceCheck, template_of
 from sayso.decision.quality import Qualities
 from sayso.decision.rule import VoiceEvidence
@@ -37,8 +37,9 @@ class Sample:
 
 @dataclass(frozen=True)
 class Comparer:
-    """staff: the voices that are never the caller's. agents: more, which were found in other people's recordings.
+    """Compares voices without their texts, using one model's systems.
 
+    staff: the voices that are never the caller's. agents: more, which were found in other people's recordings.
     A model that compares voices only on words that it has learnt has no `mode`, and nothing else may be asked of it.
     """
 
@@ -52,19 +53,20 @@ class Comparer:
         return next((mode for mode in modes if mode in self.check.fused_systems), None)
 
     @property
-    def fused_system(self) -> FusedSystem:
+    def system(self) -> FusedSystem:
         return self.check.fused_systems[self.mode or "free"]
 
     def sample(self, recording: Recording) -> Sample:
         """Return a recording's sample. Its statistics are those that a trial uses, so nothing is embedded twice."""
 
         def described() -> Sample:
-            heard = {name: statistics_of(each.aligner, recording) for name, each in self.fused_system.members.items()}
+            heard = {name: statistics_of(each.aligner, recording) for name, each in self.system.members.items()}
             return self._sample(heard, Qualities.of(recording.quality), recording.windows)
 
-        return recording.derived(self.fused_system, described)
+        return recording.derived(self.system, described)
 
     def of_takes(self, takes: Sequence[EnrolledTake]) -> list[Sample]:
+        """Return a sample of each enrolled take that kept its statistics."""
         observed = ((take.observations.get(VOICE, {}).get(self.mode), take.qualities) for take in takes)
         return [self._sample(heard, qualities.saying([()])) for heard, qualities in observed if heard]
 
@@ -72,9 +74,7 @@ class Comparer:
         """Return one sample with all the speech of these."""
         if len(samples) == 1:
             return samples[0]
-        heard = {
-            name: stack([each.statistics[name] for each in samples]).pooled() for name in self.fused_system.members
-        }
+        heard = {name: stack([each.statistics[name] for each in samples]).pooled() for name in self.system.members}
         qualities = Qualities.stack([each.qualities for each in samples]).pooled()
         windows = [each.windows for each in samples if each.windows]
         return self._sample(
@@ -84,46 +84,53 @@ class Comparer:
     def table(self, first: Sequence[Sample], second: Sequence[Sample]) -> Floats:
         """Return the log odds that each two samples have one speaker. Each is tried as the other's test."""
         sides = (([s.enrolled for s in side], Qualities.stack([s.qualities for s in side])) for side in (first, second))
-        return self.fused_system.two_way_table(*sides)
+        return self.system.two_way_table(*sides)
 
-    def odds(self, first: Sample, second: Sample) -> float:
-        """Return the model's say in whether two samples have one speaker, to be set against the cheap cues'."""
-        return self._weighed(float(self.table([first], [second])[0, 0]))
+    def odds_of_two(self, first: Sample, second: Sample, by_turns: float) -> float:
+        """Return the log odds that two parts of one recording have two speakers, given the turn model's."""
+        same = self.table([first], [second]).item()
+        if NETWORK in self.system.scorers:
+            return min(by_turns, policy.NETWORK_WEIGHT * policy.SURE) - self._weighed(same)
+        return by_turns - min(same, policy.EMBEDDED_WEIGHT * same)
 
     def odds_of_change(self, before: Sample, after: Sample) -> float:
-        """Return the log odds that two samples from one call have two speakers. The cheap cues may add up to SURE.
+        """Return the log odds that two samples from one call have two speakers. The turn model adds at most SURE.
 
-        They hear the line as much as the voice, so a caller who changes phone must not be turned away by them alone.
+        It hears the line as much as the voice, so it must not on its own turn away a caller who changes phone.
         """
-        cues = turn_model().odds_between(before.windows, after.windows) if before.windows and after.windows else 0.0
-        return min(cues, policy.SURE) - self.odds(before, after)
+        turns = turn_model().odds_between(before.windows, after.windows) if before.windows and after.windows else 0.0
+        return min(turns, policy.SURE) - self._weighed(self.table([before], [after]).item())
 
     def odds_of(self, voiceprint: Voiceprint, sample: Sample) -> float:
-        """Return the same for a sample and an enrolled voice. The odds are even if it would take a text to tell."""
+        """Return the weighted log odds that a sample has an enrolled voice, or 0 if it would take a text to tell."""
         if not self.mode or self.mode not in template_of(voiceprint):
             return 0.0
-        enrolled = self.check.described(self.mode, [voiceprint])
-        return self._weighed(
-            float(self.fused_system.table(enrolled, self._side([sample], as_tests=True)).log_ratios[0, 0])
-        )
+        return self._weighed(self._against(self.check.described(self.mode, [voiceprint]), [sample]).log_ratios.item())
 
     def is_staff(self, recording: Recording, alone: bool) -> bool:
-        """Tell whether a recording of one voice is a staff member's. `alone` says that no other voice was heard."""
-        if not (found := self._against_staff(recording)):
+        """Tell whether a recording of one voice is surely a staff member's. `alone`: no other voice was heard."""
+        if not self._staff or not recording.quality.speech_seconds:
             return False
+        found = self._against(self._staff, [self.sample(recording)])
         searched = found.fused.size * (policy.ALONE if alone else 1)
         return bool((found.log_ratios >= found.thresholds(DEFAULT_FAR, searched)).any())
 
     def may_hold_staff(self, recording: Recording) -> bool:
-        if not (found := self._against_staff(recording)):
-            return False
-        return bool(found.log_ratios.max() > 0)
-
-    def _against_staff(self, recording: Recording) -> VoiceEvidence | None:
-        """Return a recording's trial against each staff voice, or None if there is no staff or no speech."""
+        """Tell whether a recording is more like some staff voice than a stranger's would be."""
         if not self._staff or not recording.quality.speech_seconds:
-            return None
-        return self.fused_system.table(self._staff, self._side([self.sample(recording)], as_tests=True))
+            return False
+        return bool(self._against(self._staff, [self.sample(recording)]).log_ratios.max() > 0)
+
+    def staff_among(self, voices: Sequence[Sample]) -> Bools:
+        """Tell which of the different voices on one call are staff, by how much likelier that is for each.
+
+        One of them is probably an agent's, so this needs far less evidence than `is_staff` does.
+        """
+        if not self._staff:
+            return np.zeros(len(voices), bool)
+        ratios = self._against(self._staff, voices).log_ratios
+        odds = np.logaddexp.reduce(ratios) - np.log(len(ratios))  # Any member of staff is as likely as another.
+        return odds >= max(policy.STAFF_OVER_STRANGER, odds.min() + policy.STAFF_OVER_CALLER)
 
     @cached_property
     def _staff(self) -> Described | None:
@@ -132,17 +139,16 @@ class Comparer:
             return None
         enrolled = [template_of(each)[self.mode] for each in staff] + [each.enrolled for each in self.agents]
         qualities = [each.qualities for each in staff] + [each.qualities for each in self.agents]
-        return Described(self.fused_system.voices(enrolled), Qualities.stack(qualities))
+        return Described(self.system.voices(enrolled), Qualities.stack(qualities))
 
     def _weighed(self, odds: float) -> float:
-        return (
-            max(odds, policy.NETWORK_WEIGHT * odds) if NETWORK in self.fused_system.scorers else min(odds, policy.SURE)
-        )
+        return max(odds, policy.NETWORK_WEIGHT * odds) if NETWORK in self.system.scorers else min(odds, policy.SURE)
 
     def _sample(self, heard: dict[str, Statistics], qualities: Qualities, windows: Windows | None = None) -> Sample:
-        enrolled = {name: each.enrol(heard[name]) for name, each in self.fused_system.members.items()}
+        enrolled = {name: each.enrol(heard[name]) for name, each in self.system.members.items()}
         return Sample(heard, enrolled, qualities, windows)
 
-    def _side(self, samples: Sequence[Sample], as_tests: bool = False) -> Described:
-        vectors = self.fused_system.voices([each.enrolled for each in samples], as_tests)
-        return Described(vectors, Qualities.stack([each.qualities for each in samples]))
+    def _against(self, voices: Described, tests: Sequence[Sample]) -> VoiceEvidence:
+        """Return the trials of these samples against some enrolled voices, as (voices, samples) tables."""
+        vectors = self.system.voices([each.enrolled for each in tests], as_tests=True)
+        return self.system.table(voices, Described(vectors, Qualities.stack([each.qualities for each in tests])))

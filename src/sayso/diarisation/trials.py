@@ -15,11 +15,11 @@ TWO_VOICES = "two_voices"
 
 
 def callers_only(comparer: Comparer, batch: Batch) -> tuple[Batch, list[Diarisation]]:
-    """Return the same trials with echo and staff left out of each test, and the account of each."""
+    """Return the same trials with echo and staff left out of each test, and the diarisation of each test."""
     tried = set(np.unique(batch.test_of).tolist())
-    accounts = [diarise(comparer, t) if n in tried else Diarisation(t, (t,)) for n, t in enumerate(batch.tests)]
-    voices = {place: each.voices for place, each in enumerate(accounts) if len(each.voices) > 1}
-    return replace(batch, tests=[each.speech for each in accounts], voices=voices), accounts
+    diarised = [diarise(comparer, t) if n in tried else Diarisation(t, (t,)) for n, t in enumerate(batch.tests)]
+    voices = {place: each.voices for place, each in enumerate(diarised) if len(each.voices) > 1}
+    return replace(batch, tests=[each.speech for each in diarised], voices=voices), diarised
 
 
 def every_voice(check: VoiceCheck, batch: Batch, far: float) -> Evidence:

@@ -1,10 +1,11 @@
 """The voices in one recording, and which of them may be the caller's.
 
-The cheap cues propose a split of the windows in two. Only if it looks real are the two groups embedded and tried
+The turn model proposes a split of the windows in two. Only if it looks real are the two groups embedded and tried
 against each other, and the caller's embedding then serves the score too. So most recordings cost nothing more.
 """
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -21,15 +22,20 @@ STAFF_VOICE = "staff_voice", "only a staff voice was heard: record the caller"
 
 
 class Scrutiny(NamedTuple):
-    """doubted: the percentage of one person's recordings that are looked into. odds: those that make two voices."""
+    """How hard a second voice is looked for.
+
+    doubted: the percentage of one person's recordings in which the model compares two parts.
+    odds: the log odds above which those are two voices.
+    """
 
     doubted: int
     odds: float
 
 
 TRIAL = Scrutiny(policy.DOUBTED_TRIALS, policy.SURE)
-TAKE = Scrutiny(policy.DOUBTED_TAKES, 0.0)
-SUSPECT = Scrutiny(100, 0.0)  # Something other than the cues suggests a second voice.
+TAKE = Scrutiny(policy.DOUBTED_TAKES, policy.LIKELY)
+SUSPECT = Scrutiny(100, 0.0)  # Something other than the turn model suggests a second voice.
+POSSIBLE = Scrutiny(100, -policy.SURE)  # For a second voice that counts only if it is then found to be staff.
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,10 @@ def diarise(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TRIAL
         return Diarisation(recording, (recording,))
     voices = _loud_voices(comparer, recording, scrutiny)
     if len(voices) == 1 and comparer.may_hold_staff(recording.only(voices[0])):
-        closer = _loud_voices(comparer, recording, SUSPECT)
-        if scrutiny != TRIAL or any(comparer.is_staff(_compared(recording, each), False) for each in closer):
+        closer = _loud_voices(comparer, recording, POSSIBLE)
+        if len(_without_staff(comparer, recording, closer)) < len(closer):
             voices = closer
-    own = [each for each in voices if not comparer.is_staff(_compared(recording, each), len(voices) == 1)]
+    own = _without_staff(comparer, recording, voices)
     nothing = np.zeros(len(recording.windows), bool)
     loud, kept = np.any(voices, axis=0), np.any([nothing, *own], axis=0)
     lost = {ECHO: recording.windows[~loud].total, STAFF: recording.windows[loud & ~kept].total}
@@ -72,6 +78,14 @@ def diarise(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TRIAL
     return Diarisation(
         speech, parts, {cause: round(seconds, 2) for cause, seconds in lost.items() if seconds}, excerpts
     )
+
+
+def _without_staff(comparer: Comparer, recording: Recording, voices: list[Bools]) -> list[Bools]:
+    """Return the voices that are not staff, judged each on its own and then against each other."""
+    rest = [each for each in voices if not comparer.is_staff(_compared(recording, each), alone=len(voices) == 1)]
+    if len(rest) < 2 or not comparer.mode:
+        return rest
+    return list(compress(rest, ~comparer.staff_among([comparer.sample(_compared(recording, each)) for each in rest])))
 
 
 def _loud_voices(comparer: Comparer, recording: Recording, scrutiny: Scrutiny) -> list[Bools]:
@@ -87,14 +101,14 @@ def _loud_voices(comparer: Comparer, recording: Recording, scrutiny: Scrutiny) -
 
 def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny: Scrutiny) -> list[Bools]:
     """Split the windows for as long as the halves are two voices, and then join any parts that are one."""
-    cues, waiting, parts = turn_model(), [audible], list[Bools]()
+    turns, waiting, parts = turn_model(), [audible], list[Bools]()
     while waiting:
         group, has_room = waiting.pop(0), len(waiting) + len(parts) + 2 <= policy.MOST_VOICES
         windows, half = recording.windows[group], group.copy()
         # Most splits that leave two voices in one half are found by the first, so the halves get no benefit of doubt.
         wanted = scrutiny if group is audible else TRIAL
-        first = cues.split(windows, policy.LEAST_VOICE) if has_room else None
-        if first is not None and cues.odds(windows, first) >= cues.usual[100 - wanted.doubted]:
+        first = turns.split(windows, policy.LEAST_VOICE) if has_room else None
+        if first is not None and turns.odds(windows, first) >= turns.usual[100 - wanted.doubted]:
             half[group] = first
             if _are_two(comparer, recording, half, group & ~half, wanted.odds):
                 waiting += [half, group & ~half]
@@ -111,11 +125,12 @@ def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny:
 
 
 def _are_two(comparer: Comparer, recording: Recording, first: Bools, second: Bools, needed: float) -> bool:
-    """Add the cues' log odds of two speakers to the model's. Leaving out a faint voice turns nobody away."""
+    """Tell whether two groups of windows are two voices. Even odds will do if one is faint, since it is left out."""
     windows, both = recording.windows, first | second
     odds = turn_model().odds(windows[both], first[both])
     if comparer.mode:
-        odds -= comparer.odds(*(comparer.sample(_compared(recording, each)) for each in (first, second)))
+        ours, theirs = (comparer.sample(_compared(recording, each)) for each in (first, second))
+        odds = comparer.odds_of_two(ours, theirs, odds)
     is_faint = abs(windows[first].median_level - windows[second].median_level) >= policy.FAINT_DB
     return odds > (0.0 if is_faint else needed)
 

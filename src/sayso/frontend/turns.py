@@ -33,13 +33,13 @@ class Windows:
     """A recording's speech in short stretches, each of which is taken to have one speaker.
 
     spans: (windows, 2), the start and end of each, in seconds of the recording's `speech`.
-    seconds: of speech in each. level_db: its mean power against full scale. cues: its mean of each cheap measurement.
+    seconds: of speech in each. level_db: its mean power against full scale. features: its mean of each feature.
     """
 
     spans: Floats
     seconds: Floats
     level_db: Floats
-    cues: Floats
+    features: Floats
 
     def __len__(self) -> int:
         return len(self.seconds)
@@ -103,7 +103,7 @@ def windows_of(features: Features, screening: Screening) -> Windows:
 
 @dataclass(frozen=True)
 class TurnModel:
-    """A two-covariance model of the cues and the level, which `scripts/fit_turns.py` fits.
+    """A two-covariance model of the features and the level, which `scripts/fit_turns.py` fits.
 
     mean, projection: give axes along which one second of a person's speech varies by 1 within a recording.
     between: the variance between people along each. change: the log odds against a change of speaker at each window.
@@ -158,7 +158,7 @@ class TurnModel:
 
     def _places(self, windows: Windows) -> Floats:
         level = windows.level_db - windows.level_db @ windows.seconds / windows.total  # The line's gain says nothing.
-        return (np.column_stack([windows.cues, level]) - self.mean) @ self.projection
+        return (np.column_stack([windows.features, level]) - self.mean) @ self.projection
 
     def _refined(self, first: Bools, weighted: Floats, seconds: Floats, least: float) -> Bools:
         for _ in range(len(first)):
