@@ -168,6 +168,23 @@ def test_the_member_is_the_voice_that_their_recordings_have_in_common(pulled, ca
     assert tried == ["accept", "reject", "reject"]
 
 
+def test_a_staff_voice_from_another_day_is_told_from_the_member_by_being_nearer(pulled, speech, callers):
+    calls = rows_by(speech("calls-free") / "enrol.csv", "model")
+    registered, today = calls["calls-4adc54f5-landline-0-day0"], calls["calls-4adc54f5-landline-1-day19"]
+    staff = [pulled.enrol([(joined(call[:3]), RATE)]) for call in (registered, callers[1])]
+    recording = mono(joined(callers[0][:2]), joined(today[:2]), np.random.default_rng(0)).samples, RATE
+    assert len(pulled.with_staff(staff[1:]).who_speaks(recording).voices) == 2
+    found = pulled.with_staff(staff).who_speaks(recording)
+    assert len(found.voices) == 1 and found.left_out["staff"] > 2
+    assert pulled.compare(found.speech, callers[0][4]["path"]).decision == "accept"
+
+
+def test_a_change_of_phone_is_not_a_second_voice(pulled, speech):
+    calls = rows_by(speech("calls-free") / "enrol.csv", "model")
+    both = joined(calls["calls-3af4fcec-cellular-1-day0"] + calls["calls-3af4fcec-speakerphone-3-day2"])
+    assert len(pulled.who_speaks((both, RATE)).voices) == 1
+
+
 def test_a_list_finds_the_agent_who_recurs_and_keeps_none_of_their_speech(
     pulled, fitted, callers, command, key_file, tmp_path
 ):

@@ -32,9 +32,11 @@ DOUBTED_TAKES = 20
 # A take with fewer seconds of speech is a phrase or a sentence, not a conversation, and is looked at as a trial is.
 CONVERSATION = 6.0
 
-# The most voices that are told apart in a recording, and the seconds of each by which it is compared with others.
+# The most voices that are told apart in a recording.
 MOST_VOICES = 4
-COMPARED = 10.0
+
+# The seconds of a voice by which it is compared with others, and those that a trial tries first.
+COMPARED, OPENING = 10.0, 2.5
 
 # A voice is taken for staff at the default false-accept rate, spread over all the staff. A caller who is alone would
 # be turned away for it every time, so there the rate is this many times stricter.

@@ -110,13 +110,13 @@ def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny:
         first = turns.split(windows, policy.LEAST_VOICE) if has_room else None
         if first is not None and turns.odds(windows, first) >= turns.usual[100 - wanted.doubted]:
             half[group] = first
-            if _are_two(comparer, recording, half, group & ~half, wanted.odds):
+            if _are_two(comparer, recording, half, group & ~half, wanted):
                 waiting += [half, group & ~half]
                 continue
         parts.append(group)
     voices = parts[:1] if len(parts) > 2 else parts
     for part in parts[len(voices) :]:
-        same = [n for n, each in enumerate(voices) if not _are_two(comparer, recording, each, part, scrutiny.odds)]
+        same = [n for n, each in enumerate(voices) if not _are_two(comparer, recording, each, part, scrutiny)]
         if same:
             voices[same[0]] = voices[same[0]] | part
         else:
@@ -124,15 +124,26 @@ def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny:
     return voices
 
 
-def _are_two(comparer: Comparer, recording: Recording, first: Bools, second: Bools, needed: float) -> bool:
+def _are_two(comparer: Comparer, recording: Recording, first: Bools, second: Bools, scrutiny: Scrutiny) -> bool:
     """Tell whether two groups of windows are two voices. Even odds will do if one is faint, since it is left out."""
     windows, both = recording.windows, first | second
-    odds = turn_model().odds(windows[both], first[both])
-    if comparer.mode:
-        ours, theirs = (comparer.sample(_compared(recording, each)) for each in (first, second))
-        odds = comparer.odds_of_two(ours, theirs, odds)
+    by_turns = turn_model().odds(windows[both], first[both])
     is_faint = abs(windows[first].median_level - windows[second].median_level) >= policy.FAINT_DB
-    return odds > (0.0 if is_faint else needed)
+    needed = 0.0 if is_faint else scrutiny.odds
+    if not comparer.mode:
+        return by_turns > needed
+    # In a trial, the openings alone mostly show that there is one voice. A call's later looks have the same openings.
+    for excerpt in (_opening, _compared) if scrutiny == TRIAL else (_compared,):
+        ours, theirs = (comparer.sample(excerpt(recording, each)) for each in (first, second))
+        if comparer.odds_of_two(ours, theirs, by_turns) <= needed:
+            return False
+    return True
+
+
+def _opening(recording: Recording, chosen: Bools) -> Recording:
+    """Return the first few seconds of these windows."""
+    seconds = recording.windows.seconds * chosen
+    return recording.only(chosen & (seconds.cumsum() - seconds < policy.OPENING))
 
 
 def _compared(recording: Recording, chosen: Bools) -> Recording:

@@ -1,6 +1,5 @@
 """Verifying a call in progress: a few looks as its speech grows, one decision, and then detection of a take-over."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -129,12 +128,10 @@ class SequentialTest:
 
     def _reported(self) -> Result:
         """Return the result, with the speech that was left out both before it was looked at and then."""
-        left_out = Counter(self.result.left_out) + Counter(self._tracker.left_out)
-        return (
-            replace(self.result, left_out={cause: round(n, 2) for cause, n in left_out.items()})
-            if self._tracker.left_out
-            else self.result
-        )
+        if not (before := self._tracker.left_out):
+            return self.result
+        summed = {cause: round(seconds + self.result.left_out.get(cause, 0), 2) for cause, seconds in before.items()}
+        return replace(self.result, left_out=self.result.left_out | summed)
 
     def _give_up(self) -> None:
         self.result, self._speech, self._looked_at = self._listening, Speech(), 0.0
@@ -166,7 +163,8 @@ class SequentialTest:
                     self._reject(reason)
                     return
         self._speech.add(pieces)
-        if self._speech.total >= max(FIRST, min(GROWTH * self._looked_at, self._looked_at + LONGEST / 2)):
+        latest = LONGEST if self._looked_at < LONGEST else self._looked_at + LONGEST / 2
+        if self._speech.total >= max(FIRST, min(GROWTH * self._looked_at, latest)):
             self._judge(self._speech.recording(), last=False)
 
     def _reject(self, reason: str) -> None:
