@@ -21,7 +21,7 @@ from sayso.errors import (
 
 if TYPE_CHECKING:
     from sayso.audio import Clip
-    from sayso.jobs.detector import load_screened as load
+    from sayso.jobs.detector import load_with_detector as load
     from sayso.recording import Recording
     from sayso.results import Comparison, Result, chances
     from sayso.training.pipeline import train
@@ -54,7 +54,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'sayso' has no attribute {name!r}")
     if name == "load":
-        return import_module("sayso.jobs.detector").load_screened
+        return import_module("sayso.jobs.detector").load_with_detector
     homes = {
         "Clip": "audio",
         "Model": "verifier",

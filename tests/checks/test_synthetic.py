@@ -11,7 +11,7 @@ import sayso
 from sayso.checks import synthetic
 from sayso.checks.synthetic import RATE, Detector, Network, SyntheticCheck
 from sayso.errors import CheckError, ModelError
-from sayso.jobs.detector import install, load_screened, threshold_for
+from sayso.jobs.detector import install, load_with_detector, threshold_for
 from sayso.recording import Recording
 from tests.samples import OTHER, PHRASE, SAME, TAKES, samples_of
 from tests.stand_in import network
@@ -104,7 +104,7 @@ def test_a_detector_that_fails_lets_nobody_in(screened, bundled):
     for content in b"damaged", not_a_number:
         (synthetic.folder() / SETTINGS.file).write_bytes(content)
         with pytest.raises(CheckError, match="detector of synthetic speech failed"):
-            load_screened("bundled").verify(voiceprint, SAME)
+            load_with_detector("bundled").verify(voiceprint, SAME)
 
 
 @pytest.mark.parametrize("change", [{"threshold": float("nan")}, {"sign": 0}, {"sha256": "1" * 64}, {"other": 1}])
@@ -112,15 +112,15 @@ def test_damaged_settings_are_never_passed_over(screened, change):
     file = synthetic.folder() / synthetic.SETTINGS_FILE
     file.write_text(json.dumps(json.loads(file.read_text()) | change))
     with pytest.raises(ModelError, match="pull --detector"):
-        load_screened("bundled")
+        load_with_detector("bundled")
 
 
 def test_the_environment_names_another_folder_or_turns_it_off(screened, tmp_path, monkeypatch):
     monkeypatch.setenv("SAYSO_DETECTOR", "none")
-    assert not load_screened("bundled").vetoes
+    assert not load_with_detector("bundled").vetoes
     monkeypatch.setenv("SAYSO_DETECTOR", str(tmp_path / "copied"))
     with pytest.raises(ModelError, match="copied"):
-        load_screened("bundled")
+        load_with_detector("bundled")
     install(replace(SETTINGS, threshold=7), tmp_path / "planted.onnx", tmp_path / "copied")
     assert synthetic.pulled().detector.threshold == 7
 

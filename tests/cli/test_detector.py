@@ -13,7 +13,7 @@ from sayso import accounts
 from sayso.accounts.people import profiles
 from sayso.audio import load
 from sayso.checks import synthetic
-from sayso.jobs.detector import load_screened
+from sayso.jobs.detector import load_with_detector
 from sayso.lists import read_enrolled_trials
 from sayso.recording import Recording
 from tests.cli.test_pull import connect
@@ -83,7 +83,7 @@ def test_from_pull_to_eval(command, stand_in, callers, clones, bundled):
     enrol(callers[:ENROLLED], bundled)
     done = pull(command, stand_in.onnx(), "--false-alarms", RATE)
     assert f"for 5% false alarms, which {synthetic.pulled().detector.recordings} recordings of 14" in done.stdout
-    model, check = load_screened("bundled"), synthetic.pulled()
+    model, check = load_with_detector("bundled"), synthetic.pulled()
 
     others = [Recording.of(path) for own in callers[ENROLLED:] for path in own]
     assert np.mean([not check.allows(each) for each in others]) < 3 * RATE

@@ -8,7 +8,7 @@ from llreval.quick_eval import tarnon_2_eer
 
 from sayso.evaluation import metrics
 from sayso.lists import SPOOF, read_enrolled_trials
-from sayso.lists.named import read_evaluation
+from sayso.lists.recordings import read_evaluation
 from tests.cli.test_evaluate import Page, figures, run, save
 
 SPOOF_KEYS = "spoofs", "spoof_accepts", "spoof_eer", "spoof_threshold", "detector_eer", "min_a_dcf", "attacks"

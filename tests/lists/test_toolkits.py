@@ -11,7 +11,7 @@ from sayso import audio
 from sayso.audio import Clip
 from sayso.errors import ListError
 from sayso.lists import NAMES_ONLY, read_development, read_enrolment, read_scores
-from sayso.lists.named import read_named
+from sayso.lists.recordings import read_named
 from sayso.lists.vectors import read_vectors, write_vectors
 
 SPEECHBRAIN = "ID,duration,wav,start,stop,spk_id\n"

@@ -24,7 +24,7 @@ def check(
     """Say what a development list holds, what is wrong with it, and what to collect next."""
     from sayso.jobs import advice, checking
     from sayso.lists import NAMES_ONLY, read_development
-    from sayso.lists.named import read_evaluation
+    from sayso.lists.recordings import read_evaluation
     from sayso.lists.vectors import read_vectors
     from sayso.runtime.runner import Runner
     from sayso.verifier import BUNDLED, load

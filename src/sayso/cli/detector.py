@@ -22,7 +22,7 @@ from sayso.errors import ModelError, SaysoError
 from sayso.files import require_writable
 from sayso.jobs import detector as job
 from sayso.lists import read_enrolment
-from sayso.lists.named import read_named
+from sayso.lists.recordings import read_named
 from sayso.recording import Recording, Sound
 from sayso.systems.pretrained import hub
 

@@ -71,7 +71,7 @@ def _check_outputs(inputs: list[Path], report: Path | None, det: Path | None) ->
 
 
 def _write(results: "Results", title: str, report: Path | None, det: Path | None) -> None:
-    from sayso.evaluation.figures import render
+    from sayso.evaluation.plots import render
     from sayso.evaluation.report import page, systems_plot
     from sayso.files import whole
 

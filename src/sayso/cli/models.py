@@ -48,7 +48,7 @@ def embed(
     import numpy as np
 
     from sayso.jobs import embedding
-    from sayso.lists.named import read_named
+    from sayso.lists.recordings import read_named
     from sayso.lists.vectors import check_names, write_vectors
     from sayso.runtime.runner import Runner
     from sayso.verifier import load

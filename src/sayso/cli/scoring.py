@@ -60,11 +60,11 @@ def score(
         columns = score_vectors(back_end, given, enrolments, listed, far=far, as_store=not alone)
         decider = (back_end.id, back_end.default_far) if back_end else None
     else:
-        from sayso.jobs.detector import load_screened
+        from sayso.jobs.detector import load_with_detector
         from sayso.runtime.cluster import open_runner
         from sayso.training.batch import score_trials
 
-        verifier = load_screened(model)
+        verifier = load_with_detector(model)
         enrolments, listed = lists.read_enrolled_trials(enrol, trials, audio)
         with bars() as progress, open_runner(cluster, progress) as work:
             columns = score_trials(verifier, enrolments, listed, far=far, work=work, as_store=not alone)
@@ -93,12 +93,12 @@ def compare(
 ) -> None:
     """Are two recordings of one speaker: same, different or unsure? Exits with 0 to accept, 1 to reject, 3 to retry."""
     from sayso.audio import Clip
-    from sayso.jobs.detector import load_screened
+    from sayso.jobs.detector import load_with_detector
 
     if a == b == "-":
         raise SaysoError("standard input holds one recording: give - only once")
     first, second = (Clip(path, channel=channel, format=format) for path in (a, b))
-    result = load_screened(model).compare(first, second, far)
+    result = load_with_detector(model).compare(first, second, far)
     if not as_json and result.odds:
         typer.echo(f"{result.verdict}: the odds on one speaker are {result.odds}")
     show(result, as_json)

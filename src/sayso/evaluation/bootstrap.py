@@ -84,20 +84,20 @@ class Bootstrap:
 
     def step_eer(self, scores: Floats) -> Estimate:
         whole, replicates = self.curves(scores)
-        return Estimate(eer := float(whole.step_eer()), replicates.step_eer(), self._unseen(eer))
+        return Estimate(eer := float(whole.step_eer()), replicates.step_eer(), self._range_if_zero(eer))
 
     def eer_and_min_dcf(
         self, scores: Floats, costs: Costs = SRE08, whole: Curve | None = None
     ) -> tuple[Estimate, Estimate]:
         whole, replicates = self.curves(scores, whole)
         eer, cost = float(whole.eer()), float(whole.min_dcf(costs))
-        unseen = self._unseen(eer)
-        return _unflattered(eer, replicates.eer(), unseen), _unflattered(cost, replicates.min_dcf(costs), unseen)
+        unseen = self._range_if_zero(eer)
+        return _bias_corrected(eer, replicates.eer(), unseen), _bias_corrected(cost, replicates.min_dcf(costs), unseen)
 
     def act_dcf(self, scores: Floats, costs: Costs = SRE08) -> Estimate:
         rejects, accepts = self.error_rates(scores, costs.threshold)
         cost = float(costs.of(rejects.value, accepts.value))
-        return Estimate(cost, costs.of(rejects.replicates, accepts.replicates), self._unseen(cost))
+        return Estimate(cost, costs.of(rejects.replicates, accepts.replicates), self._range_if_zero(cost))
 
     def false_rejects_at(self, scores: Floats, far: float) -> Estimate:
         """False rejects at each replicate's own best threshold for the false-accept rate `far`."""
@@ -132,7 +132,7 @@ class Bootstrap:
             np.r_[-np.inf, thresholds, np.inf], np.c_[none, rejects, every], np.c_[every, accepts, none]
         )
 
-    def _unseen(self, errors: float) -> tuple[float, ...]:
+    def _range_if_zero(self, errors: float) -> tuple[float, ...]:
         """No error in a few trials does not show a rate of 0."""
         return () if errors else _binomial(0, min(self.sizes))
 
@@ -228,7 +228,7 @@ def find_speakers(is_target: Bools, models: Ints, tests: Ints, names: Ints | Non
     return speakers[models], speakers[first_test:][tests]
 
 
-def _unflattered(value: float, replicates: Floats, at_least: tuple[float, ...] = ()) -> Estimate:
+def _bias_corrected(value: float, replicates: Floats, at_least: tuple[float, ...] = ()) -> Estimate:
     """An estimate of a minimum over thresholds, with its replicates corrected for bias.
 
     The best threshold flatters a list, against new speakers, about as much as it flatters a replicate against the

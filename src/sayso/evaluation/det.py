@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from sayso.arrays import Floats
-from sayso.evaluation.figures import COLOURS, add_legend, new_plot
 from sayso.evaluation.metrics import Curve
+from sayso.evaluation.plots import COLOURS, add_legend, new_plot
 
 _TICKS = np.array([0.001, 0.01, 0.1, 0.5, 1, 2, 5, 10, 20, 40, 60, 80, 95]) / 100
 _STYLES = ("-", "--", ":", "-.")

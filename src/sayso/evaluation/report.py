@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 
 from sayso.evaluation import tables
 from sayso.evaluation.det import det_plot
-from sayso.evaluation.figures import COLOURS, render
-from sayso.evaluation.plots import calibration_plot, distribution_plot
+from sayso.evaluation.plots import COLOURS, calibration_plot, distribution_plot, render
 from sayso.evaluation.results import Figures, Results
 
 

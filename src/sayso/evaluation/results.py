@@ -89,7 +89,7 @@ class Results:
     @property
     def accepted(self) -> Bools | None:
         """The list's own decisions, if it has any and they were made on these scores."""
-        decided = _accepted(self.columns.get("decision")) if is_fused(self.column) else None
+        decided = _accepted(self.columns.get("decision")) if is_main_score(self.column) else None
         return None if decided is None else decided > 0
 
     def separations(self) -> dict[str, Separation]:
@@ -161,7 +161,7 @@ def evaluate(
     accepted = _accepted(columns.get("decision"))
 
     def measure(key: str, values: Floats, rows: Ints | None = None) -> Figures:
-        decided = accepted if is_fused(key) else None
+        decided = accepted if is_main_score(key) else None
         if rows is None:
             return _figures(trials, values, decided, costs)
         return _figures(trials.only(rows), values[rows], None if decided is None else decided[rows], costs)
@@ -186,7 +186,7 @@ def evaluate(
         turned = metrics.eer(-scores[is_target], -scores[~is_target])
         results = replace(results, seems_reversed=turned < separation.eer.value - _REVERSED)
     if (listed.labels == SPOOF).any():
-        results = replace(results, spoofs=_spoofs(listed, is_fused(column), separation, by))
+        results = replace(results, spoofs=_spoofs(listed, is_main_score(column), separation, by))
     return results
 
 
@@ -223,7 +223,7 @@ def _spoofs(listed: ScoreList, own_scores: bool, separation: Separation | None, 
     )
 
 
-def is_fused(column: str) -> bool:
+def is_main_score(column: str) -> bool:
     """Whether this is the column on which a list's decisions were made."""
     return column.strip().lower() == "score"
 

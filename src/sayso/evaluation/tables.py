@@ -10,7 +10,7 @@ from sayso.arrays import Floats, Ints
 from sayso.evaluation import metrics
 from sayso.evaluation.bootstrap import FEWEST_SPEAKERS, Estimate
 from sayso.evaluation.rates import LOWEST_FAR, RATES
-from sayso.evaluation.results import CLIP_PARTS, Figures, Results, final_scores, is_fused
+from sayso.evaluation.results import CLIP_PARTS, Figures, Results, final_scores, is_main_score
 from sayso.evaluation.spoofs import SpoofFigures
 
 WORST = 10
@@ -199,7 +199,7 @@ def _equal_error_threshold(results: Results) -> str:
 
 def _lowest_far(results: Results) -> Floats | None:
     """Infinite where no rate accepts the trial. None unless Sayso wrote the column, for these scores."""
-    if (column := results.columns.get(LOWEST_FAR)) is None or not is_fused(results.column):
+    if (column := results.columns.get(LOWEST_FAR)) is None or not is_main_score(results.column):
         return None
     try:
         rates = [float(f"{float(name.replace(',', '.') or 'inf'):.3g}") for name in column.names]
@@ -248,7 +248,7 @@ def _by_threshold(results: Results) -> Table:
 
 
 def _trials(results: Results, rows: Ints, note: str) -> Table:
-    verdict = ["decision", "reason"] if is_fused(results.column) else []
+    verdict = ["decision", "reason"] if is_main_score(results.column) else []
     names = ["model", "path", *CLIP_PARTS, *results.groups, *verdict]
     shown = {name: results.columns[name] for name in names if name in results.columns}
     decimals = _decimals(results)

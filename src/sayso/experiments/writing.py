@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from sayso.evaluation.bootstrap import Estimate
 from sayso.evaluation.det import det_plot
-from sayso.evaluation.figures import render
+from sayso.evaluation.plots import render
 from sayso.experiments.findings import Cell, Claim, Findings, Table
 from sayso.files import whole
 from sayso.lists import cells

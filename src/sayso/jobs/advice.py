@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sayso.decision.tail import FEWEST_SPEAKERS, MANY_SPEAKERS
 from sayso.jobs.checking import AudioFindings, Findings
-from sayso.jobs.likeness import FEWEST_SPEAKERS as FEWEST_COMPARED
+from sayso.jobs.labels import FEWEST_SPEAKERS as FEWEST_COMPARED
 from sayso.lists.paths import sample
 
 REPEATED_SPEAKERS = 25

@@ -16,7 +16,7 @@ from sayso.errors import AudioError
 from sayso.frontend.cepstra import BANDS, BandName
 from sayso.frontend.pitch import HIGH_VOICE_HZ
 from sayso.frontend.quality import Quality
-from sayso.jobs import agreement, likeness
+from sayso.jobs import labels
 from sayso.jobs.embedding import embedders, vector_of
 from sayso.lists import Utterance
 from sayso.lists.vectors import NO_VECTOR, Vectors
@@ -159,7 +159,7 @@ def _compare(
     kept = [each for row, each in enumerate(usable) if row not in repeats]
     by_speaker = grouped(kept, lambda each: each.recording.speaker)
     sessions = [len({each.recording.session for each in own}) for own in by_speaker.values()]
-    compared = len(by_speaker) >= likeness.FEWEST_SPEAKERS
+    compared = len(by_speaker) >= labels.FEWEST_SPEAKERS
     alike, alike_outside = _alike(kept, others) if compared else ([], [])
     return Findings(
         listed=listed,
@@ -177,7 +177,7 @@ def _compare(
 
 
 def _same_sounds(heard: Sequence[Inspected]) -> Copies:
-    return likeness.copies(np.array([each.signature for each in heard]))
+    return labels.duplicate_recordings(np.array([each.signature for each in heard]))
 
 
 def _same_contents(heard: Sequence[Compared]) -> Copies:
@@ -200,7 +200,7 @@ def _hear(recordings: Sequence[Utterance], cache: Cache, model: Model, scorer: S
         try:
             sound = cached_recording(cache, recording.clip, content := content_of(recording.clip), model.band)
             narrow = is_narrow(sound.audio(BANDS["wide"].rate))
-            signature = likeness.signature(vector := vector_of(scorer, sound), sound.features)
+            signature = labels.signature(vector := vector_of(scorer, sound), sound.features)
             account = model.who_speaks(sound)
             measured = sound.quality, narrow, signature, len(account.voices), account.left_out.get(ECHO, 0.0)
             heard.append(Inspected(recording, _named(recording.clip), content, vector, *measured))
@@ -219,10 +219,10 @@ def _other_voices(work: Runner, model: Model, speakers: list[list[Inspected]]) -
     def strangers(own: list[Inspected], cache: Cache) -> list[Inspected]:
         sessions = list(grouped(own, lambda each: each.recording.session).values())
         sessions = sessions if len(sessions) > 1 else [[each] for each in own]
-        heard = [_opened(each[: agreement.MOST_TAKES], cache, model.band) for each in sessions]
+        heard = [_opened(each[: labels.MOST_TAKES], cache, model.band) for each in sessions]
         said, *other_texts = {words(each.recording.text) for each in own}
         too_long = len(said) > MOST_WORDS or max(each.quality.speech_seconds for each in own) > LONGEST_PHRASE
-        odd = agreement.other_voices(model, heard, () if other_texts or too_long else said)
+        odd = labels.other_voices(model, heard, () if other_texts or too_long else said)
         return [each for place in odd for each in sessions[place]]
 
     found = work.map("Comparing voices", strangers, [own for own in speakers if len(own) > 1])
@@ -241,10 +241,10 @@ def _other_words(work: Runner, model: Model, heard: Sequence[Inspected]) -> list
 
     def misread(own: list[Inspected], cache: Cache) -> list[Inspected]:
         speaker, said = own[0].recording.speaker, words(own[0].recording.text)
-        others = [each for each in firsts[said][: agreement.MOST_EXAMPLES + 1] if each.recording.speaker != speaker]
+        others = [each for each in firsts[said][: labels.MOST_EXAMPLES + 1] if each.recording.speaker != speaker]
         takes = zip(own, _opened(own, cache, model.band), strict=True)
-        if len(others) >= agreement.FEWEST_EXAMPLES:
-            phrase = agreement.SharedPhrase(model, _opened(others[: agreement.MOST_EXAMPLES], cache, model.band), said)
+        if len(others) >= labels.FEWEST_EXAMPLES:
+            phrase = labels.SharedPhrase(model, _opened(others[: labels.MOST_EXAMPLES], cache, model.band), said)
             return [each for each, take in takes if phrase.odds(take) < CLEARLY_NOT]
         if set(model.vocabulary).issuperset(said):
             return [each for each, take in takes if model.check_take(take, " ".join(said)).reason == "wrong_words"]
@@ -277,7 +277,7 @@ def _doubtful(heard: Sequence[Compared]) -> list[dict[str, str | None]]:
     names, speakers = _numbered(heard)
     return [
         {"path": heard[row].name, "speaker": names[speakers[row]], "sounds_like": None if like is None else names[like]}
-        for row, like in likeness.strays(_vectors(heard), np.array(speakers))
+        for row, like in labels.mislabelled(_vectors(heard), np.array(speakers))
     ]
 
 
@@ -288,7 +288,7 @@ def _alike(
     others = [each for each in others if each.recording.speaker]
     (names, speakers), (outside, strangers) = _numbered(heard), _numbered(others)
     numbers = np.array([*speakers, *(len(names) + number for number in strangers)])
-    pairs = list(likeness.same_people(_vectors([*heard, *others]), numbers, len(names)))
+    pairs = list(labels.duplicate_speakers(_vectors([*heard, *others]), numbers, len(names)))
     return (
         [(names[first], names[second]) for first, second in pairs if second < len(names)],
         [(names[first], outside[second - len(names)]) for first, second in pairs if second >= len(names)],

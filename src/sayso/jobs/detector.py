@@ -35,7 +35,7 @@ _AT_A_TIME = 32  # Recordings in memory.
 _LEVELS = 0.02, 0.04, 0.08  # Their RMS. Both kinds get the same ones, so that loudness cannot tell them apart.
 
 
-def load_screened(path: str | PathLike[str] | None = None) -> Model:
+def load_with_detector(path: str | PathLike[str] | None = None) -> Model:
     """Load the model in a file, or with "bundled" the one in the package. The default is the pulled one, if any.
 
     If a detector has been pulled, the model rejects the speech that it takes for synthetic.
@@ -47,7 +47,7 @@ def load_screened(path: str | PathLike[str] | None = None) -> Model:
 
 
 @dataclass(frozen=True)
-class Trial:
+class SampleScores:
     """How a detector did on a few samples of each kind. `sign` has turned its scores so that synthetic is higher."""
 
     sign: int
@@ -55,7 +55,7 @@ class Trial:
     synthetic: Floats
 
 
-def try_out(network: Network, real: Sequence[Recording], synthetic: Sequence[Recording]) -> Trial:
+def try_out(network: Network, real: Sequence[Recording], synthetic: Sequence[Recording]) -> SampleScores:
     """Find which way a network's scores point. Raises ModelError if it cannot tell the two kinds apart.
 
     The package's own samples stand in for a kind of which none is given.
@@ -64,7 +64,7 @@ def try_out(network: Network, real: Sequence[Recording], synthetic: Sequence[Rec
     # Or a network that hears only the bandwidth would seem to work.
     narrow = any(is_narrow(each.audio(RATE)) for each in [*real[:SAMPLES], *synthetic[:SAMPLES]])
     real_odds, synthetic_odds = (
-        np.array([network.log_odds(each) for each in _evened(kind, narrow)]) for kind in (real, synthetic)
+        np.array([network.log_odds(each) for each in _at_set_levels(kind, narrow)]) for kind in (real, synthetic)
     )
     ordered = (1 + np.sign(synthetic_odds[:, None] - real_odds).mean()) / 2
     if max(ordered, 1 - ordered) < LEAST_SEPARATION:
@@ -74,7 +74,7 @@ def try_out(network: Network, real: Sequence[Recording], synthetic: Sequence[Rec
             "the waveform (--preemphasis, --standardise), or try it on your own speech (--real, --synthetic)"
         )
     sign = 1 if ordered > 0.5 else -1
-    return Trial(sign, sign * real_odds, sign * synthetic_odds)
+    return SampleScores(sign, sign * real_odds, sign * synthetic_odds)
 
 
 def _bundled(kind: str) -> list[Recording]:
@@ -82,7 +82,7 @@ def _bundled(kind: str) -> list[Recording]:
     return [Recording.of(file.read_bytes()) for file in samples if file.name.endswith(".opus")]
 
 
-def _evened(recordings: Sequence[Recording], narrow: bool) -> Iterable[Recording]:
+def _at_set_levels(recordings: Sequence[Recording], narrow: bool) -> Iterable[Recording]:
     """Yield SAMPLES recordings at set levels. Those that come round again start a little later."""
     for number, recording in enumerate(islice(cycle(recordings), SAMPLES)):
         audio = load(recording.audio(RATE), 8000 if narrow else RATE)

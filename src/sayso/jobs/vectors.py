@@ -52,7 +52,7 @@ class Prepared:
 
 
 @dataclass(frozen=True)
-class Store:
+class CohortProfiles:
     """What the enrolled people show of strangers, with the profile of each voice and test against them."""
 
     cohort: Cohort
@@ -93,7 +93,7 @@ def score_vectors(
     warm_blas()
     rate, verdicts = model.default_far if far is None else far, Verdicts.blank(len(trials))
     prepared = Prepared.of(model, voices, tests, [len(rows) for rows in takes])
-    store = _store(prepared, vectors, takes) if as_store else None
+    store = _cohort_profiles(prepared, vectors, takes) if as_store else None
     for rows, part in zip(blocks, Threads().map(_judge, blocks, trials, prepared, store, rate), strict=True):
         verdicts.put(rows, part)
     for lacking, reason in ((untested, NO_VECTOR), (unenrolled, f"enrolment_{NO_VECTOR}")):
@@ -116,7 +116,7 @@ def _blocks(trials: Trials) -> list[Ints]:
     return np.split(np.argsort(tiles, kind="stable").astype(np.int32), range(BLOCK, len(trials), BLOCK))
 
 
-def _judge(rows: Ints, trials: Trials, prepared: Prepared, store: Store | None, far: float) -> Verdicts:
+def _judge(rows: Ints, trials: Trials, prepared: Prepared, store: CohortProfiles | None, far: float) -> Verdicts:
     voice_of, test_of = trials.model_index[rows], trials.test_index[rows]
     evidence = prepared.evidence(voice_of, test_of)
     if store:
@@ -126,7 +126,7 @@ def _judge(rows: Ints, trials: Trials, prepared: Prepared, store: Store | None, 
     return verdicts
 
 
-def _store(prepared: Prepared, vectors: Vectors, takes: Sequence[list[int]]) -> Store | None:
+def _cohort_profiles(prepared: Prepared, vectors: Vectors, takes: Sequence[list[int]]) -> CohortProfiles | None:
     """Measure the enrolled people as a cohort, if they are enough."""
     people = spread(list({rows[0]: rows for rows in takes if rows}.values()), policy.MOST_IN_COHORT)
     if len(people) < policy.FEWEST_IN_COHORT:
@@ -145,4 +145,4 @@ def _store(prepared: Prepared, vectors: Vectors, takes: Sequence[list[int]]) -> 
         return by_rows(side[0], len(side[1]))
 
     both = Threads().map(profiles, [(of_voices, first.voices), (of_tests, first.tests)])
-    return Store(Cohort.of(cohort.table(cohort, ALL, ALL)), *both)
+    return CohortProfiles(Cohort.of(cohort.table(cohort, ALL, ALL)), *both)

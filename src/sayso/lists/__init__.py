@@ -2,11 +2,10 @@
 
 from sayso.lists.cells import SPOOF, Coded
 from sayso.lists.clips import NAMES_ONLY
-from sayso.lists.recordings import read_development, read_enrolment
+from sayso.lists.recordings import read_development, read_enrolled_trials, read_enrolment, read_trials
 from sayso.lists.records import ScoreList, Take, Trials, Utterance
 from sayso.lists.scores import read_scores, write_scores
 from sayso.lists.table import Table, read_table
-from sayso.lists.trials import read_enrolled_trials, read_trials
 
 __all__ = [
     "NAMES_ONLY",

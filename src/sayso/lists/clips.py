@@ -12,8 +12,7 @@ from sayso.errors import AudioError, ListError
 from sayso.lists import cells, kaldi
 from sayso.lists.folders import audio_files
 from sayso.lists.lines import Where
-from sayso.lists.names import standard
-from sayso.lists.paths import locate, missing_error, quoted, sample
+from sayso.lists.paths import locate, missing_error, quoted, sample, standard
 from sayso.lists.table import Table
 
 COLUMNS = ("path", "start", "end", "channel", "format")

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal
 
 from sayso.lists import cells
-from sayso.lists.names import is_audio
+from sayso.lists.paths import is_audio
 
 Shape = Literal["recordings", "trials", "scores"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sayso.audio import Clip
 from sayso.errors import ListError
 from sayso.lists import cells
-from sayso.lists.names import is_audio
+from sayso.lists.paths import is_audio
 from sayso.lists.records import Utterance
 
 

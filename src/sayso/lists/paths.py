@@ -1,16 +1,69 @@
-"""Finding the files that a list names, and saying which are not there."""
+"""The names in a list: when two spellings mean one recording, where its file is, and how a message shows it."""
 
 import os
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sayso.audio.sources import name_of
 from sayso.errors import ListError
+from sayso.lists import cells
 from sayso.lists.lines import Where
 
+_ENDINGS = (
+    "wav wave rf64 w64 flac mp3 mp2 ogg oga opus spx m4a m4b aac amr awb 3gp 3gpp 3ga aif aiff aifc caf au snd sph "
+    "nist wv wv1 wv2 wma webm weba mka mkv mp4 m4v mov avi wmv mpg mpeg mts flv gsm g722 ul ulaw mulaw al alaw raw pcm"
+)
+_AUDIO = frozenset(_ENDINGS.split())
 _FEW = 5
 _MANY = 50
+
+
+def is_audio(name: str) -> bool:
+    """Return whether a name has the ending of an audio or video file."""
+    stem, _, ending = name.rpartition(".")
+    return bool(stem) and ending.lower() in _AUDIO
+
+
+def standard(name: str) -> str:
+    """Return a name in the form in which lists are compared: clean, with forward slashes and no "./" before it."""
+    return slashed(cells.name(name))
+
+
+def slashed(name: str) -> str:
+    """Return the `standard` form of a name that is already clean."""
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def places(names: Sequence[str], known: Sequence[str]) -> list[int]:
+    """Return the index in `known` of each of `names`, or -1 for a name that is not there.
+
+    Toolkits often drop a file's ending, so `a.sph` on one side matches `a` on the other. It does not if that side
+    also has `a.flac`, or a plain `a`, since two recordings would then share one score or vector.
+    """
+    exact = dict(zip(known, range(len(known)), strict=True))
+    with suppress(KeyError):
+        return [exact[name] for name in names]
+    ours = list(map(standard, names))
+    theirs = {standard(name): place for place, name in enumerate(known)}
+    our_stems, their_stems = Counter(map(_stem, set(ours))), Counter(map(_stem, theirs))
+    by_stem = {_stem(name): name for name in theirs}
+
+    def place_of(name: str) -> int:
+        if name in theirs:
+            return theirs[name]
+        stem = _stem(name)
+        if our_stems[stem] == their_stems[stem] == 1 and stem in (name, by_stem[stem]):
+            return theirs[by_stem[stem]]
+        return -1
+
+    return list(map(place_of, ours))
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if is_audio(name) else name
 
 
 def locate(base: Path, name: str) -> Path | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sayso.arrays import Floats, Ints
 from sayso.errors import ListError
 from sayso.files import whole
-from sayso.lists import cells, names
+from sayso.lists import cells, paths
 from sayso.lists.cells import Coded
 from sayso.lists.columns import plain
 from sayso.lists.lines import Where
@@ -27,8 +27,8 @@ def _time(text: str) -> str:
 
 # The columns that tell one trial from another, each with the form in which two lists' cells are compared.
 _IDENTITY: dict[str, Callable[[str], str]] = {
-    "model": names.slashed,
-    "path": names.slashed,
+    "model": paths.slashed,
+    "path": paths.slashed,
     "text": lambda text: " ".join(words(text)),
     "channel": lambda text: str(cells.SIDES.get(text.lower(), text)),
     "start": _time,
@@ -162,7 +162,7 @@ def match(table: Table, key: Table, column: str = "score") -> tuple[Ints, int]:
     trials = np.zeros(count + len(key), np.int64)
     for name in (name for name in _IDENTITY if table.find(name) and key.find(name)):
         mine, other = (each.coded(name).map(_IDENTITY[name]) for each in (table, key))
-        found, values = np.array(names.places(other.names, mine.names)), len(mine.names) + len(other.names)
+        found, values = np.array(paths.places(other.names, mine.names)), len(mine.names) + len(other.names)
         found = np.where(found >= 0, found, np.arange(len(mine.names), values))  # Those with no match stay distinct.
         if (int(trials.max()) + 1) * values >= 1 << 63:
             trials = np.unique(trials, return_inverse=True)[1]

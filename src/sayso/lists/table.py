@@ -20,7 +20,7 @@ from sayso.errors import ListError
 from sayso.lists import cells, columns, manifests, numbers
 from sayso.lists.cells import Coded
 from sayso.lists.lines import Where, one_ahead, pieces_of
-from sayso.lists.names import is_audio
+from sayso.lists.paths import is_audio
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")  # A space stands for any run of white space.
 _REMARKS = "#", "```"  # A comment, and the fence around a list that was copied from Markdown.
@@ -176,8 +176,8 @@ def _frames(table: Table, pieces: Iterator[str], first: int) -> Iterator[pl.Data
         frame = frame.fill_null("").with_row_index("row", first)
         first += len(frame)
         suspects = frame.filter(pl.col(str(probe)).str.contains(suspect)).iter_rows()
-        litter = [number for number, *row in suspects if _is_litter(table, _trimmed(row))]
-        yield frame.filter(~pl.col("row").is_in(litter)) if litter else frame
+        skipped = [number for number, *row in suspects if _is_skipped(table, _trimmed(row))]
+        yield frame.filter(~pl.col("row").is_in(skipped)) if skipped else frame
 
 
 def _regular(table: Table, piece: str) -> pl.DataFrame | None:
@@ -206,14 +206,14 @@ def _irregular(table: Table, piece: str, more: Iterator[str], first: int) -> pl.
         problem = "a quotation mark is not closed, or has text after it"
         raise ListError(f"{table.path}, row {first + len(rows)}: {problem}") from error
     for number, row in enumerate(rows, first):
-        if len(row) > width and len(row := _trimmed(row)) > width and not _is_litter(table, row):
+        if len(row) > width and len(row := _trimmed(row)) > width and not _is_skipped(table, row):
             advice = "quote any cell that holds the delimiter, and give every column a title"
             raise ListError(f"{table.path}, row {number}: it has {len(row)} cells for {width} columns: {advice}")
     even = [row[:width] + [""] * (width - len(row)) for row in rows]
     return pl.DataFrame(even, dict.fromkeys(map(str, range(width)), pl.String), orient="row")
 
 
-def _is_litter(table: Table, row: list[str]) -> bool:
+def _is_skipped(table: Table, row: list[str]) -> bool:
     if not row or (row[0].startswith(_REMARKS) and (len(row) == 1 or table.delimiter == " ")):
         return True
     return list(map(str.lower, row)) == list(map(str.lower, table.header))

@@ -22,8 +22,7 @@ from sayso.files import whole
 from sayso.lists import cells
 from sayso.lists.folders import files_under
 from sayso.lists.lines import Where, lines_of
-from sayso.lists.names import places, standard
-from sayso.lists.paths import locate, quoted, sample
+from sayso.lists.paths import locate, places, quoted, sample, standard
 
 Entries = Iterator[tuple[str, Floats]]
 

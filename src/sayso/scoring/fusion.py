@@ -8,7 +8,7 @@ from sayso.arrays import Bools, Floats
 from sayso.scoring import logistic
 from sayso.storage import stored
 
-DOUBT = 0.5  # How far, as a share of itself, a weight is expected to lie from its prior.
+WEIGHT_DEVIATION = 0.5  # How far, as a share of itself, a weight is expected to lie from its prior.
 
 
 @stored("fusion")
@@ -24,7 +24,7 @@ class Fusion:
     ceiling: float | None = None
 
     @staticmethod
-    def standardised(weights: Floats, strangers: Floats) -> "Fusion":
+    def normalised(weights: Floats, strangers: Floats) -> "Fusion":
         """Scale and centre the weighted sum by these strangers' scores."""
         fused = strangers @ weights
         deviation = max(float(fused.std()), 1e-9)
@@ -45,7 +45,7 @@ def by_regression(scores: Floats, is_target: Bools, speakers: int, prior: Floats
     together = np.column_stack([scores @ prior, rows[:, -1]])
     slope, offset = logistic.fit(together, is_target, speakers, np.array([2.0, -5.0]), np.array([1.0, 10.0]))
     start = np.append(max(slope, 0.1) * prior, offset)
-    weights = logistic.fit(rows, is_target, speakers, start, np.append(DOUBT * start[:-1], 10.0))[:-1]
+    weights = logistic.fit(rows, is_target, speakers, start, np.append(WEIGHT_DEVIATION * start[:-1], 10.0))[:-1]
     weights = np.maximum(weights, 1e-3 * prior)
     return weights / weights.sum()
 

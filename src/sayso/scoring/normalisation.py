@@ -1,6 +1,6 @@
 """Score normalisation for any system: Z, T, ZT, TZ and Rnorm (Ning et al., eqs. 3 to 7), S and adaptive S.
 
-Each kind comes down to moments, a (centre, scale) pair for each enrolment and for each test, which standardise the raw
+Each kind comes down to moments, a (centre, scale) pair for each enrolment and for each test, which normalise the raw
 score. An enrolment's moments are worked out once and kept in its voiceprint.
 """
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from sayso.checks.synthetic import SyntheticCheck
 from sayso.errors import SaysoError
-from sayso.jobs.detector import load_screened
+from sayso.jobs.detector import load_with_detector
 from sayso.recording import Recording
 from sayso.verifier import Model
 
@@ -20,7 +20,7 @@ def load_model(path: str | PathLike[str] | None) -> Model:
 
     A check that cannot be had is an error, and is never passed over.
     """
-    model = load_screened(path)
+    model = load_with_detector(path)
     for entry in filter(None, map(str.strip, os.environ.get(SETTING, "").split(","))):
         reason, _, name = map(str.strip, entry.partition("="))
         if ":" not in name:

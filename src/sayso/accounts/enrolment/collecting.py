@@ -25,7 +25,7 @@ from sayso.accounts.policy import DAY
 from sayso.accounts.storage import schema
 from sayso.accounts.storage.store import Store
 from sayso.audio import Source
-from sayso.jobs.agreement import FEWEST_EXAMPLES, MOST_EXAMPLES, MOST_TAKES, SharedPhrase
+from sayso.jobs.labels import FEWEST_EXAMPLES, MOST_EXAMPLES, MOST_TAKES, SharedPhrase
 from sayso.results import CLEARLY_NOT, advice_for
 from sayso.runtime.erasure import empty_caches
 from sayso.text import words

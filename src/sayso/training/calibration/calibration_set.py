@@ -123,7 +123,7 @@ class CalibrationTrials:
         """Fit the systems' weights. shares: how widely each would spread strangers' scores, before any data."""
         held, usual = self.held, self.held.scores[self.impostors & self.ordinary]
         weights = fusion_weights(held, self.impostors, held.other_day, shares / usual.std(axis=0), "regression")
-        return Fusion.standardised(weights, usual)
+        return Fusion.normalised(weights, usual)
 
     def rule(self, fusion: Fusion, text_is_known: bool) -> Rule:
         """Fit the rule for this fusion. One for free speech cannot know when a stranger says the same words."""

@@ -42,7 +42,7 @@ def calibrate(
     impostors, targets = _impostors(held), held.other_day & held.as_recorded
     if held.speakers(targets) < FEWEST_TARGET_SPEAKERS:
         targets = np.zeros_like(targets)
-    made = Fusion.standardised(fusion_weights(held, impostors, targets, shares, method), held.scores[impostors])
+    made = Fusion.normalised(fusion_weights(held, impostors, targets, shares, method), held.scores[impostors])
     rule = fit_rule(held, fused := made.apply(held.scores), impostors, prior, effects)
     evidence = rule.evidence(fused, held.measures)
     return made, rule, estimate_errors(evidence, rule.nontargets, held, impostors | targets, far, prior is not None)
