@@ -7,7 +7,7 @@ the library's logins a second with a process per core, the large service's with 
 lone request to each service. The clients share the cores with the service.
 
 Profiles are copies of a few real enrolments, written through the accounts layer without their audio, which no login
-reads. The latest 64, which are the cohort, are other people. Every request under load is a genuine login that is new to
+reads. The cohort is 256 voiceprints of other people. Every request under load is a genuine login that is new to
 its profile, so it takes the whole path and writes.
 
 With a network, a third service has --searched profiles, and takes lone searches and lone logins in turn. Most of its
@@ -35,9 +35,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from sayso.checks.peers import MOST_PEERS
 from threadpoolctl import threadpool_limits
 
 from sayso import Recording, accounts
@@ -48,7 +48,7 @@ from sayso.accounts.people.takes import Take
 from sayso.accounts.storage import schema
 from sayso.accounts.storage.keyring import KEY_BYTES, Cipher
 from sayso.checks.voice import VOICE, template_of
-from sayso.decision.policy import MAIN_CHANCE
+from sayso.decision.policy import MAIN_CHANCE, MOST_IN_COHORT
 from sayso.frontend.fingerprint import fingerprint
 from sayso.systems.embedding import NETWORK
 from sayso.verifier import Model, load
@@ -97,7 +97,11 @@ def speakers(model: Model, folder: Path) -> Iterator[Voice]:
 def read_voices(model: Model, bench: Path, name: str) -> tuple[list[Voice], list[Voice]]:
     """Speakers of the set with LOGINS recordings that are accepted, and the speakers of COHORT who are their cohort."""
     others, voices = speakers(model, bench / COHORT), []
-    peers = list(itertools.islice(others, MOST_PEERS))
+    peers = [  # Each speaker's whole enrolment, and the same without each of its three takes.
+        dataclasses.replace(each, voiceprint=voiceprint)
+        for each in itertools.islice(others, MOST_IN_COHORT // 4)
+        for voiceprint in (each.voiceprint, *(model.withdraw_take(each.voiceprint, take) for take in range(3)))
+    ]
     verify = partial(model.among(each.voiceprint for each in peers).verify, looks=2**MAIN_CHANCE)
     for voice in others if name == COHORT else speakers(model, bench / name):
         logins = [audio for audio in voice.logins if verify(voice.voiceprint, audio).decision == "accept"]
@@ -169,7 +173,8 @@ def serving(
     with accounts.open_store(path) as store:
         first(store)
         fill(store, voices, count)
-        fill(store, peers, len(peers), "peer")
+        with patch.object(schema, "new_id", lambda: f"{schema.id_prefix(time.time())}{0:010}"):  # First in the draw.
+            fill(store, peers, len(peers), "peer")
         key = access.create_key(store, "benchmark", ["verify", "identify", "scores"])[1]
     command = [sys.executable, "-m", "sayso", "serve", "--port", "0", "--store", str(path), "--workers", str(workers)]
     with (
