@@ -200,8 +200,9 @@ def _nearby_peak(values: Floats) -> Floats:
 
 def _levels(power: Floats, pitches: tuple[float, ...]) -> Floats:
     """(pitches, frames + 3, 33) log energies. Their floor follows the level nearby, not that of a sound elsewhere."""
-    floor = 1e-6 * _nearby_peak(power.sum(axis=1)) + 1e-30
-    return np.log(power @ _bands(pitches) + floor[:, None])
+    levels = power @ _bands(pitches)
+    levels += (1e-6 * _nearby_peak(power.sum(axis=1)) + 1e-30)[:, None]
+    return np.log(levels, out=levels)
 
 
 def _changes(levels: Floats) -> Floats:
@@ -224,6 +225,19 @@ def _sounding(power: Floats) -> tuple[Bools, Bools]:
 
 def _packed(bits: Bools) -> Codes:
     return np.packbits(bits, bitorder="little").view("<u4").reshape(bits.shape[:-1])
+
+
+def _two_weakest(changes: Floats) -> tuple[Ints, Ints]:
+    """Return a mask of the smallest of each row's 16 changes, and one of the next smallest.
+
+    A float32 without its sign sorts as an integer does. So each carries its column in its last four bits, and two
+    minimums take the place of a sort.
+    """
+    ranked = np.asarray(changes.T, np.float32, order="C").view(np.uint32) & 0x7FFFFFF0
+    ranked |= np.arange(16, dtype=np.uint32)[:, None]
+    past = ranked.min(axis=0) + 1
+    ranked -= past  # The smallest wraps round to the top.
+    return 1 << ((past - 1) & 15).astype(np.intp), 1 << ((ranked.min(axis=0) + past) & 15).astype(np.intp)
 
 
 def _seeds(views: Floats, audible: Bools, codes: Codes, least: float, most: int) -> Iterator[tuple[Ints, Ints, Ints]]:
@@ -251,8 +265,7 @@ def _seeds(views: Floats, audible: Bools, codes: Codes, least: float, most: int)
         cells = (np.arange(len(views))[:, None] * width + margin + frames).ravel()
         # Shuffled, so that a sound which repeats keeps a share of the table each time.
         order = np.argsort(cells * 40503 % 65536)
-        weakness = np.abs(views[:, frames]).reshape(-1, 2, 16)[order]
-        weakest, next_weakest = (1 << np.argsort(weakness)[..., :2]).transpose(2, 0, 1)
+        weakest, next_weakest = (bits.reshape(-1, 2)[order] for bits in _two_weakest(views[:, frames].reshape(-1, 16)))
         cells = cells[order]
         keys = signs[cells].view("<u2").reshape(-1, 2)
         hits = []
@@ -284,8 +297,9 @@ class _Stretch(NamedTuple):
     evidence: float
 
 
-def _evidence(levels: Floats, codes: Codes, search: Search) -> Floats:
-    """(frames, codes): the log-likelihood ratio of each code being a copy of each frame, not the same words again."""
+def _weights(levels: Floats, search: Search) -> Floats:
+    """(frames, 34): multiplied by a code's `_traits`, the log-likelihood ratio of its being a copy of each frame,
+    against its being the same words said again."""
     changes, level = _changes(levels), levels[_LAG:] + levels[:-_LAG]
     level = (level[:, 1:] + level[:, :-1]) / 4
     noise = np.sort(level, axis=0)[len(level) // 7]
@@ -296,10 +310,13 @@ def _evidence(levels: Floats, codes: Codes, search: Search) -> Floats:
     clear = np.clip(search.clear[0] + search.clear[1] * above, 0, 1)
     copied, repeated = (clear * top * np.tanh(slope * changes) for top, slope in (search.copied, search.repeated))
     if_set, if_unset = np.log((1 + copied) / (1 + repeated)), np.log((1 - copied) / (1 - repeated))
-    bits = np.unpackbits(codes.view(np.uint8), bitorder="little").reshape(-1, _BITS).astype(np.float32)
-    ratios = (if_set - if_unset) @ bits.T + if_unset.sum(axis=1, keepdims=True)
-    ratios[:, codes == 0] = -search.pause * clear.mean(axis=1, keepdims=True) ** 2
-    return ratios
+    return np.column_stack([if_set - if_unset, if_unset.sum(axis=1), -search.pause * clear.mean(axis=1) ** 2])
+
+
+def _traits(codes: Codes) -> Floats:
+    """(codes, 34): each code's bits, whether it has sound, and whether it has none."""
+    bits = np.unpackbits(codes.view(np.uint8), bitorder="little").reshape(-1, _BITS)
+    return np.column_stack([bits, codes != 0, codes == 0]).astype(np.float32)
 
 
 def _grown(levels: Floats, new: Fingerprint, codes: Codes, frame: int, place: int, search: Search) -> _Stretch:
@@ -311,10 +328,15 @@ def _grown(levels: Floats, new: Fingerprint, codes: Codes, frame: int, place: in
     low, high = lines.min(), lines.max() + 1
     theirs = np.zeros(high - low, "<u4")
     theirs[max(0, -low) : len(codes) - low] = codes[max(0, low) : high]
-    gains = _evidence(levels[frames[0] : frames[-1] + 1 + _LAG], theirs, search)
-    gains[~new.audible[frames]] = 0
-    gains -= np.outer(new.codes[frames] == 0, (theirs != 0) * np.float32(0.1 * search.pause)) + np.float32(0.02)
-    gains = gains.take(lines - low + np.arange(len(frames)) * len(theirs))
+    own = slice(frames[0], frames[-1] + 1)
+    weights = _weights(levels[own.start : own.stop + _LAG], search)
+    weights[~new.audible[own]] = 0
+    weights[new.codes[own] == 0, _BITS] -= np.float32(0.1 * search.pause)
+    weights[:, _BITS:] -= np.float32(0.02)
+    if len(search.paces) == 1:  # Three lines need only a hundredth of the pairs of frames.
+        gains = np.einsum("lfb,fb->lf", _traits(theirs)[lines - low], weights)
+    else:
+        gains = (weights @ _traits(theirs).T).take(lines - low + np.arange(len(frames)) * len(theirs))
     middle = frame - frames[0]
     (before, back), (after, on) = _farthest(gains[:, middle::-1], search.cut), _farthest(gains[:, middle:], search.cut)
     totals = before + after - gains[:, middle]
