@@ -68,15 +68,15 @@ class Flat:
         return Flat(_flatten(value, tensors, hasher), tensors)
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Flat":
-        """Read what `to_bytes` wrote, and check it against its digest."""
+    def from_bytes(data: bytes, *, check: bool = True) -> "Flat":
+        """Read what `to_bytes` wrote, and `check` it against its digest."""
         description = header(data)
         try:
             tensors = safetensors.numpy.load(data)
         except safetensors.SafetensorError as error:
             raise Damaged("it is cut off or corrupt") from error
-        intact = all(name == tensor_name(tensor) for name, tensor in tensors.items())
-        if not intact or _hash(description.get("value")) != description.get("digest"):
+        intact = (name == tensor_name(tensor) for name, tensor in tensors.items())
+        if check and not (all(intact) and _hash(description.get("value")) == description.get("digest")):
             raise Damaged("its contents do not match their checksum")
         return Flat(description.get("value"), tensors)
 

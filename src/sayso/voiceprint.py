@@ -82,9 +82,10 @@ class Voiceprint:
         return formats.write(self if observations else self.compact())
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Voiceprint":
+    def from_bytes(data: bytes, *, check: bool = True) -> "Voiceprint":
+        """Read what `to_bytes` wrote. Skip the `check` of its checksum only if the bytes are authenticated."""
         try:
-            _, voiceprint = formats.read(data)
+            _, voiceprint = formats.read(data, check=check)
         except storage.Damaged as error:
             raise ModelError(f"not a usable voiceprint: {error}") from error
         if not isinstance(voiceprint, Voiceprint):

@@ -93,7 +93,7 @@ def test_an_erased_person_leaves_the_cohort_at_once_and_too_few_make_none(team, 
         assert cohort.rates(team, naive, 0.005)["free"].people == left + 1
         profiles.delete(replace(team, cohort={}), name)  # As another worker would.
     assert cohort.rates(team, naive, 0.005) == {}
-    assert len(team.cohort[naive][1]) == 9
+    assert not team.cohort[naive].voiceprints
 
 
 def test_a_store_corrects_a_model_that_is_too_strict_just_as_one_that_is_too_loose(said, bundled):

@@ -1,6 +1,7 @@
 """Reading the audit log. `Store.record` writes it."""
 
 import json
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
@@ -83,7 +84,7 @@ def page(store: Store, which: Filter, after: str = "", limit: int = 100, *, newe
         query = query.where(_events.c.at < which.until)
     with store.database.reading() as connection:
         rows = connection.execute(query.order_by(_events.c.id.desc() if newest else _events.c.id).limit(limit))
-        return [_event(store, row) for row in rows]
+        return [_event(store, row) for row in rows.all()]
 
 
 def pages(store: Store, which: Filter) -> Iterator[list[Event]]:
@@ -142,10 +143,10 @@ def seconds_at(moment: datetime) -> float:
 
 
 def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def _event(store: Store, row: Any) -> Event:
-    details = json.loads(store.cipher.open(f"event {row.id}", row.sealed)) if row.sealed else {}
-    details |= {"call": row.call_id} if row.call_id else {}
-    return Event(row.id, row.at, row.actor, row.action, row.profile_id, row.outcome, details)
+    event_id, at, actor, action, profile_id, outcome, call_id, _, sealed = row  # Far quicker than by name.
+    details = json.loads(store.cipher.open(f"event {event_id}", sealed).decode()) if sealed else {}
+    return Event(event_id, at, actor, action, profile_id, outcome, details | {"call": call_id} if call_id else details)

@@ -10,7 +10,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from sayso.accounts import audit
-from sayso.accounts.attempts import rejections
+from sayso.accounts.attempts import cohort, rejections
 from sayso.accounts.calls import records as calls
 from sayso.accounts.errors import StoreError
 from sayso.accounts.people import access, additions, consent, galleries, profiles, voiceprints
@@ -27,7 +27,7 @@ _keys = schema.data_keys
 def sweep(store: Store) -> int:
     """Expire idle profiles, drop whatever has outlived its use, and finish erasures. Returns how many expired."""
     expired, now = profiles.expire_idle(store), store.clock()
-    store.cohort.clear()
+    cohort.forget_erased(store)
     calls.sweep(store)
     galleries.forget_erased(store)
     audit.drop_old(store)

@@ -328,8 +328,8 @@ def events(
     which = audit.Filter(reference=reference, since=seconds(since), until=seconds(until))
     with _open(store) as opened:
         for page in audit.pages(opened, which):
-            for event in directory.with_names(opened, page) if names else page:
-                typer.echo(json.dumps(event.as_json()))
+            shown = directory.with_names(opened, page) if names else page
+            typer.echo("\n".join(json.dumps(event.as_json()) for event in shown))
 
 
 @store_app.command()

@@ -20,15 +20,15 @@ def write(value: object, identity: str = "", **header: object) -> bytes:
     return storage.dumps((identity, value), format=FORMAT, **header)
 
 
-def read(data: bytes) -> tuple[str, Any]:
+def read(data: bytes, *, check: bool = True) -> tuple[str, Any]:
     """Return a file's identity and its value, migrated to today's format. Raises `storage.Damaged`."""
     _register_parts()
     header = storage.header(data)
     if header.get("format") in (2, FORMAT):
-        value = storage.Flat.from_bytes(data).build(format2.MAKERS if header["format"] == 2 else None)
+        value = storage.Flat.from_bytes(data, check=check).build(format2.MAKERS if header["format"] == 2 else None)
         return value if isinstance(value, tuple) and len(value) == 2 else ("", value)
     if header.get("format") == 1:
-        value = storage.Flat.from_bytes(data).build({**format2.MAKERS, **format1.makers(header)})
+        value = storage.Flat.from_bytes(data, check=check).build({**format2.MAKERS, **format1.makers(header)})
         return header["digest"][:16], value
     raise storage.Damaged(f"it has format {header.get('format')}, and needs a newer Sayso")
 

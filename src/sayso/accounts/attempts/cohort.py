@@ -3,15 +3,18 @@
 A process keeps their voiceprints open between attempts. It asks each time what has changed, so erasure is at once.
 """
 
-from dataclasses import asdict
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from sqlalchemy import bindparam, func, select
 
 from sayso.accounts import audit
-from sayso.accounts.errors import AccountError
-from sayso.accounts.people import profiles, staff, voiceprints
+from sayso.accounts.people import staff, voiceprints
 from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage.keyring import Cipher
 from sayso.accounts.storage.store import Store
 from sayso.decision.cohort import MeasuredRate
 from sayso.decision.policy import FEWEST_IN_COHORT, MOST_IN_COHORT
@@ -19,7 +22,9 @@ from sayso.systems.fused import Mode
 from sayso.verifier import Model
 from sayso.voiceprint import Voiceprint
 
-_table = schema.voiceprints
+_Sample = dict[tuple[Any, ...], Voiceprint | None]  # By their rows of _SAMPLE.
+
+_table, _keys = schema.voiceprints, schema.data_keys
 # An id ends in random digits, so ordering by those draws a fair sample, which few enrolments or erasures change.
 _SAMPLE = (
     select(_table.c.profile_id, schema.profiles.c.revision, func.length(_table.c.sealed).label("size"))
@@ -28,27 +33,47 @@ _SAMPLE = (
     .order_by(func.substr(_table.c.profile_id, len(schema.id_prefix(0)) + 1))
     .limit(MOST_IN_COHORT)
 )
+_SEALED = (
+    select(_table.c.profile_id, _keys.c.master, _keys.c.wrapped, _table.c.sealed)
+    .join_from(_table, _keys, _keys.c.id == _table.c.profile_id)
+    .where(_table.c.model == bindparam("model"), _table.c.profile_id.in_(bindparam("ids", expanding=True)))
+)
 
 
-def measuring(store: Store, model: Model) -> Model:
-    """The same model, which leaves out this store's staff and holds the stated rate among its people."""
-    model = staff.leaving_out(store, model)
-    seen, known, measured = store.cohort.get(model, (None, {}, None))
-    with store.database.reading() as connection:
-        if (serial := changes.latest(connection)) == seen:
-            return measured or model
-        sample = [tuple(row) for row in connection.execute(_SAMPLE, {"model": model.id})]
-    if sample != list(known) and (known or len(sample) >= FEWEST_IN_COHORT):
-        known = {row: known[row] if row in known else _open(store, model, row[0]) for row in sample}
-        measured = model.among(each for each in known.values() if each)
-    store.cohort[model] = serial, known, measured
-    return measured or model
+@dataclass
+class _Cached:
+    """One model's cohort as of the change numbered `serial`. It never refers to that model, which is its weak key.
+
+    staff: those whom `model` leaves out. rates: the measured ones, for the stated rate that was last asked about.
+    """
+
+    serial: int | None = None
+    voiceprints: _Sample = field(default_factory=dict)
+    staff: tuple[Voiceprint, ...] = ()
+    model: Model | None = None
+    rates: dict[float, dict[Mode, MeasuredRate]] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
+def for_store(store: Store, model: Model) -> Model:
+    """Return the same model, but leaving out this store's staff and holding the stated rate among its people."""
+    with _current(store, model) as cached:
+        return cached.model or model
 
 
 def rates(store: Store, model: Model, far: float) -> dict[Mode, MeasuredRate]:
     """Return the false accepts by voice among the store's people, for each kind of trial that has enough of them."""
-    cohorts = measuring(store, model).voice_check.cohorts
-    return {mode: cohort.measured.measured_rate(far) for mode, cohort in cohorts.items()}
+    with _current(store, model) as cached:
+        if far not in cached.rates:
+            cohorts = (cached.model or model).voice_check.cohorts
+            cached.rates = {far: {mode: cohort.measured.measured_rate(far) for mode, cohort in cohorts.items()}}
+        return cached.rates[far]
+
+
+def forget_erased(store: Store) -> None:
+    """Bring every cohort in memory up to date, for a process that has had no attempt lately."""
+    for model in list(store.cohort):
+        for_store(store, model)
 
 
 def report(store: Store, model: Model, far: float) -> dict[str, Any]:
@@ -63,8 +88,32 @@ def report(store: Store, model: Model, far: float) -> dict[str, Any]:
     }
 
 
-def _open(store: Store, model: Model, profile_id: str) -> Voiceprint | None:
-    try:
-        return voiceprints.get(store, model, profiles.by_id(store, profile_id))
-    except AccountError:  # Erased or reset meanwhile.
-        return None
+@contextmanager
+def _current(store: Store, model: Model) -> Iterator[_Cached]:
+    """Hold the model's cohort, brought up to date. Threads that find it stale wait while one of them renews it."""
+    with store.database.reading() as connection:
+        serial = changes.latest(connection)
+    cached: _Cached = store.cohort.get(model) or store.cohort.setdefault(model, _Cached())
+    with cached.lock:
+        if serial != cached.serial:
+            without_staff, known = staff.leaving_out(store, model), _sample(store, model, cached.voiceprints)
+            if list(known.items()) != list(cached.voiceprints.items()) or without_staff.staff != cached.staff:
+                made = without_staff.among(filter(None, known.values())) if known else without_staff
+                cached.model, cached.rates = None if made is model else made, {}
+            cached.serial, cached.voiceprints, cached.staff = serial, known, without_staff.staff
+        yield cached
+
+
+def _sample(store: Store, model: Model, known: _Sample) -> _Sample:
+    """Draw the cohort, and open those of its voiceprints that are not `known`. One erased meanwhile is None."""
+    with store.database.reading() as connection:
+        sample = [tuple(row) for row in connection.execute(_SAMPLE, {"model": model.id})]
+        if len(sample) < FEWEST_IN_COHORT:
+            return {}
+        missing = [row[0] for row in sample if not known.get(row)]
+        rows = connection.execute(_SEALED, {"model": model.id, "ids": missing})
+        new = {
+            profile_id: voiceprints.opened(Cipher(store.keyring.unwrap(profile_id, master, wrapped)), sealed)
+            for profile_id, master, wrapped, sealed in rows
+        }
+    return {row: known.get(row) or new.get(row[0]) for row in sample}

@@ -32,6 +32,14 @@ _SIZES = (
     .subquery()
 )
 _LAST_TOO_OLD = select(func.max(_SIZES.c.number)).where(_SIZES.c.size > bindparam("room"))
+_INSERT = _table.insert()
+_LAST_OF_CALL = (
+    select(_table.c.number, _table.c.sealed)
+    .where(_THEIRS, _table.c.pool == bindparam("pool"), _table.c.call_id == bindparam("call"))
+    .order_by(_table.c.number.desc())
+    .limit(1)
+)
+_DELETE = _table.delete().where(_THEIRS, _table.c.number == bindparam("number"))
 
 
 def before(
@@ -53,7 +61,7 @@ def add(store: Store, connection: Connection, profile: Profile, pool: Pool, code
     call = None if pool == "takes" else store.about.get("call")
     for number, each in enumerate(codes, profile.heard):
         row = {"profile_id": profile.id, "number": number, "pool": pool, "call_id": call}
-        connection.execute(_table.insert(), {**row, "sealed": profile.cipher.seal("fingerprint", each)})
+        connection.execute(_INSERT, {**row, "sealed": profile.cipher.seal("fingerprint", each)})
     profiles.update(connection, profile, heard=profile.heard + len(codes))
     room = round(SHARES[pool] * store.policy.replay_minutes * 60 * BYTES_PER_SECOND)
     if (last := connection.scalar(_LAST_TOO_OLD, {"id": profile.id, "pool": pool, "room": room})) is not None:
@@ -63,11 +71,10 @@ def add(store: Store, connection: Connection, profile: Profile, pool: Pool, code
 
 def add_to_call(store: Store, connection: Connection, profile: Profile, pool: Pool, codes: bytes) -> None:
     """Remember the next piece of the call that the store's actor is in, joined to the last if that is short."""
-    own = select(_table).filter_by(profile_id=profile.id, pool=pool, call_id=store.about["call"])
-    last = connection.execute(own.order_by(_table.c.number.desc()).limit(1)).first()
+    last = connection.execute(_LAST_OF_CALL, {"id": profile.id, "pool": pool, "call": store.about["call"]}).first()
     if last and len(last.sealed) < _ROW_SECONDS * BYTES_PER_SECOND:
         codes = profile.cipher.open("fingerprint", last.sealed) + codes
-        connection.execute(_table.delete().filter_by(profile_id=profile.id, number=last.number))
+        connection.execute(_DELETE, {"id": profile.id, "number": last.number})
     add(store, connection, profile, pool, [codes])
 
 

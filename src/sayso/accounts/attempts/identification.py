@@ -116,23 +116,23 @@ def _search(
     store: Store, model: Model, audio: Sound, watchlist: str | None, far: float | None, limit: int
 ) -> tuple[Identification, list[path.Finding]]:
     among, sound = galleries.among(watchlist), takes.open_recording(store, audio, model.band)
-    measuring = cohort.measuring(store, model)
+    in_store = cohort.for_store(store, model)
     with store.database.reading() as connection:
         ids = list(connection.scalars(select(schema.profiles.c.id).where(among).limit(FEW + 1)))
     if len(ids) <= FEW:
         people, skipped = _opened(store, model, ids)
-        results = measuring.identify([voiceprint for _, voiceprint in people], sound, None, far)
+        results = in_store.identify([voiceprint for _, voiceprint in people], sound, None, far)
         return _outcome(people, results, limit, len(people), skipped, 0.0, far, model, watchlist)
 
     held = galleries.current(store, model, watchlist)
     searched = len(held.gallery)
 
     def judged(heard: Recording) -> tuple[People, list[Result], float]:
-        own = measuring.who_speaks(heard).speech
+        own = in_store.who_speaks(heard).speech
         shortlist = Shortlist([], 0.0) if model.problem(own, False) else held.gallery.nearest(own, limit + SPARE)
         people, _ = _opened(store, model, shortlist.keys or ids)
         voices = [voiceprint for _, voiceprint in people]
-        return people, measuring.identify(voices, sound, None, far, searched=searched), shortlist.rest
+        return people, in_store.identify(voices, sound, None, far, searched=searched), shortlist.rest
 
     people, results, rest = judged(sound)
     # A greeting that some enrolments hold may have filled the shortlist with them. Without it, others may be nearer.

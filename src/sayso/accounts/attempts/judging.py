@@ -60,8 +60,8 @@ def prepare(
             earlier = rejections.earlier(store, connection, profile, model.id)
     if not used.stretches and recording.speech() is recording.audio():
         recording.derived(Fingerprint, lambda: mark)  # The model wants that of the speech, which is all of it.
-    measuring = cohort.measuring(store, model)
-    return Trial(profile, measuring, voiceprint, text, earlier, mark, used, used.fresh_part(recording))
+    in_store = cohort.for_store(store, model)
+    return Trial(profile, in_store, voiceprint, text, earlier, mark, used, used.fresh_part(recording))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from sayso.accounts.errors import AccountError, Conflict, NotFound, Unauthenticated
 from sayso.accounts.people import access, profiles
@@ -16,13 +16,15 @@ GRACE_SECONDS = 120  # Past a token's end, so that a login in its last second ca
 _SUCCESS = {"verify": "accept", "enrol": "enrolled"}
 
 _tokens, _events = schema.tokens, schema.events
+_NOTE = (
+    _tokens.update().where(_tokens.c.id == bindparam("actor"), access.UNUSED).values(attempts=_tokens.c.attempts + 1)
+)
 
 
 def note(store: Store, connection: Connection, profile: Profile, result: Result) -> None:
     """Keep a login's decision with the token that made it, if the store's actor is one. Nothing replaces an accept."""
-    change = {"outcome": result.decision, "reason": result.reason, "attempts": _tokens.c.attempts + 1}
-    theirs = _tokens.update().where(_tokens.c.id == store.actor, access.UNUSED)
-    connection.execute(theirs.values(generation=profile.generation, **change))
+    decided = {"outcome": result.decision, "reason": result.reason, "generation": profile.generation}
+    connection.execute(_NOTE, {"actor": store.actor, **decided})
 
 
 def read(store: Store, caller: Caller, token_id: str) -> Token:

@@ -4,10 +4,10 @@ import hashlib
 import json
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from sayso.accounts.attempts import heard, record
 from sayso.accounts.calls.state import BREAKS, Outcome
@@ -24,6 +24,14 @@ LOST_SECONDS = 10  # With no word from its worker.
 _table, _keys = schema.calls, schema.api_keys
 _PLAIN = "id key_id opened_at due_at profile_id generation tries action state ending review".split()  # noqa: SIM905
 _SEALED = "model", "reference", "agent", "unknown_name"
+_BY_ID = select(_table).where(_table.c.id == bindparam("id"))
+_HELD = _BY_ID.with_for_update()
+_UPDATE = _table.update().where(_table.c.id == bindparam("which"))
+_LIVE = (
+    select(_table.c.id)
+    .outerjoin(_keys)
+    .where(_table.c.id == bindparam("id"), _table.c.state == "live", _keys.c.revoked_at.is_(None))
+)
 ACTIONS = {"verify": "call", "enrol": "enrol_call"}  # The audit log's action for each of a call's.
 
 
@@ -45,8 +53,7 @@ def claiming_for(store: Store, call: Call) -> Store:
     """Return the store as the call's present try uses it. Nothing is written once its grounds have gone."""
 
     def authority(connection: Connection, profile_id: str) -> None:
-        live = select(_table.c.id).outerjoin(_keys).where(_table.c.id == call.id, _table.c.state == "live")
-        if profile_id != call.profile_id or not connection.scalar(live.where(_keys.c.revoked_at.is_(None))):
+        if profile_id != call.profile_id or not connection.scalar(_LIVE, {"id": call.id}):
             raise Conflict("call_ended", "this call has ended, or its key has been revoked")
         profiles.read(store, connection, profile_id).require_standing(call.generation)
 
@@ -65,32 +72,28 @@ def insert(store: Store, connection: Connection, call: Call, secret: str) -> Non
 
 def hold(store: Store, connection: Connection, call_id: str) -> Call:
     """Return the call as stored, and keep it so until the commit. A profile that is to be held too comes first."""
-    if (row := connection.execute(select(_table).filter_by(id=call_id).with_for_update()).first()) is None:
-        raise _erased()
-    return _call(store, row)
+    return _call(store, connection.execute(_HELD, {"id": call_id}).first())
 
 
 def save(store: Store, connection: Connection, call: Call) -> None:
     """Write a held call."""
     over = {"digest": None} if call.state != "waiting" else {}
-    connection.execute(_table.update().filter_by(id=call.id), _row(store, call) | over)
+    connection.execute(_UPDATE, _row(store, call) | over | {"which": call.id})
 
 
 def current(store: Store, call_id: str) -> Call:
     """Return the call as it stands now."""
-    if not (found := select_calls(store, _table.c.id == call_id)):
-        raise _erased()
-    return presently(store, found[0])
+    with store.database.reading() as connection:
+        call = _call(store, connection.execute(_BY_ID, {"id": call_id}).first())
+    return presently(store, call)
 
 
 def as_heard(store: Store, call_id: str) -> Call:
     """Return a call for the worker that is hearing it, or refuse if it has been given up for lost."""
     with store.database.reading() as connection:
-        if not (found := selected(store, connection, _table.c.id == call_id)):
-            raise _erased()
-        if found[0].state != "live":
+        if (call := _call(store, connection.execute(_BY_ID, {"id": call_id}).first())).state != "live":
             raise Conflict("call_ended", "this call has ended")
-        return with_standing(store, connection, found[0])
+        return with_standing(store, connection, call)
 
 
 def presently(store: Store, call: Call) -> Call:
@@ -259,6 +262,8 @@ def _erased() -> NotFound:
 
 
 def _call(store: Store, row: Any) -> Call:
+    if row is None:
+        raise _erased()
     far, watchlists, outcome, *more = json.loads(store.cipher.open(f"call {row.id}", row.sealed))
     outcome["settled"] = outcome.pop("recorded", outcome.get("settled"))  # As schema 0003 called it.
     for name in ("matches", "stricter"):  # JSON has no tuples.
@@ -269,7 +274,7 @@ def _call(store: Store, row: Any) -> Call:
 
 
 def _row(store: Store, call: Call) -> dict[str, Any]:
-    private = [call.far, call.watchlists, asdict(call.outcome), {name: getattr(call, name) for name in _SEALED}]
+    private = [call.far, call.watchlists, vars(call.outcome), {name: getattr(call, name) for name in _SEALED}]
     row = {name: getattr(call, name) for name in _PLAIN}
     row |= {"outcome": call.summary.outcome, "matched": bool(call.outcome.matches)}
     return row | {"sealed": store.cipher.seal(f"call {call.id}", json.dumps(private).encode())}

@@ -32,6 +32,13 @@ _TOKEN = (
     .where(_tokens.c.digest == bindparam("digest"), _tokens.c.expires_at > bindparam("now"))
     .where(_keys.c.revoked_at.is_(None))
 )
+_LIVE_KEY = select(_keys.c.id).where(_keys.c.id == bindparam("id"), _keys.c.revoked_at.is_(None))
+_LIVE_TOKEN = (
+    select(_tokens.c.id)
+    .outerjoin(_keys)
+    .where(_tokens.c.id == bindparam("id"), UNUSED, _keys.c.revoked_at.is_(None))
+    .where(_tokens.c.profile_id.is_(None) | (_tokens.c.profile_id == bindparam("profile")))
+)
 
 
 @dataclass(frozen=True)
@@ -102,12 +109,7 @@ def acting_for(store: Store, caller: Caller, **about: str | None) -> Store:
     """Return the store as this caller uses it: once their key or token has ended, their work in hand is refused."""
 
     def authority(connection: Connection, profile_id: str) -> None:
-        if caller.token:
-            theirs = _tokens.c.profile_id.is_(None) | (_tokens.c.profile_id == profile_id)
-            live = select(_tokens.c.id).outerjoin(_keys).where(_tokens.c.id == caller.id, UNUSED, theirs)
-        else:
-            live = select(_keys.c.id).where(_keys.c.id == caller.id)
-        if connection.execute(live.where(_keys.c.revoked_at.is_(None))).first() is None:
+        if not connection.scalar(_LIVE_TOKEN if caller.token else _LIVE_KEY, {"id": caller.id, "profile": profile_id}):
             raise unknown_secret()
 
     return store.acting_as(caller.id, authority, **about)

@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 
 from sayso.accounts.audit import Event
 from sayso.accounts.people import access, profiles
@@ -43,6 +42,6 @@ def with_names(store: Store, events: Sequence[Event]) -> list[Event]:
         details = {**event.details, "name": known.get(event.profile_id), "actor_label": labels.get(event.actor)}
         if "matches" in details:
             details["matches"] = [match | {"name": known.get(match["profile_id"])} for match in details["matches"]]
-        return replace(event, details=details)
+        return Event(**vars(event) | {"details": details})
 
     return list(map(named, events))

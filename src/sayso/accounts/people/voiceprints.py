@@ -11,6 +11,7 @@ from sayso.accounts.people.additions import Addition
 from sayso.accounts.people.profiles import Profile
 from sayso.accounts.people.takes import Take
 from sayso.accounts.storage import changes, erasures, schema
+from sayso.accounts.storage.keyring import Cipher
 from sayso.accounts.storage.store import Store
 from sayso.errors import AudioError, TextError, UnusableAudio
 from sayso.verifier import Model, adaptation
@@ -81,7 +82,12 @@ def get(store: Store, model: Model, profile: Profile) -> Voiceprint:
         row = connection.execute(_SEALED, {"profile": profile.id, "model": model.id}).first()
     if row is None:
         return _rebuild(store, model, profile)
-    return Voiceprint.from_bytes(profile.cipher.open("voiceprint", row.sealed))
+    return opened(profile.cipher, row.sealed)
+
+
+def opened(cipher: Cipher, sealed: bytes) -> Voiceprint:
+    """Decrypt a stored voiceprint. That authenticates it, so its own checksum need not be checked."""
+    return Voiceprint.from_bytes(cipher.open("voiceprint", sealed), check=False)
 
 
 def current(store: Store, model: Model, profile: Profile) -> Voiceprint:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 from weakref import WeakKeyDictionary
 
@@ -68,9 +69,9 @@ class Store:
         """What a name is looked up by, so that the name itself can be encrypted."""
         return hmac.digest(self.root_key, f"{kind}/{name}".encode(), "sha256")
 
-    @property
+    @cached_property
     def cipher(self) -> Cipher:
-        """For what belongs to no one person."""
+        """The cipher for whatever belongs to no one person."""
         return Cipher(self.tag("cipher", ""))
 
     def record(
