@@ -1,6 +1,6 @@
 """Live calls: what a stream decides, and how many calls the service hears at once. Linux only.
 
-    python benchmarks/calls.py BENCH [--model FILE] [--only PART...] [--calls 40] [--seconds 300]
+    python benchmarks/calls.py BENCH [--model FILE] [--only PART...] [--calls 150] [--seconds 180]
 
 BENCH needs the rendered sets `calls-free` and `free`. Each set's enrolled people are the store. `live` needs a quiet
 machine, whose cores the clients share with a service that has a worker on each.
@@ -14,7 +14,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing import Pool
@@ -26,6 +26,7 @@ from decisions import by_model, table
 from measuring import CORES, SAYSO, machine, print_header, print_row
 from threadpoolctl import threadpool_limits
 from websockets.asyncio.client import connect
+from websockets.frames import Frame, Opcode
 
 import sayso
 from sayso import accounts
@@ -37,7 +38,8 @@ from sayso.verifier.stream import Stream
 
 RATE, FRAME = 8000, 160
 REPORTED_WITHIN = 10  # Seconds of the other voice's speech.
-RAMP_SECONDS = 20  # Over which the live calls begin.
+RAMP_SECONDS = 60  # Over which the live calls begin, if they last three times as long.
+CALLERS = 20  # Real voices among the live calls.
 
 # A set, and the files that make a call: each test alone, those over one kind of line, or all of a person's.
 PARTS = {
@@ -181,26 +183,40 @@ def figures(trials: Sequence[Trial]) -> list[str]:
     ]
 
 
-async def play(url: str, secret: str, samples: np.ndarray, seconds: int, delay: float) -> tuple[list[float], dict]:
-    """Frames of 20 ms at their natural pace. Gives each answer's lag behind its audio, and the last answer."""
-    frames = (samples[: len(samples) // FRAME * FRAME] * 32767).astype("<i2").reshape(-1, FRAME)
+async def play(
+    url: str, secret: str, frames: Sequence[bytes], seconds: int, delay: float, senders: set[Iterator[None]]
+) -> tuple[list[float], dict]:
+    """Play one call, by adding it to the `senders`. Return each answer's lag behind its audio, and the last answer."""
     await asyncio.sleep(delay)
     async with connect(f"ws{url[4:]}/v1/sockets/audio", proxy=None, compression=None, ping_interval=None) as socket:
         await socket.send(json.dumps({"secret": secret, "format": f"s16le:{RATE}"}))
         began, lags = time.monotonic(), []
 
-        async def send() -> None:
+        def send() -> Iterator[None]:
             for n in range(seconds * RATE // FRAME):
-                await asyncio.sleep(began + (n + 1) * FRAME / RATE - time.monotonic())
-                await socket.send(frames[n % len(frames)].tobytes())
-            await socket.send(json.dumps({"end": True}))
+                while time.monotonic() < began + (n + 1) * FRAME / RATE:
+                    yield
+                socket.transport.write(frames[n % len(frames)])
+            socket.transport.write(Frame(Opcode.TEXT, b'{"end": true}').serialize(mask=True))
 
-        sending = asyncio.create_task(send())
+        senders.add(send())
         async for message in socket:
             told = json.loads(message)
             lags.append(time.monotonic() - began - told["seconds"])
-        await sending
     return lags, told
+
+
+def messages_of(samples: np.ndarray) -> list[bytes]:
+    """Return WebSocket messages of 20 ms each. They are made beforehand, since the client shares the cores."""
+    frames = (samples[: len(samples) // FRAME * FRAME] * 32767).astype("<i2").reshape(-1, FRAME)
+    return [Frame(Opcode.BINARY, frame.tobytes()).serialize(mask=True) for frame in frames]
+
+
+async def send_for_ever(senders: set[Iterator[None]]) -> None:
+    """Every 20 ms, let each call send the frames that are due."""
+    while True:
+        await asyncio.sleep(FRAME / RATE)
+        senders -= {each for each in senders if next(each, "ended")}
 
 
 def usage(pid: int) -> tuple[float, float]:
@@ -214,7 +230,7 @@ def usage(pid: int) -> tuple[float, float]:
 def live(bench: Path, file: str | None, count: int, seconds: int) -> None:
     """Genuine callers who never stop talking, and so cost most. Profiles are copies of a few real enrolments."""
     takes, own = by_model(table(bench / "free", "enrol")), by_model(table(bench / "free", "trials-matched"), "target")
-    names = list({name.split("-")[1]: name for name in own}.values())[:count]
+    names = list({name.split("-")[1]: name for name in own}.values())[: min(count, CALLERS)]
     sounds = [Call([row["path"] for row in own[name]], {}).samples() for name in names]
     kept = enrolled(file, {name: takes[name] for name in names})
     with tempfile.TemporaryDirectory() as folder:
@@ -252,24 +268,31 @@ def open_call(url: str, key: str, name: str) -> str:
 
 
 async def load_test(pid: int, url: str, secrets: Sequence[str], sounds: Sequence[np.ndarray], seconds: int) -> None:
+    """Memory and CPU time are read once all the calls have begun, and again just before the first one ends."""
+    count, senders, messages = len(secrets), set(), [messages_of(each) for each in sounds]
+    ramp, before = min(RAMP_SECONDS, seconds / 3), usage(pid)
+
     async def watch() -> list[tuple[float, float]]:
         readings = []
-        for pause in (seconds / 5, 4 * seconds / 5 - 1):
+        for pause in (1.5 * ramp, seconds - 1.5 * ramp - 1):
             await asyncio.sleep(pause)
             readings.append(usage(pid))
         return readings
 
-    count = len(secrets)
-    plays = (play(url, secrets[n], sounds[n % len(sounds)], seconds, RAMP_SECONDS * n / count) for n in range(count))
+    sending, own = asyncio.create_task(send_for_ever(senders)), time.process_time()
+    plays = (play(url, secrets[n], messages[n % len(sounds)], seconds, ramp * n / count, senders) for n in range(count))
     (early, late), *played = await asyncio.gather(watch(), *plays)
+    sending.cancel()
     lags = np.concatenate([each for each, _ in played])
-    print_header("Live calls", "Seconds", "Outcomes", "Median lag", "Worst lag", "Memory", "CPU per call-second")
-    print_row(
-        *(count, seconds, dict(Counter(told["reason"] or told["decision"] for _, told in played))),
-        *(f"{np.median(lags):.2f} s", f"{lags.max():.2f} s", f"{early[0]:.0f} MB, then {late[0]:.0f} MB"),
-        f"{1000 * (late[1] - early[1]) / count / (4 * seconds / 5 - 1):.1f} ms",
-    )
-    print(f"\n{machine()}")
+    behind = sum(max(each) >= 1 for each, _ in played)
+    whole, client = (1000 * spent / count / seconds for spent in (usage(pid)[1] - before[1], time.process_time() - own))
+    steady = 1000 * (late[1] - early[1]) / count / (seconds - 1.5 * ramp - 1)
+    print(f"{count} calls of {seconds} s, begun over {ramp:.0f} s, on {machine()}")
+    print(f"Outcomes: {dict(Counter(told['reason'] or told['decision'] for _, told in played))}")
+    print("Lag: median {:.2f} s, 99th percentile {:.2f} s, worst {:.2f} s".format(*np.percentile(lags, [50, 99, 100])))
+    print(f"Calls that were ever a second behind: {behind}")
+    print(f"Memory: {early[0]:.0f} MB, then {late[0]:.0f} MB")
+    print(f"CPU for a second of a call: {whole:.1f} ms, or {steady:.1f} ms once all have begun; client {client:.1f} ms")
 
 
 def main() -> None:
@@ -277,8 +300,8 @@ def main() -> None:
     parser.add_argument("bench", type=Path)
     parser.add_argument("--model", help="A model's file, or `bundled`.")
     parser.add_argument("--only", nargs="+", choices=[*PARTS, "live"], default=[*PARTS, "live"])
-    parser.add_argument("--calls", type=int, default=40)
-    parser.add_argument("--seconds", type=int, default=300)
+    parser.add_argument("--calls", type=int, default=150)
+    parser.add_argument("--seconds", type=int, default=180)
     arguments = parser.parse_args()
     if parts := [part for part in arguments.only if part in PARTS]:
         decisions(arguments.bench, arguments.model, parts)

@@ -31,11 +31,16 @@ class Cutter:
         self._count, self._due = 0, BEFORE_PAUSE + PAUSE
         self._odd_byte = b""
 
+    @property
+    def wanted(self) -> int:
+        """The fewest samples that could complete a piece."""
+        return self._due * self._hop - self._count
+
     def feed(self, chunk: Any) -> Iterator[Floats]:
         """Yield the pieces that this chunk completes. It is an array of samples, or bytes of 16-bit PCM."""
         samples = _checked(self._pcm(bytes(chunk)) if _is_bytes(chunk) else chunk)
         while len(samples):
-            taken = samples[: self._due * self._hop - self._count]
+            taken = samples[: self.wanted]
             self._held[self._count : self._count + len(taken)] = taken
             self._count, samples = self._count + len(taken), samples[len(taken) :]
             if self._count == self._due * self._hop:

@@ -15,6 +15,9 @@ from sayso.service.gate import CALLER
 _CHECK_SECONDS = 1.0
 _HEADER_SECONDS = 10.0
 _CROWD = 512  # Past this many connections, stalled ones go at the next check, before file descriptors run out.
+_FEW = 8  # Connections. With more, a call's socket rests between reads: so long for each of them, up to a limit.
+_GATHER_EACH, _GATHER_SECONDS = 0.004, 0.2
+_FULL_READ = 65_536  # Bytes. Whoever sends so much at once is not waited for.
 _settings = cache(settings.read)
 
 
@@ -72,6 +75,19 @@ class Socket(WebSocketsSansIOProtocol):
         super().connection_made(transport)
         self.close_timeout = _CHECK_SECONDS
         notice_a_dead_peer(transport)
+
+    def data_received(self, data: bytes) -> None:
+        """On a busy worker, let frames gather between reads: waking for each one costs more than hearing it."""
+        super().data_received(data)
+        if self.read_paused and len(data) < _FULL_READ and len(self.connections) > _FEW:
+            self.read_paused = False  # Or uvicorn would read again as soon as these messages have been taken.
+            self.loop.call_later(min(_GATHER_SECONDS, _GATHER_EACH * len(self.connections)), self._read_again)
+
+    def _read_again(self) -> None:
+        if self.queue.empty() or self.close_sent:
+            self.transport.resume_reading()
+        else:
+            self.read_paused = True
 
     def pause_writing(self) -> None:
         self.transport.abort()

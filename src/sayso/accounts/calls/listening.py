@@ -9,6 +9,7 @@ from sayso.accounts.calls import records
 from sayso.accounts.calls.enrolling import Enrolling
 from sayso.accounts.calls.screening import Screening
 from sayso.accounts.calls.state import BREAKS, ON_HOLD, Call, Outcome
+from sayso.accounts.calls.tightening import Tightening
 from sayso.accounts.calls.verifying import Verifying
 from sayso.accounts.errors import AccountError
 from sayso.accounts.people import profiles
@@ -31,6 +32,15 @@ class Listener:
     def hear(self, pieces: Sequence[Recording], seconds: float) -> None:
         """Take in the pieces that end after so many `seconds` of audio. With none, only catch up with the store."""
         self._step(seconds, lambda outcome: self._heard(pieces, outcome))
+
+    @property
+    def has_backlog(self) -> bool:
+        """Whether an accepted caller has said something that has not yet been tried at stricter rates."""
+        return bool(self._tightening and self._tightening.backlog)
+
+    def work_on_backlog(self, seconds: float) -> None:
+        """Try one more piece at stricter rates. Whatever is left is tried when the call ends."""
+        self._step(seconds, lambda outcome: self._tightening.advance(outcome) if self._tightening else outcome)
 
     def hold(self, seconds: float) -> None:
         """Note that audio has stopped coming. Whoever speaks next is verified and screened afresh."""
@@ -62,6 +72,11 @@ class Listener:
         with suppress(AccountError):  # It has been erased, or given up for lost.
             self._step(seconds, finished)
         self.call = records.end(self._store, self.call, ending)
+
+    @property
+    def _tightening(self) -> Tightening | None:
+        is_accepted = self.call.outcome.decision == "accept" and self.call.tries == self._tries
+        return self._task.tightening if is_accepted and isinstance(self._task, Verifying) else None
 
     def _step(self, seconds: float, change: Callable[[Outcome], Outcome]) -> None:
         known, self.call = replace(self.call.outcome, seconds=seconds), records.as_heard(self._store, self.call.id)

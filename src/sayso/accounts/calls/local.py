@@ -148,6 +148,8 @@ class LiveCall:
 
     def _pass_on(self, pieces: Sequence[Recording]) -> None:
         self._listener.hear(pieces, self._sound.seconds)
+        while self._listener.has_backlog:
+            self._listener.work_on_backlog(self._sound.seconds)
 
     async def _tick_for_ever(self) -> None:
         with suppress(Exception):  # `_step` has kept it, for the application's next `feed` or `status`.

@@ -6,8 +6,6 @@ from sayso.frontend.cepstra import BandName
 from sayso.frontend.pieces import Cutter
 from sayso.recording import Recording
 
-_BATCH_SECONDS = 0.1  # Of audio that is decoded at once.
-
 
 class Sound:
     """Frames in, pieces out. The first frame says how all are coded, and a sample may be split between two."""
@@ -18,11 +16,11 @@ class Sound:
 
     def add(self, coding: Coding, data: bytes) -> list[Recording]:
         self._begun = self._begun or (coding, Cutter(coding.rate))
-        if coding != self._begun[0]:
+        if coding is not self._begun[0] and coding != self._begun[0]:
             raise AudioError("every frame is in the format of the first")
         self._held += data
         self.seconds += len(data) / coding.width / coding.rate
-        return self.pieces() if len(self._held) >= _BATCH_SECONDS * coding.rate * coding.width else []
+        return self.pieces() if len(self._held) >= self._begun[1].wanted * coding.width else []
 
     def pieces(self, last: bool = False) -> list[Recording]:
         if not self._begun:

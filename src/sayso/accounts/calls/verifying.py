@@ -36,7 +36,7 @@ class Verifying:
         self._restarts = 0  # Those of the hearing that have been acted on.
         self._latest: path.Finding | None = None  # Of the last look that could judge, until it is settled.
         self._since_look: list[Recording] = []
-        self._tightening: Tightening | None = None
+        self.tightening: Tightening | None = None
 
     def hear(self, pieces: Sequence[Recording], outcome: Outcome) -> Outcome:
         if outcome.is_listening:
@@ -52,7 +52,9 @@ class Verifying:
                 outcome = outcome.showing(result).noting(*self._watched)
         self._held = [*self._test.undecided]
         self._use_up([piece for piece in unused if piece not in self._held], self._pool(outcome))
-        return self._tightening.hear(pieces, outcome) if self._tightening and outcome.decision == "accept" else outcome
+        if self.tightening and outcome.decision == "accept":
+            self.tightening.add(pieces)
+        return outcome
 
     def interrupt(self, outcome: Outcome) -> Outcome:
         """Withdraw an accept, because no audio has come for a while."""
@@ -76,13 +78,13 @@ class Verifying:
             if result.decision == "retry" and self._latest:  # What came last was unusable, so the look before stands.
                 result = self._latest.result
             outcome = self._decided(result, outcome)
-        if self._tightening and outcome.decision == "accept":
-            outcome = self._tightening.hear([], outcome, last=True)
+        if self.tightening and outcome.decision == "accept":
+            outcome = self.tightening.advance(outcome, last=True)
         return outcome
 
     def _started_again(self, unused: Sequence[Recording], result: Result, outcome: Outcome) -> Outcome:
         """Give up a decision that was made on a faint voice. A rejection stays counted until an accept."""
-        self._restarts, self._held, self._tightening = self._test.restarts, (), None
+        self._restarts, self._held, self.tightening = self._test.restarts, (), None
         self._since_look = [] if self._latest else [*unused]
         return self._decided(result, replace(outcome, attempt=None, settled=False, stricter=[], tightening=False))
 
@@ -108,11 +110,12 @@ class Verifying:
         if outcome.decision != "accept" or not latest.trial:
             return outcome
         prepare = partial(self._prepare, own_call=False)
-        self._tightening = Tightening(
+        self.tightening = Tightening(
             staff.leaving_out(self._store, self._model), self._voiceprint, self._call.far, prepare
         )
         outcome = replace(outcome, accepted_at=outcome.accepted_at or self._store.clock())
-        return self._tightening.hear([latest.trial.fresh], outcome)
+        self.tightening.add([latest.trial.fresh])
+        return self.tightening.advance(outcome)
 
     def _settle(self, result: Result, outcome: Outcome) -> Outcome:
         """Settle the latest look, with this final result."""

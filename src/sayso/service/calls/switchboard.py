@@ -36,17 +36,17 @@ class Switchboard:
     def __init__(self, service: Service) -> None:
         self.service = service
         self.followers, self.stopping = 0, False
-        self._turns = asyncio.Semaphore(service.settings.scoring_threads)  # No login queues behind a call.
+        self.turns = asyncio.Semaphore(service.settings.scoring_threads)  # No login queues behind a call.
         self._strangers: dict[asyncio.Timeout, None] = {}
         self._live: dict[str, _Live] = {}
-        self._failed: dict[str, Call] = {}  # Calls that have stopped being heard, though the store does not know yet.
+        self.failed: dict[str, Call] = {}  # Calls that have stopped being heard, though the store does not know yet.
 
     async def serve(self, line: Line) -> None:
         """Hear a line from its secret to its end, and close it."""
         refused: tuple[str, ...] = ()
         try:
             call = await anyio.to_thread.run_sync(records.answer, self.service.store, await self._secret(line))
-            self._live[call.id] = live = _Live(self.service, self._turns, call, line, self._failed)
+            self._live[call.id] = live = _Live(self, call, line)
             if self.stopping:
                 live.end("stopped")
             try:
@@ -65,12 +65,17 @@ class Switchboard:
     def hears(self, call_id: str) -> bool:
         return call_id in self._live
 
+    def has_time(self) -> bool:
+        """Tell whether one of the worker's cores is free of calls just now."""
+        working = sum(each.step_began < math.inf for each in self._live.values())
+        return working < max(1, self.service.settings.scoring_threads - 1)
+
     def confirmed(self, call: Call, within: float) -> Call:
         """Return a call that is fit to show. A live accept is not, unless its worker could withdraw it.
 
         So this raises StoreError if the store has not been written to `within` so many seconds, and cannot be now.
         """
-        if call.id in self._failed:
+        if call.id in self.failed:
             self._end_failed()
             return records.current(self.service.store, call.id)
         if call.state == "live" and call.outcome.decision == "accept":
@@ -83,7 +88,7 @@ class Switchboard:
         for tick in itertools.count(1):
             await asyncio.sleep(TICK_SECONDS)
             try:
-                if self._failed:
+                if self.failed:
                     await anyio.to_thread.run_sync(self._end_failed)
                 if live := dict(self._live):
                     orders = await anyio.to_thread.run_sync(records.orders, store, list(live))
@@ -109,10 +114,10 @@ class Switchboard:
             await asyncio.sleep(0.01)
 
     def _end_failed(self) -> None:
-        for call in list(self._failed.values()):
+        for call in list(self.failed.values()):
             with suppress(NotFound):
                 records.end(self.service.store, call, "failed")
-            self._failed.pop(call.id, None)
+            self.failed.pop(call.id, None)
 
     async def _secret(self, line: Line) -> str:
         if len(self._strangers) >= MOST_STRANGERS:
@@ -132,21 +137,21 @@ class Switchboard:
 class _Live:
     """One task reads the line, and waits while another works on a piece: so a fast sender is held back, not queued."""
 
-    def __init__(
-        self, service: Service, turns: asyncio.Semaphore, call: Call, line: Line, failed: dict[str, Call]
-    ) -> None:
-        self._service, self._turns, self._line, self._failed = service, turns, line, failed
+    def __init__(self, switchboard: Switchboard, call: Call, line: Line) -> None:
+        service = switchboard.service
+        self._service, self._switchboard, self._line = service, switchboard, line
         self._listener = Listener(service.store, service.model, call)
         # Each is a step for the listener, to be given the seconds of audio; or an ending.
         self._work: asyncio.Queue[Callable[[float], None] | str] = asyncio.Queue()
         self._orders = Orders(call.tries, call.generation if call.profile_id else None, None)
         self._sound = Sound(service.model.band)
         self._thread = anyio.CapacityLimiter(1)
-        self._step_began = math.inf
+        self.step_began = math.inf
+        self._waiting_since, self._on_hold = math.inf, False  # For the next audio.
 
     @property
     def is_stuck(self) -> bool:
-        return time.monotonic() - self._step_began > STUCK_SECONDS
+        return time.monotonic() - self.step_began > STUCK_SECONDS
 
     def obey(self, orders: Orders) -> None:
         if orders.ending:
@@ -172,7 +177,7 @@ class _Live:
         except AccountError:
             raise
         except Exception as error:
-            self._failed[listener.call.id] = listener.call
+            self._switchboard.failed[listener.call.id] = listener.call
             log_failure("a call failed", error)
             await self._do(partial(listener.end, "failed"))
         call, outcome = listener.call, listener.call.outcome
@@ -182,20 +187,21 @@ class _Live:
 
     async def _do(self, step: Callable[[float], None]) -> None:
         before = self._listener.call
-        async with self._turns:
-            self._step_began = time.monotonic()
+        async with self._switchboard.turns:
+            self.step_began = time.monotonic()
             work = asyncio.ensure_future(anyio.to_thread.run_sync(step, self._sound.seconds, limiter=self._thread))
             await asyncio.wait([work], timeout=SLOW_SECONDS)
         try:
             await work
         finally:
-            self._step_began = math.inf
+            self.step_began = math.inf
         now = self._listener.call
         if before.tries not in (0, now.tries):
             self._count(before)
         if now.outcome.matches and not before.outcome.matches:
             self._service.metrics.watchlist_matches.labels("call").inc()
-        await self._line.tell(now)
+        if step != self._listener.work_on_backlog or now.outcome.decision != before.outcome.decision:
+            await self._line.tell(now)
 
     def _count(self, call: Call) -> None:
         """Count a try that is over."""
@@ -203,13 +209,17 @@ class _Live:
         self._service.metrics.decisions.labels(*labels).inc()
 
     async def _hear(self) -> str:
-        reading = asyncio.create_task(self._read())
+        reading, watching = asyncio.create_task(self._read()), asyncio.create_task(self._watch_for_hold())
         try:
             while not isinstance(work := await self._work.get(), str):
                 await self._do(work)
+                for _ in range(2):  # This piece, and one that had to wait. More would hold up the call's next piece.
+                    if self._listener.has_backlog and self._switchboard.has_time():
+                        await self._do(self._listener.work_on_backlog)
                 self._work.task_done()
         finally:
             reading.cancel()
+            watching.cancel()
         for piece in [] if work in BREAKS else self._sound.pieces(last=True):
             await self._do(partial(self._listener.hear, [piece]))
         return work
@@ -228,6 +238,7 @@ class _Live:
             ending = "malformed"
         except Ended as ended:
             ending = ended.ending
+        self._waiting_since = math.inf
         self.end(ending)
 
     def _queue(self, pieces: list[Recording]) -> None:
@@ -235,24 +246,24 @@ class _Live:
             self._work.put_nowait(partial(self._listener.hear, [piece]))
 
     async def _audio(self) -> Frame:
-        """Wait for the caller's next audio. If it is long in coming, the call is on hold until it does."""
-        on_hold = False
-
-        def hold() -> None:
-            nonlocal on_hold
-            on_hold = True
-            try:
-                self._queue(self._sound.pieces(last=True))
-            except AudioError:
-                self.end("malformed")
-            self._work.put_nowait(self._listener.hold)
-
-        timer = asyncio.get_running_loop().call_later(self._service.settings.call_idle_seconds, hold)
-        try:
-            while not (frame := await self._line.frame()) or not frame[1]:
-                pass
-        finally:
-            timer.cancel()
-        if on_hold:
+        """Wait for the caller's next audio, which ends any hold."""
+        self._waiting_since = time.monotonic()
+        while not (frame := await self._line.frame()) or not frame[1]:
+            pass
+        if self._on_hold:
             self._work.put_nowait(self._listener.resume)
+        self._waiting_since, self._on_hold = math.inf, False
         return frame
+
+    async def _watch_for_hold(self) -> None:
+        """Put the call on hold whenever its audio is long in coming. A timer for each frame would cost far more."""
+        patience = self._service.settings.call_idle_seconds
+        while True:
+            await asyncio.sleep(min(patience, self._waiting_since + patience - time.monotonic()))
+            if time.monotonic() >= self._waiting_since + patience:
+                self._waiting_since, self._on_hold = math.inf, True
+                try:
+                    self._queue(self._sound.pieces(last=True))
+                except AudioError:
+                    self.end("malformed")
+                self._work.put_nowait(self._listener.hold)
