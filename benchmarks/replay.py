@@ -30,7 +30,7 @@ from scipy.signal import fftconvolve
 
 import sayso
 from sayso.accounts import Policy
-from sayso.accounts.attempts.heard import BYTES_PER_SECOND, SHARES
+from sayso.accounts.attempts.fingerprints import BYTES_PER_SECOND, SHARES
 from sayso.accounts.attempts.replay import in_attempt, reuse
 from sayso.audio import load
 from sayso.frontend.fingerprint import Fingerprint, fingerprint

@@ -55,7 +55,7 @@ class Voiceprint:
         return json.dumps(["fake voiceprint", *vars(self).values()]).encode()
 
     @classmethod
-    def from_bytes(cls, data):
+    def from_bytes(cls, data, check=True):
         return cls(*json.loads(data)[1:])
 
 
@@ -68,7 +68,7 @@ class Model:
     vocabulary: tuple = DIGITS
     default_far: float = 0.01
     strictest_far = 1e-6
-    vetoes = ()
+    vetoes = staff = ()
     voice_check = SimpleNamespace(cohorts={})
 
     @property

@@ -226,7 +226,7 @@ class Interleaving(RuleBasedStateMachine):
             self.tokens.append(Grant(person, self.keys[-1], token.id))
         store = access.acting_for(self.store, caller)
         trial = judging.prepare(store, self.model, profiles.get(store, person.name), sound)
-        finding = path.Finding(trial.profile, result := trial.result(None), trial, trial.lesson(result))
+        finding = path.Finding(trial.profile, result := trial.result(None), trial, trial.adaptation_take(result))
         self.logins.append(Grant(person, self.keys[-1], (store, finding, sound)))
 
     @rule(n=which)
@@ -358,8 +358,8 @@ class Interleaving(RuleBasedStateMachine):
 @pytest.mark.usefixtures("model")
 def test_any_interleaving_keeps_the_rules(store, monkeypatch):
     monkeypatch.setattr(adaptation, "ANOTHER_PERSON", -100)
-    monkeypatch.setattr(adaptation, "lesson", lambda *_: EnrolledTake((), 1.0, False, {}))
-    monkeypatch.setattr(adaptation, "taught", lambda model, voiceprint, lessons: voiceprint)
+    monkeypatch.setattr(adaptation, "adaptation_take", lambda *_: EnrolledTake((), 1.0, False, {}))
+    monkeypatch.setattr(adaptation, "adapted", lambda model, voiceprint, lessons: voiceprint)
     monkeypatch.setattr(type(store.database), "scrub", lambda *_, **__: None)  # It is slow, and has tests of its own.
     lenient = replace(store.policy, free_speech_seconds=1.5, failures_before_wait=1000, failures_before_lock=1000)
     options = {"derandomize": True, "deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

@@ -98,25 +98,25 @@ def test_a_gallery_ranks_as_the_model_does_whatever_has_come_and_gone(models, en
 def test_a_shortlist_gives_the_answer_of_a_full_search(store, filled, said, monkeypatch):
     model, opened, get = filled("plain"), [], voiceprints.get
     monkeypatch.setattr(identification, "SPARE", 1)
-    short = [identification.search(store, model, said[name][1], limit=1) for name in ("p0", "p1", "p2")]
+    short = [identification.identify(store, model, said[name][1], limit=1) for name in ("p0", "p1", "p2")]
     monkeypatch.setattr(voiceprints, "get", lambda *given: opened.append(given) or get(*given))
-    identification.search(store, model, said["p0"][1], limit=1)
+    identification.identify(store, model, said["p0"][1], limit=1)
     assert len(opened) == 2
     monkeypatch.setattr(identification, "FEW", PEOPLE)
     for name, found in zip(("p0", "p1", "p2"), short, strict=True):
-        full = identification.search(store, model, said[name][1], limit=1)
+        full = identification.identify(store, model, said[name][1], limit=1)
         assert (found.decision, found.searched, found.candidates[0].name) == (full.decision, PEOPLE, name)
         assert found.threshold == pytest.approx(full.threshold, abs=1e-3)
         assert found.candidates[0].score == pytest.approx(full.candidates[0].score, abs=1e-3)
         assert found.candidates[0].chance == pytest.approx(full.candidates[0].chance, abs=0.02)
-    assert identification.search(store, model, (np.zeros(16000), 8000)).decision == "retry"
+    assert identification.identify(store, model, (np.zeros(16000), 8000)).decision == "retry"
 
 
 def test_another_workers_changes_count_at_once(store, reopen, filled, enrolled, said, clock):
     model, other = filled("network"), reopen()
 
-    def nearest(name, **options):
-        found = identification.search(other, model, said[name][0], limit=1, **options)
+    def nearest(name, watchlist=None):  # Unlike `identify`, this keeps nobody from expiring.
+        found, _ = identification._search(other, model, said[name][0], watchlist, None, 1)
         return found.searched, found.candidates[0].name == name
 
     assert nearest("p0") == (PEOPLE, True)
@@ -151,5 +151,5 @@ def test_the_first_search_of_an_older_store_sketches_everyone(store, filled, sai
     with store.database.writing() as connection:
         connection.execute(schema.sketches.delete())
         connection.execute(schema.changes.delete())
-    assert identification.search(store, model, said["p5"][0]).matches[0].name == "p5"
+    assert identification.identify(store, model, said["p5"][0]).matches[0].name == "p5"
     assert sketches(store) == PEOPLE

@@ -4,7 +4,7 @@ import pytest
 
 from sayso.accounts import exports
 from sayso.accounts.enrolment import collecting
-from sayso.accounts.enrolment.phrases import checked_new_phrase
+from sayso.accounts.names import checked_new_phrase
 from sayso.lists import read_development
 from tests import samples
 from tests.accounts.fake import PHRASE, say

@@ -19,8 +19,8 @@ def key(store):
 def teachable(monkeypatch):
     """Every rejection by the stand-in model can be vouched for, and teaches nothing."""
     monkeypatch.setattr(adaptation, "ANOTHER_PERSON", -100)
-    monkeypatch.setattr(adaptation, "lesson", lambda *_: EnrolledTake((), 2.0, False))
-    monkeypatch.setattr(adaptation, "taught", lambda model, voiceprint, lessons: voiceprint)
+    monkeypatch.setattr(adaptation, "adaptation_take", lambda *_: EnrolledTake((), 2.0, False))
+    monkeypatch.setattr(adaptation, "adapted", lambda model, voiceprint, lessons: voiceprint)
 
 
 def test_only_a_key_with_the_scope_vouches(api, alice, key, teachable):

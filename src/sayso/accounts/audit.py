@@ -11,8 +11,7 @@ from typing import Any
 from sqlalchemy import Connection, Double, func, literal_column, select
 
 from sayso.accounts.policy import DAY
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 
 DECIDING = ("login", "call", "enrol_call", "check", "identify", "take")  # Their outcome is `accept` or a reason.
 BY_VOICE = ("different_voice", "unsure")
@@ -122,7 +121,7 @@ def voice_failures(store: Store, days: int = 30) -> VoiceFailures:
 
 
 def tallies(store: Store, days: int, utc_offset_minutes: int = 0) -> list[Tally]:
-    """How often each decision was made on each of the last `days`, today among them."""
+    """Count each kind of decision on each of the last `days`, today among them."""
     shift = 60 * utc_offset_minutes
     since = ((store.clock() + shift) // DAY - days + 1) * DAY - shift
     groups = literal_column("day_number", Double), _events.c.action, _events.c.outcome

@@ -1,4 +1,4 @@
-"""Why the accounts layer refuses a call. `code` is stable, and is what the service sends to its clients."""
+"""Why the accounts layer refuses a request. `code` is stable, and is what the service sends to its clients."""
 
 import math
 
@@ -23,7 +23,7 @@ class NotFound(AccountError):
 
 
 class Conflict(AccountError):
-    """A call that does not fit the present state."""
+    """A request that does not fit the present state."""
 
 
 class Locked(AccountError):
@@ -39,7 +39,7 @@ class Forbidden(AccountError):
 
 
 class TooSoon(AccountError):
-    """A call that may be repeated after `seconds`."""
+    """A request that may be repeated after `seconds`."""
 
     def __init__(self, code: str, message: str, seconds: float) -> None:
         self.seconds = max(1, math.ceil(seconds))

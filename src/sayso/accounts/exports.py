@@ -14,10 +14,10 @@ from sayso.accounts import audit
 from sayso.accounts.attempts import identification, rejections
 from sayso.accounts.audit import timestamp
 from sayso.accounts.calls import records as calls
+from sayso.accounts.calls.state import Call
 from sayso.accounts.enrolment import collecting
-from sayso.accounts.people import additions, profiles, takes, voiceprints
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage.store import Store
+from sayso.accounts.people import Profile, additions, profiles, takes, voiceprints
+from sayso.accounts.storage import Store
 from sayso.audio import to_flac
 from sayso.errors import SaysoError
 from sayso.text import words
@@ -26,7 +26,7 @@ Files = Iterator[tuple[str, bytes]]  # No file's name is made from anything that
 
 
 def summary(profile: Profile) -> dict[str, Any]:
-    """A profile as plain values."""
+    """Return a profile as plain values, for JSON."""
     details = profile.details
     consent = details.consent and {"text": details.consent.text, "given_at": timestamp(details.consent.given_at)}
     return {
@@ -48,7 +48,7 @@ def summary(profile: Profile) -> dict[str, Any]:
 
 
 def profile_files(store: Store, name: str) -> Files:
-    """What is held about one person: their record, their events and their enrolment audio."""
+    """Return the files of all that is held about one person: their record, their events and their enrolment audio."""
     profile = profiles.get(store, name)
     with store.database.writing() as connection:
         store.record(connection, "export", profile.id)
@@ -75,7 +75,7 @@ def profile_files(store: Store, name: str) -> Files:
 
 
 def collection_files(store: Store, name: str) -> Files:
-    """`dev.csv` and its audio, for `sayso train`. Only `consents.json` says who each speaker is."""
+    """Return `dev.csv` and its audio, for `sayso train`. Only `consents.json` says who each speaker is."""
     collection = collecting.get(store, name)
     with store.database.writing() as connection:
         store.record(connection, "export_collection", outcome=collection.id)
@@ -128,7 +128,7 @@ class _Pipe(io.RawIOBase):
 
 
 def zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
-    """A ZIP archive in pieces, with one file in memory at a time and none on disk."""
+    """Yield a ZIP archive in pieces, with one file in memory at a time and none on disk."""
     pipe = _Pipe()
     with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, data in files:
@@ -137,7 +137,7 @@ def zipped(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
     yield pipe.drain()
 
 
-def _call(call: calls.Call) -> dict[str, Any]:
+def _call(call: Call) -> dict[str, Any]:
     """Its watchlist matches are other people's."""
     shown = "decision", "reason", "score", "seconds"
     return {"id": call.id, "action": call.action} | {name: getattr(call.outcome, name) for name in shown}

@@ -13,11 +13,9 @@ from sayso.accounts.calls.state import Call
 from sayso.accounts.enrolment import enrolment
 from sayso.accounts.errors import AccountError, Conflict, Forbidden, Invalid
 from sayso.accounts.names import checked_consent, checked_name
-from sayso.accounts.people import access, additions, consent, profiles
+from sayso.accounts.people import Profile, access, additions, consent, profiles
 from sayso.accounts.people.access import Caller, Token
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.verifier import Model
 
 Step = Literal["retry", "enrol", "vouch"]

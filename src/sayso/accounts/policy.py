@@ -29,7 +29,7 @@ class Policy:
     vouch_seconds: float = 900  # For which a rejection can be vouched for.
     max_additions: int = 6
 
-    replay_minutes: float = 60  # Of accepted sound that a profile remembers: see attempts/heard.py.
+    replay_minutes: float = 60  # Of accepted sound that a profile remembers: see attempts/fingerprints.py.
 
     prompt_seconds: float = 120
     max_open_prompts: int = 10  # So that nobody can draw prompts until one suits the recordings that they hold.
@@ -38,13 +38,13 @@ class Policy:
     audit_days: float = math.inf
 
     def lacking(self, texts: int, takes: int, speech_seconds: float) -> float:
-        """What an enrolment still needs, however it is made: takes if it has `texts` to say, or else seconds."""
+        """Return what an enrolment still needs: a number of takes if it has `texts` to say, or else seconds."""
         if texts:
             return max(0, max(self.takes, texts) - takes)
         return 0 if takes >= self.max_takes else max(0, self.free_speech_seconds - speech_seconds)
 
     def with_environment(self) -> Self:
-        """This policy, with any number replaced by its variable: `idle_days` by SAYSO_IDLE_DAYS, and so on."""
+        """Return this policy with each number replaced by its variable, if set: `idle_days` by SAYSO_IDLE_DAYS."""
         changes: dict[str, Any] = {}
         for field in fields(self):
             variable, kind = f"SAYSO_{field.name.upper()}", int if field.type is int else float

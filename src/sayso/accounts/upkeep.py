@@ -61,7 +61,7 @@ def rotate_key(store: Store) -> str:
 
 
 def status(store: Store) -> dict[str, dict[str, int]]:
-    """Profiles by stage, voiceprints by model, and data keys by master key."""
+    """Count profiles by stage, voiceprints by model, and data keys by master key."""
     stage, model = schema.profiles.c.stage, schema.voiceprints.c.model
     queries = {
         "profiles": select(stage, func.count()).where(profiles.IS_ACCOUNT).group_by(stage),

@@ -5,7 +5,7 @@ from sayso.accounts.calls import records
 from sayso.accounts.errors import NotFound
 from sayso.accounts.people import additions, profiles, takes, voiceprints
 from sayso.accounts.people.additions import Addition
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.verifier import Model
 
 
@@ -18,11 +18,11 @@ def vouch(store: Store, model: Model, name: str, attempt: str) -> Addition:
     profile.require_enrolled()
     if done := next((each for each in additions.of(store, profile) if each.id == attempt), None):
         return done
-    sealed, call_id = rejections.lesson_of(store, profile, model.id, attempt)
-    lessons = additions.lessons(store, profile, model)
-    displaced = list(lessons)[: max(0, len(lessons) + 1 - store.policy.max_additions)]
-    lessons[attempt] = additions.opened(profile, sealed)
-    remaining = [lessons[each] for each in sorted(lessons) if each not in displaced]
+    sealed, call_id = rejections.sealed_take(store, profile, model.id, attempt)
+    learnt = additions.adaptation_takes(store, profile, model)
+    displaced = list(learnt)[: max(0, len(learnt) + 1 - store.policy.max_additions)]
+    learnt[attempt] = additions.opened(profile, sealed)
+    remaining = [learnt[each] for each in sorted(learnt) if each not in displaced]
     voiceprint = voiceprints.build(model, list(takes.kept(store, profile)), remaining)
     addition = Addition(attempt, store.clock(), store.actor, model.id)
     about = records.about(store, call_id) | dict(store.about) if call_id else {}
@@ -48,8 +48,8 @@ def withdraw(store: Store, model: Model, name: str, addition: str) -> None:
     if not (found := next((each for each in additions.of(store, profile) if each.id == addition), None)):
         raise NotFound("addition_not_found", f"{profile.name!r} has no addition {addition!r}")
     voiceprint = None
-    if (lessons := additions.lessons(store, profile, model)).pop(addition, None):
-        voiceprint = voiceprints.build(model, list(takes.kept(store, profile)), lessons.values())
+    if (learnt := additions.adaptation_takes(store, profile, model)).pop(addition, None):
+        voiceprint = voiceprints.build(model, list(takes.kept(store, profile)), learnt.values())
     with profiles.holding(store, profile.id) as (connection, now):
         voiceprints.require_unchanged(profile, now)
         voiceprints.withdraw_additions(store, connection, now, [found])

@@ -48,10 +48,8 @@ app.command()(reproduce.reproduce)
 app.command()(models.embed)
 app.command()(models.info)
 app.command()(training.cache)
-app.add_typer(administration.profiles_app, name="profiles")
-app.add_typer(administration.keys_app, name="keys")
-app.add_typer(administration.collections_app, name="collections")
-app.add_typer(administration.store_app, name="store")
+for name, summary in administration.GROUPS.items():
+    app.add_typer(typer.Typer(cls=administration.LazyGroup, help=summary, no_args_is_help=True), name=name)
 
 
 def main() -> None:

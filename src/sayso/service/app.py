@@ -33,7 +33,7 @@ _PROBLEMS: dict[int | str, str] = {
 
 
 def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
-    """The service for an open store, which it closes when it stops."""
+    """Return the service for an open store, which it closes when it stops."""
     store, metrics = replace(store, announces=bool(settings.webhook_url)), Metrics()
 
     @asynccontextmanager

@@ -47,7 +47,7 @@ class Connection(H11Protocol):
         super().handle_websocket_upgrade(event)
 
     def _should_upgrade(self) -> bool:
-        """uvicorn logs a WebSocket's whole address, and any other may hold a name or a secret."""
+        """Upgrade only the calls' own addresses. uvicorn logs a WebSocket's address, which could hold a secret."""
         plain = self.scope["path"] in (PLAIN, TWILIO) and not self.scope["query_string"]
         return plain and super()._should_upgrade()
 

@@ -61,14 +61,18 @@ class Service:
 
 
 @dataclass(frozen=True)
-class Call:
+class KnownRequest:
     """A request from a known caller. `store` names the caller in the audit log."""
 
-    request: Request
+    http: Request
     service: Service
     caller: Caller
     store: Store
     secret: str
+
+    @property
+    def model(self) -> Model:
+        return self.service.model
 
     def far(self, asked: float | None) -> float:
         """Return the rate to decide at. A key may loosen it up to the operator's ceiling, and a token not at all."""
@@ -79,8 +83,8 @@ class Call:
         return asked or usual
 
     def far_for_free_speech(self, asked: float | None) -> float:
-        """As `far`, but refuse now a rate that the model cannot keep. With a phrase, it may keep a stricter one."""
-        self.service.model.threshold(far := self.far(asked))
+        """Return `far`, or refuse now a rate that the model cannot keep. With a phrase, it may keep a stricter one."""
+        self.model.threshold(far := self.far(asked))
         return far
 
     def scored(self, score: float | None, threshold: float | None, far: float | None) -> dict[str, float | None]:
@@ -91,12 +95,11 @@ class Call:
         """
         if self.caller.may("scores") or threshold is None:
             return {"score": score if self.caller.may("scores") else None, "threshold": threshold}
-        model = self.service.model
-        return {"score": None, "threshold": model.threshold(far and max(far, model.strictest_far))}
+        return {"score": None, "threshold": self.model.threshold(far and max(far, self.model.strictest_far))}
 
     def token(self, action: Action) -> Token:
         if self.caller.token is None or self.caller.token.action != action:
-            raise Forbidden("forbidden", f"this call needs a token for the action '{action}'")
+            raise Forbidden("forbidden", f"this request needs a token for the action '{action}'")
         return self.caller.token
 
     async def require_for_profile(self, action: Action, name: str) -> None:
@@ -105,9 +108,9 @@ class Call:
         else:
             await anyio.to_thread.run_sync(access.require_for_profile, self.store, self.caller, action, name)
 
-    def count(self, call: str, decision: str, reason: str | None) -> None:
-        self.service.metrics.decisions.labels(call, decision, reason or "").inc()
-        self.request.scope["sayso.log"].update(decision=decision, reason=reason)
+    def count(self, action: str, decision: str, reason: str | None) -> None:
+        self.service.metrics.decisions.labels(action, decision, reason or "").inc()
+        self.http.scope["sayso.log"].update(decision=decision, reason=reason)
 
     async def with_audio(
         self, channel: int | None, format: str | None, work: Callable[[Clip], T], *, login: bool = False
@@ -115,7 +118,7 @@ class Call:
         """Read the body, into memory and never to disk, and run `work` on it when a scoring thread is free."""
         service = self.service
         threads = service.login_threads if login else service.other_threads
-        if self.request.headers.get("content-type", "").lower().startswith("multipart/"):
+        if self.http.headers.get("content-type", "").lower().startswith("multipart/"):
             raise Refusal(415, "not_multipart", "send the recording itself as the body, as curl --data-binary does")
         if len(service.uploaders) >= service.settings.max_uploads:
             raise problems.overloaded()
@@ -127,18 +130,18 @@ class Call:
                 access.authenticate(self.store, self.secret)
             return work(Clip(body, channel=channel, format=format))
 
-        self.request.scope[BODY_LIMIT] = service.settings.max_upload_bytes
+        self.http.scope[BODY_LIMIT] = service.settings.max_upload_bytes
         service.uploaders.append(self.caller.id)
         try:
             with service.metrics.uploads.track_inprogress():
-                return await anyio.to_thread.run_sync(when_free, await self.request.body(), limiter=threads)
+                return await anyio.to_thread.run_sync(when_free, await self.http.body(), limiter=threads)
         except ClientDisconnect:
             raise Refusal(400, "cut_off", "the connection closed before the recording had arrived") from None
         finally:
             service.uploaders.remove(self.caller.id)
 
     async def with_take(self, channel: int | None, format: str | None, work: Callable[[Clip], T]) -> T:
-        """As `with_audio`, for `work` that keeps an enrolment take or refuses it. Either is counted as a decision."""
+        """Run `with_audio` for `work` that keeps an enrolment take or refuses it, and count either as a decision."""
         try:
             kept = await self.with_audio(channel, format, work)
         except TakeRefused as refusal:
@@ -152,24 +155,25 @@ class Call:
 
 
 _bearer = HTTPBearer(auto_error=False, description="An API key, or a browser's token")
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-async def _call(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Call:
+async def _known(request: Request, given: _Bearer) -> KnownRequest:
     if given is None:
         raise Unauthenticated("unauthenticated", "send an API key in the header 'Authorization: Bearer KEY'")
     if CALLER not in request.scope:
         raise access.unknown_secret()
     service, caller = request.app.state.service, request.scope[CALLER]
-    return Call(request, service, caller, access.acting_for(service.store, caller), given.credentials)
+    return KnownRequest(request, service, caller, access.acting_for(service.store, caller), given.credentials)
 
 
-Anyone = Annotated[Call, Depends(_call)]
+Anyone = Annotated[KnownRequest, Depends(_known)]
 
 
-def _any_token(request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Token:
+def _any_token(request: Request, given: _Bearer) -> Token:
     caller: Caller | None = request.scope.get(CALLER)
     if caller and not caller.token:
-        raise Forbidden("forbidden", "this call needs a token, not a key")
+        raise Forbidden("forbidden", "this request needs a token, not a key")
     store = request.app.state.service.store
     if not (token := caller.token if caller else given and access.find_token(store, given.credentials)):
         raise access.unknown_secret()
@@ -181,23 +185,23 @@ AnyToken = Annotated[Token, Depends(_any_token)]  # Even an accepted one, until 
 
 
 def _needing(scope: str) -> Any:
-    async def checked(call: Anyone) -> Call:
-        call.caller.require(scope)
-        return call
+    async def checked(request: Anyone) -> KnownRequest:
+        request.caller.require(scope)
+        return request
 
     return Depends(checked)
 
 
-async def _any_key(call: Anyone) -> Call:
-    if call.caller.token:
-        raise Forbidden("forbidden", "this call needs an API key")
-    return call
+async def _any_key(request: Anyone) -> KnownRequest:
+    if request.caller.token:
+        raise Forbidden("forbidden", "this request needs an API key")
+    return request
 
 
-AnyKey = Annotated[Call, Depends(_any_key)]
-Admin = Annotated[Call, _needing("admin")]
-Enroller = Annotated[Call, _needing("enrol")]
-Identifier = Annotated[Call, _needing("identify")]
-Voucher = Annotated[Call, _needing("vouch")]
-Auditor = Annotated[Call, _needing("audit")]
-Monitor = Annotated[Call, _needing("metrics")]
+AnyKey = Annotated[KnownRequest, Depends(_any_key)]
+Admin = Annotated[KnownRequest, _needing("admin")]
+Enroller = Annotated[KnownRequest, _needing("enrol")]
+Identifier = Annotated[KnownRequest, _needing("identify")]
+Voucher = Annotated[KnownRequest, _needing("vouch")]
+Auditor = Annotated[KnownRequest, _needing("audit")]
+Monitor = Annotated[KnownRequest, _needing("metrics")]

@@ -22,7 +22,7 @@ from sayso.service.monitoring import Metrics, log
 from sayso.service.problems import Refusal
 from sayso.service.settings import Settings
 
-BODY_LIMIT = "sayso.body_limit"  # In the scope. A call that takes audio raises it, once it knows the caller.
+BODY_LIMIT = "sayso.body_limit"  # In the scope. A request that takes audio raises it, once it knows the caller.
 CALLER = "sayso.caller"  # In the scope, if the request has a valid key or token.
 _JSON_BYTES = 64_000
 # The page plays a take back from memory, and Swagger UI's style sheet holds its icons.
@@ -86,7 +86,7 @@ class Gate:
 
     @contextmanager
     def _place(self, caller: Caller) -> Iterator[None]:
-        """Tokens are in browsers, and a link can make any number. Those of one profile or collection get a share."""
+        """Hold one of the worker's places. The tokens of one profile, collection or call get only a share of them."""
         settings, token = self._settings, caller.token
         link = (token.collection_id or token.profile_id or token.call_id) if token else None
         share = max(2, min(settings.max_requests, settings.max_uploads) // 2)
@@ -101,7 +101,7 @@ class Gate:
             self._open_by_link -= Counter([link])
 
     def _limited(self, scope: Scope, receive: Receive) -> Receive:
-        """`receive`, refusing a body that is too large, by its header or as it arrives, or that is too slow."""
+        """Return a `receive` that refuses a body which is too large, by its header or as it arrives, or too slow."""
         deadline: float | None = asyncio.get_running_loop().time() + self._settings.upload_seconds
         stated, size = int(Headers(scope=scope).get("content-length", 0)), 0
 
@@ -122,7 +122,7 @@ class Gate:
         return limited
 
     def _note(self, scope: Scope, fields: dict[str, Any], seconds: float) -> None:
-        """The route is logged as its template, since the path itself holds a name."""
+        """Count and log a request. The route is logged as its template, since the path itself holds a name."""
         route = scope.get("route")
         known = scope["method"] in (getattr(route, "methods", None) or ())
         label = f"{scope['method']} {getattr(route, 'path', '')}" if known else "other"
@@ -135,7 +135,7 @@ class Gate:
 
 
 def _without_body(receive: Receive) -> Receive:
-    """An empty body at once, and then only the disconnection. FastAPI reads JSON before it asks who is calling."""
+    """Return a `receive` that gives an empty body at once. FastAPI would read JSON before it asks who is calling."""
     pending: list[Message] = [{"type": "http.request", "body": b""}]
 
     async def bodiless() -> Message:
@@ -150,4 +150,4 @@ def _without_body(receive: Receive) -> Receive:
 
 def _require_within(size: int, limit: int) -> None:
     if size > limit:
-        raise Refusal(413, "too_large", f"this call takes a body of at most {limit:,} bytes")
+        raise Refusal(413, "too_large", f"this request takes a body of at most {limit:,} bytes")

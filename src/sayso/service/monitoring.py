@@ -25,12 +25,12 @@ log = logging.getLogger("sayso.service")
 
 
 def log_failure(message: str, error: BaseException) -> None:
-    """The error itself stays out of the record, since other handlers than ours may get that."""
+    """Log an error's traceback. The error itself stays out of the record, which other handlers than ours may get."""
     log.error(message, extra={"fields": {"exception": _trace(error)}})
 
 
 def _trace(error: BaseException) -> str:
-    """A traceback with its causes and without their messages, which may quote whatever was being worked on."""
+    """Return a traceback with its causes and without their messages, which may quote whatever was being worked on."""
     parts: dict[int, str] = {}
     cause: BaseException | None = error
     while cause is not None and id(cause) not in parts:
@@ -78,7 +78,7 @@ class Metrics:
             self.watchlist_matches.labels(kind)
 
     def render(self, rates: Mapping[Mode, MeasuredRate]) -> bytes:
-        """This worker's metrics, or the sum over all workers if they share a folder; and the store's own `rates`."""
+        """Return this worker's metrics, or the sum over all workers if they share a folder, and the store's `rates`."""
         registry = self._registry
         if folder := os.environ.get(SHARED_FOLDER):
             _forget_the_dead(Path(folder))
@@ -87,7 +87,7 @@ class Metrics:
 
 
 def _forget_the_dead(folder: Path) -> None:
-    """A worker that was killed could not lower its gauges. Its counters stay, since they never fall."""
+    """Drop the gauges of workers that were killed before they could lower them. Their counters stay."""
     for mark in folder.glob("*.alive"):
         with suppress(Timeout), FileLock(mark, blocking=False):
             multiprocess.mark_process_dead(mark.stem)  # type: ignore[no-untyped-call]

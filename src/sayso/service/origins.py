@@ -20,7 +20,7 @@ class _Cors(CORSMiddleware):
 
 
 def checked(listed: str) -> str:
-    """A list of origins with commas or spaces between, each rewritten as a browser would send it."""
+    """Parse origins with commas or spaces between, and return them as a browser would send them, with commas."""
     return ",".join(map(_origin, listed.replace(",", " ").split()))
 
 

@@ -51,8 +51,8 @@ def serve(chosen: Settings, say: Callable[[str], None], at_terminal: bool = Fals
             if not access.keys(store):
                 _give_first_key(store, say, at_terminal)
         if audiosocket:
-            say(f"AudioSocket on {_address(chosen.audiosocket_host, audiosocket)}")
-        say(f"Serving on http://{_address(chosen.host, listener)}")
+            say(f"AudioSocket on {settings.address(chosen.audiosocket_host, audiosocket.getsockname()[1])}")
+        say(f"Serving on http://{settings.address(chosen.host, listener.getsockname()[1])}")
 
         for name, value in chosen.model_dump(exclude_none=True).items():  # Workers read their settings from here.
             os.environ[settings.PREFIX + name.upper()] = str(value)
@@ -101,7 +101,7 @@ def _give_first_key(store: Store, say: Callable[[str], None], at_terminal: bool)
 
 
 def worker(audiosocket: socket.socket | None = None) -> FastAPI:
-    """One worker's application, from the environment."""
+    """Return one worker's application, with its settings from the environment."""
     chosen = settings.read()
     if chosen.workers > 1:
         threading.Thread(target=_stop_with_supervisor, daemon=True).start()
@@ -123,14 +123,10 @@ def _stop_with_supervisor() -> None:
 
 
 def _warm_up(model: Model) -> None:
-    """Starting a network takes most of a second, which the first callers should not wait for."""
+    """Start the model's network. That takes most of a second, which the first callers should not wait for."""
     for scorer in (each for fused in model.fused_systems.values() for each in fused.scorers.values()):
         if isinstance(network := getattr(scorer.aligner, "network", None), Network):
             network.start()
-
-
-def _address(host: str, listener: socket.socket) -> str:
-    return f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -6,8 +6,10 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field, HttpUrl
 
-from sayso.accounts import audit
+from sayso.accounts import Store, audit
+from sayso.accounts.enrolment.enrolment import consent_to
 from sayso.accounts.names import MAX_CONSENT, MAX_NAME, MAX_PHRASE
+from sayso.accounts.people import profiles
 from sayso.accounts.people.access import Action, Scope
 from sayso.accounts.people.profiles import State
 from sayso.systems.fused import Condition
@@ -80,6 +82,9 @@ class Paging(Given):
 class NewConsent(Given):
     text: ConsentText
     given_at: AwareDatetime | None = Field(None, description="Now, if left out")
+
+    def checked(self, store: Store) -> profiles.Consent:
+        return consent_to(store, self.text, self.given_at.timestamp() if self.given_at else None)
 
 
 class NewProfile(Given):

@@ -12,13 +12,13 @@ from http.client import HTTPException
 from urllib import request
 
 import anyio.to_thread
-from pydantic import BaseModel, Field, HttpUrl, ValidationInfo, field_validator
 
 from sayso.accounts import Store, audit
 from sayso.accounts.people import directory
 from sayso.accounts.storage import outbox
 from sayso.accounts.storage.outbox import Message
 from sayso.service.monitoring import Metrics, log, log_failure
+from sayso.service.settings import Settings, keys_of
 
 _HOUR = 3600
 DELAYS = 5, 300, 1800, 2 * _HOUR, 5 * _HOUR, 10 * _HOUR, 14 * _HOUR, 20 * _HOUR, 24 * _HOUR  # Between tries.
@@ -26,36 +26,6 @@ JITTER = 0.1  # The most that a delay is lengthened by, as a share of it.
 PATIENCE_SECONDS = 15
 AT_ONCE = 8  # Messages that one worker sends.
 _IDLE_SECONDS, _SECONDS_AFTER_A_FAILURE = 0.25, 1.0
-
-
-def keys_of(secrets: str) -> list[bytes]:
-    """Decode one signing secret, or during a rotation several with spaces between."""
-    try:
-        keys = [base64.b64decode(each.removeprefix("whsec_"), validate=True) for each in secrets.split()]
-    except ValueError:
-        keys = []
-    if not keys or not all(24 <= len(key) <= 64 for key in keys):
-        raise ValueError("webhooks need a secret of 24 to 64 bytes, such as whsec_$(openssl rand -base64 32)")
-    return keys
-
-
-class WebhookSettings(BaseModel):
-    webhook_url: HttpUrl | None = Field(None, repr=False)
-    webhook_secret: str = Field("", repr=False, validate_default=True)
-
-    @field_validator("webhook_url")
-    @classmethod
-    def _without_password(cls, url: HttpUrl | None) -> HttpUrl | None:
-        if url and (url.username or url.password):
-            raise ValueError("the address cannot hold a user or a password: check the signature instead")
-        return url
-
-    @field_validator("webhook_secret")
-    @classmethod
-    def _fit_to_sign(cls, secret: str, given: ValidationInfo) -> str:
-        if given.data.get("webhook_url"):
-            keys_of(secret)
-        return secret
 
 
 def signed_headers(keys: Sequence[bytes], message_id: str, seconds: int, body: bytes) -> dict[str, str]:
@@ -67,7 +37,7 @@ def signed_headers(keys: Sequence[bytes], message_id: str, seconds: int, body: b
 class Sender:
     """One worker's share of the sending."""
 
-    def __init__(self, store: Store, settings: WebhookSettings, metrics: Metrics) -> None:
+    def __init__(self, store: Store, settings: Settings, metrics: Metrics) -> None:
         self._store, self._metrics = store, metrics
         self._url, self._keys = str(settings.webhook_url), keys_of(settings.webhook_secret)
         self._threads = anyio.CapacityLimiter(AT_ONCE)  # Its own, so that a slow receiver holds up no request.
@@ -109,7 +79,7 @@ class Sender:
         return status
 
     def _body(self, message: Message) -> bytes:
-        """Names are looked up only now, so that a message which waits holds none of anyone erased since."""
+        """Return a message's JSON. Names are looked up only now, so that nobody erased meanwhile is named."""
         data, matches = message.data, message.data["matches"] or []
         names = directory.names(self._store, [each["profile_id"] for each in (data, *matches)])
         matches = [each | {"name": names.get(each["profile_id"])} for each in matches]

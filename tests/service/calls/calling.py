@@ -63,7 +63,7 @@ def api(start):
 
 
 @pytest.fixture
-def anyone_teaches(monkeypatch):
+def anyone_adapts(monkeypatch):
     """Let every rejection by voice be vouched for, however low its score."""
     monkeypatch.setattr(adaptation, "ANOTHER_PERSON", -np.inf)
 

@@ -101,7 +101,7 @@ def test_a_call_outlasts_a_hold_and_whoever_returns_is_checked(start, store, tal
     assert returning == "theo" or "accept" not in [told["decision"] for told in line.told]
 
 
-def test_a_rejected_caller_is_vouched_for_and_tries_again(api, store, talk, anyone_teaches):
+def test_a_rejected_caller_is_vouched_for_and_tries_again(api, store, talk, anyone_adapts):
     with calling(api, profile="theo", reference="7") as line:
         panel, watching = Panel(api, line.path, **EVERYTHING), Panel(api, line.path, agent="lee")
         assert panel.read()["actions"] == [] and panel.do("retry")["code"] == "not_now"
@@ -170,7 +170,7 @@ def test_a_call_under_a_locked_or_unknown_name_is_still_screened(api, store, bun
 
 
 @BOTH_STORES
-def test_a_fraud_call_is_reconstructed_from_the_export_alone(api, store, bundled, talk, clock, anyone_teaches):
+def test_a_fraud_call_is_reconstructed_from_the_export_alone(api, store, bundled, talk, clock, anyone_adapts):
     def queue():
         return [each["reference"] for each in api.get("/v1/calls?matched=true&reviewed=false").json()["items"]]
 

@@ -149,7 +149,7 @@ def test_a_long_login_does_not_pass_again_on_what_noise_hides_from_the_search(ap
     assert verify(api, samples + noise * samples.std() / noise.std() / 10**0.5)["reason"] == "replay"
 
 
-def test_nobody_can_vouch_for_or_enrol_a_voice_on_a_watchlist(api, store, bundled, talk, anyone_teaches):
+def test_nobody_can_vouch_for_or_enrol_a_voice_on_a_watchlist(api, store, bundled, talk, anyone_adapts):
     hold_george_as_a_fraudster(store, bundled, talk)
     call = played(api, talk("george", range(2)), profile="theo", watchlists=["fraud"])
     assert (call["decision"], call["outcome"], call["attempt"]) == ("reject", "watchlist_match", None)
@@ -163,7 +163,7 @@ def test_nobody_can_vouch_for_or_enrol_a_voice_on_a_watchlist(api, store, bundle
     assert 'sayso_watchlist_matches_total{call="call"} 2.0' in api.get("/metrics").text
 
 
-def test_a_vouch_is_undone_when_the_call_matches_later(api, store, bundled, talk, anyone_teaches):
+def test_a_vouch_is_undone_when_the_call_matches_later(api, store, bundled, talk, anyone_adapts):
     hold_george_as_a_fraudster(store, bundled, talk)
     identification.unwatch(store, "fraud", "george")
     with calling(api, profile="theo", watchlists=["fraud"]) as line:

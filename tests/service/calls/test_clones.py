@@ -57,7 +57,7 @@ def counted(api, call):
     return f'sayso_decisions_total{{call="{call}",decision="reject",reason="synthetic"}} ' in api.get("/metrics").text
 
 
-def test_a_clone_cannot_log_in_or_be_vouched_for(api, store, talk, anyone_teaches):
+def test_a_clone_cannot_log_in_or_be_vouched_for(api, store, talk, anyone_adapts):
     sounds = real(talk("theo", [0])), cloned(talk("theo", [1])), cloned(talk("george", [0]))
     answers = [api.post("/v1/profiles/theo/verify", content=wav(each)).json() for each in sounds]
     assert [(each["reason"], each["attempt"]) for each in answers] == [(None, None), *[("synthetic", None)] * 2]

@@ -99,7 +99,7 @@ def test_no_accept_is_shown_without_a_recent_answer_or_after_a_lock(visitor, cal
     visitor.sees("This panel has expired")
 
 
-def test_the_agent_lets_a_caller_try_again_and_then_vouches(visitor, call, show, live, anyone_teaches):
+def test_the_agent_lets_a_caller_try_again_and_then_vouches(visitor, call, show, live, anyone_adapts):
     show((theirs := call(profile="theo").connect().say_until_decided("george")).token("retry", "vouch"))
     visitor.sees("Confirm who they are another way", "panel-rejected")
     visitor.press("Try again")

@@ -13,9 +13,8 @@ from sqlalchemy import bindparam, func, select
 
 from sayso.accounts import audit
 from sayso.accounts.people import staff, voiceprints
-from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage import Store, changes, schema
 from sayso.accounts.storage.keyring import Cipher
-from sayso.accounts.storage.store import Store
 from sayso.decision.cohort import MeasuredRate
 from sayso.decision.policy import FEWEST_IN_COHORT, MOST_IN_COHORT
 from sayso.systems.fused import Mode

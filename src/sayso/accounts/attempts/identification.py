@@ -15,8 +15,7 @@ from sayso.accounts.errors import AccountError, NotFound
 from sayso.accounts.names import checked_name
 from sayso.accounts.people import galleries, profiles, takes, voiceprints
 from sayso.accounts.people.profiles import Profile, State
-from sayso.accounts.storage import changes, schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, changes, schema
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.diarisation.recurrence import less_known
 from sayso.recording import Recording, Sound
@@ -79,9 +78,10 @@ def identify(
     limit: int = 5,
     closed: bool = False,
 ) -> Identification:
-    """Make a `search` that goes in the audit log, and keeps those it matches from expiring.
+    """Find who is speaking. The search goes in the audit log, and keeps those whom it matches from expiring.
 
-    A `closed` one takes the speaker to be one of those searched, so the nearest is its one match, stranger or not.
+    `far` is the rate at which a stranger matches anyone at all.
+    A `closed` search takes the speaker to be one of those searched, so the nearest matches, stranger or not.
     """
     watchlist = None if watchlist is None else require_watchlist(store, watchlist)
     with store.recording_refusals(path.SEARCH.action, None):
@@ -104,14 +104,6 @@ def identify(
     return found
 
 
-def search(
-    store: Store, model: Model, audio: Sound, *, watchlist: str | None = None, far: float | None = None, limit: int = 5
-) -> Identification:
-    """Find who is speaking, and record nothing. `far` is the rate at which a stranger matches anyone at all."""
-    watchlist = None if watchlist is None else require_watchlist(store, watchlist)
-    return _search(store, model, audio, watchlist, far, limit)[0]
-
-
 def _search(
     store: Store, model: Model, audio: Sound, watchlist: str | None, far: float | None, limit: int
 ) -> tuple[Identification, list[path.Finding]]:
@@ -124,12 +116,12 @@ def _search(
         results = in_store.identify([voiceprint for _, voiceprint in people], sound, None, far)
         return _outcome(people, results, limit, len(people), skipped, 0.0, far, model, watchlist)
 
-    held = galleries.current(store, model, watchlist)
-    searched = len(held.gallery)
+    stored = galleries.current(store, model, watchlist)
+    searched = len(stored.gallery)
 
     def judged(heard: Recording) -> tuple[People, list[Result], float]:
         own = in_store.who_speaks(heard).speech
-        shortlist = Shortlist([], 0.0) if model.problem(own, False) else held.gallery.nearest(own, limit + SPARE)
+        shortlist = Shortlist([], 0.0) if model.problem(own, False) else stored.gallery.nearest(own, limit + SPARE)
         people, _ = _opened(store, model, shortlist.keys or ids)
         voices = [voiceprint for _, voiceprint in people]
         return people, in_store.identify(voices, sound, None, far, searched=searched), shortlist.rest
@@ -141,7 +133,7 @@ def _search(
         cut = less_known(sound, people[recurring.index(max(recurring))][1])
         if not model.problem(cut, False):
             people, results, rest = judged(cut)
-    return _outcome(people, results, limit, searched, len(held.skipped), rest, far, model, watchlist)
+    return _outcome(people, results, limit, searched, len(stored.skipped), rest, far, model, watchlist)
 
 
 def watch(store: Store, watchlist: str, name: str) -> None:
@@ -151,7 +143,7 @@ def watch(store: Store, watchlist: str, name: str) -> None:
 
 
 def put_on(store: Store, connection: Connection, watchlist: str, profile: Profile) -> None:
-    """As `watch`, for a held profile."""
+    """Put a held profile on a watchlist, which is made if it is new."""
     row = {"name": checked_name(watchlist), "profile_id": profile.id}
     changes.note(connection, profile.id)  # First, since it makes writers take turns, and two may name a new list.
     if not _exists(connection, row["name"]):
@@ -210,7 +202,7 @@ def _exists(connection: Connection, name: str) -> bool:
 
 
 def _opened(store: Store, model: Model, ids: Sequence[str]) -> tuple[People, int]:
-    """Those who can be searched now, and how many of the others this model cannot use."""
+    """Return those of these people who can be searched now, and how many others this model cannot use."""
     people, skipped = [], 0
     for profile in profiles.every(store, voiceprints.ENROLLED & schema.profiles.c.id.in_(ids)):
         if profile.state != "expired":

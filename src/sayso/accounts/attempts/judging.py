@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from sayso.accounts.attempts import cohort, heard, rejections
+from sayso.accounts.attempts import cohort, fingerprints, rejections
 from sayso.accounts.attempts.replay import Reuse
 from sayso.accounts.errors import StoreError
-from sayso.accounts.people import profiles, voiceprints
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage.store import Store
+from sayso.accounts.people import Profile, profiles, voiceprints
+from sayso.accounts.storage import Store
 from sayso.decision.sequential import Margins
 from sayso.frontend.fingerprint import Fingerprint, fingerprint
 from sayso.recording import Recording
@@ -23,7 +22,7 @@ class Trial:
     """A recording and a person's voiceprint, ready to be compared.
 
     profile: as it was then. model: with the store's thresholds. earlier: the tries of the login so far.
-    mark: the recording's fingerprint. used: what in it has been heard before. fresh: the rest of it.
+    fingerprint: the recording's. used: what in it has been heard before. fresh: the rest of it.
     """
 
     profile: Profile
@@ -31,7 +30,7 @@ class Trial:
     voiceprint: Voiceprint
     text: str | None
     earlier: Margins
-    mark: Fingerprint
+    fingerprint: Fingerprint
     used: Reuse
     fresh: Recording
 
@@ -39,7 +38,7 @@ class Trial:
         """Verify the fresh sound, with every check that the model has."""
         return self.used.verdict(self.model.verify(self.voiceprint, self.fresh, self.text, far, looks=looks))
 
-    def lesson(self, result: Result) -> EnrolledTake | None:
+    def adaptation_take(self, result: Result) -> EnrolledTake | None:
         """Return what the voiceprint would learn if someone vouched for this result, if anything."""
         return (
             adaptation.adaptation_take(self.model, self.voiceprint, self.fresh, self.text)
@@ -51,22 +50,22 @@ class Trial:
 def prepare(
     store: Store, model: Model, profile: Profile, recording: Recording, text: str | None = None, own_call: bool = True
 ) -> Trial:
-    """Open the person's voiceprint, and search their history for the recording. `own_call` is as for `heard.before`."""
-    mark = fingerprint(recording.audio())
+    """Open the person's voiceprint, and search for the recording among their `fingerprints`."""
+    whole = fingerprint(recording.audio())
     with _unless_reset(store, profile):
         voiceprint = voiceprints.current(store, model, profile)
         with store.database.reading() as connection:
-            used = heard.before(store, connection, profile, mark, own_call=own_call)
+            used = fingerprints.search(store, connection, profile, whole, own_call=own_call)
             earlier = rejections.earlier(store, connection, profile, model.id)
     if not used.stretches and recording.speech() is recording.audio():
-        recording.derived(Fingerprint, lambda: mark)  # The model wants that of the speech, which is all of it.
+        recording.derived(Fingerprint, lambda: whole)  # The model wants that of the speech, which is all of it.
     in_store = cohort.for_store(store, model)
-    return Trial(profile, in_store, voiceprint, text, earlier, mark, used, used.fresh_part(recording))
+    return Trial(profile, in_store, voiceprint, text, earlier, whole, used, used.fresh_part(recording))
 
 
 @contextmanager
 def _unless_reset(store: Store, profile: Profile) -> Iterator[None]:
-    """A reset meanwhile changes the profile's key, and must not look like a damaged store."""
+    """Report a reset during the block as such. It changes the profile's key, which would look like a damaged store."""
     try:
         yield
     except StoreError:

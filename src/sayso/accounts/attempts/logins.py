@@ -4,12 +4,10 @@ from sayso.accounts.attempts import judging, path, prompts
 from sayso.accounts.attempts.path import Login
 from sayso.accounts.errors import Invalid
 from sayso.accounts.people import profiles, takes
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.audio import Source
 from sayso.decision import sequential
 from sayso.verifier import Model
-
-__all__ = ["Login", "check", "login"]
 
 
 def login(
@@ -59,5 +57,5 @@ def _attempt(
         text = text if prompt is None else prompts.use(store, profile, prompt)
         trial = judging.prepare(store, model, profile, recording, text)
         result = trial.result(far, 2 ** sequential.needed(trial.earlier) if kind.adds_tries else 1)
-        finding = path.Finding(profile, result, trial, trial.lesson(result) if kind.counts else None)
+        finding = path.Finding(profile, result, trial, trial.adaptation_take(result) if kind.counts else None)
         return path.settle(store, model, kind, [finding])[profile.id]

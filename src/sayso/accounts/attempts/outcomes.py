@@ -5,11 +5,9 @@ from dataclasses import replace
 from sqlalchemy import Connection, bindparam, select
 
 from sayso.accounts.errors import AccountError, Conflict, NotFound, Unauthenticated
-from sayso.accounts.people import access, profiles
+from sayso.accounts.people import Profile, access, profiles
 from sayso.accounts.people.access import Caller, Token
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.results import Result
 
 GRACE_SECONDS = 120  # Past a token's end, so that a login in its last second can still be redeemed.
@@ -55,7 +53,7 @@ def require_unspent(store: Store, token: Token) -> None:
 
 
 def redeem(store: Store, caller: Caller, token_id: str, action: str) -> tuple[Token, Profile]:
-    """The token and its person, if it succeeded at `action`. Of any number of calls at once, one gets them."""
+    """Return the token and its person, if it succeeded at `action`. This works once, even for parallel requests."""
     token, now = read(store, caller, token_id), store.clock()
     if token.action != action:
         raise Conflict("other_action", f"this token is for the action '{token.action}', not '{action}'")

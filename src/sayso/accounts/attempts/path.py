@@ -9,13 +9,12 @@ from dataclasses import dataclass, fields, replace
 
 from sqlalchemy import Connection
 
-from sayso.accounts.attempts import heard, outcomes, record, rejections
+from sayso.accounts.attempts import fingerprints, outcomes, record, rejections
 from sayso.accounts.attempts.judging import Trial
 from sayso.accounts.attempts.replay import replayed
 from sayso.accounts.errors import NotFound
-from sayso.accounts.people import profiles, voiceprints
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage.store import Store
+from sayso.accounts.people import Profile, profiles, voiceprints
+from sayso.accounts.storage import Store
 from sayso.decision import sequential
 from sayso.results import Result
 from sayso.verifier import Model, adaptation
@@ -48,13 +47,13 @@ SEARCH = Kind("identify", claims=False)
 class Finding:
     """The model's result for one person, as their `profile` was when judging began.
 
-    trial: what a claim was judged on. lesson: what the voiceprint would learn if a rejection were vouched for.
+    trial: what a claim was judged on. adaptation_take: what vouching for a rejection would add to the voiceprint.
     """
 
     profile: Profile
     result: Result
     trial: Trial | None = None
-    lesson: EnrolledTake | None = None
+    adaptation_take: EnrolledTake | None = None
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ def _still_fresh(store: Store, connection: Connection, now: Profile, finding: Fi
     """Return the finding, or a rejection if another attempt has used the same sound meanwhile."""
     trial, result = finding.trial, finding.result
     if trial and result.decision != "retry" and now.heard != trial.profile.heard:
-        since = heard.before(store, connection, now, trial.mark, first=trial.profile.heard)
+        since = fingerprints.search(store, connection, now, trial.fingerprint, first=trial.profile.heard)
         if since.takes_from(trial.used):
             return replace(finding, result=replayed(result), trial=replace(trial, used=since))
     return finding
@@ -145,8 +144,8 @@ def _counted(store: Store, connection: Connection, model: Model, kind: Kind, now
     if kind.counts and result.decision != "retry":
         # Rejected recordings are remembered too, or one that nearly passed could be retouched until it did.
         if trial and not trial.used.nothing_fresh:
-            pool: heard.Pool = "accepted" if result.decision == "accept" else "rejected"
-            heard.add(store, connection, now, pool, [trial.mark.to_bytes()])
+            pool: fingerprints.Pool = "accepted" if result.decision == "accept" else "rejected"
+            fingerprints.add(store, connection, now, pool, [trial.fingerprint.to_bytes()])
         if result.decision == "reject":
             attempt = _fail(store, connection, now, replace(finding, result=result), later)
         elif now.failures:
@@ -163,7 +162,7 @@ def _fail(
     profiles.update(connection, now, failures=now.failures + 1, failed_at=store.clock())
     if now.failures + 1 >= store.policy.failures_before_lock:
         profiles.lock_held(store, connection, now, "too_many_failures")
-    lesson = finding.lesson if adaptation.can_adapt(finding.result) else None  # It may have turned out to be a replay.
-    attempt = rejections.add(store, connection, now, finding.result.model, later, lesson)
+    take = finding.adaptation_take if adaptation.can_adapt(finding.result) else None  # Not if it proved a replay.
+    attempt = rejections.add(store, connection, now, finding.result.model, later, take)
     rejections.drop_old(store, connection)
-    return attempt if lesson else None
+    return attempt if take else None

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from sayso.accounts.errors import Conflict, TooSoon
-from sayso.accounts.people import profiles, voiceprints
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.people import Profile, profiles, voiceprints
+from sayso.accounts.storage import Store, schema
 from sayso.verifier import Model
 
 _table = schema.prompts
@@ -23,7 +21,7 @@ class Prompt:
 
 
 def issue(store: Store, model: Model, name: str, *, shared: bool = False) -> Prompt:
-    """A new prompt. A `shared` one is given again until it is used, so that reloading a page draws no other."""
+    """Return a new prompt. A `shared` one is given again until it is used, so that reloading a page draws no other."""
     profile = profiles.get(store, name)
     with store.recording_refusals("prompt", profile.id):
         profile.require_attempt(store)
@@ -49,7 +47,7 @@ def issue(store: Store, model: Model, name: str, *, shared: bool = False) -> Pro
 
 
 def use(store: Store, profile: Profile, prompt_id: str) -> str:
-    """The prompt's text. Of any number of calls at once, one deletes the row, and only that one gets it."""
+    """Use a prompt up and return its text. Of parallel requests, only the one that deletes the row gets it."""
     this = (_table.c.id == prompt_id) & (_table.c.profile_id == profile.id) & (_table.c.expires_at > store.clock())
     with store.database.writing() as connection:
         sealed = connection.execute(_table.delete().where(this).returning(_table.c.sealed)).scalar()

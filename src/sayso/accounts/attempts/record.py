@@ -6,8 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from sayso.accounts.storage import outbox
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, outbox
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.results import Decision, Result
 

@@ -8,12 +8,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from sayso import formats
 from sayso.accounts.errors import NotFound
-from sayso.accounts.people import additions, voiceprints
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.people import Profile, additions, voiceprints
+from sayso.accounts.storage import Store, schema
 from sayso.decision.sequential import Margins
 from sayso.voiceprint import EnrolledTake
 
@@ -32,18 +29,18 @@ class Attempt:
 
 
 def add(
-    store: Store, connection: Connection, profile: Profile, model: str, tries: Margins, lesson: EnrolledTake | None
+    store: Store, connection: Connection, profile: Profile, model: str, tries: Margins, take: EnrolledTake | None
 ) -> str:
-    """For a held profile. `tries` are what counts towards this actor's next try. Returns the attempt's id."""
+    """Keep a held profile's rejected attempt, and return its id. `tries` count towards this actor's next try."""
     row = {"id": (attempt := schema.new_id()), "profile_id": profile.id, "actor": store.actor, "model": model}
     row |= {"call_id": call} if (call := store.about.get("call")) else {}
-    voice = profile.cipher.seal("lesson", formats.write(lesson)) if lesson else None
+    voice = additions.sealed(profile, take) if take else None
     connection.execute(_table.insert(), {**row, "at": store.clock(), "sealed": _sealed(profile, tries), "voice": voice})
     return attempt
 
 
 def earlier(store: Store, connection: Connection, profile: Profile, model: str) -> Margins:
-    """The tries of the login that this actor is in the middle of."""
+    """Return the margins of the tries so far in the login that this actor is in the middle of."""
     if not profile.failures:
         return ()
     recent = _table.c.at > store.clock() - store.policy.login_seconds
@@ -53,19 +50,19 @@ def earlier(store: Store, connection: Connection, profile: Profile, model: str) 
 
 
 def end_logins(connection: Connection, profile: Profile) -> None:
-    """The attempts so far count towards no later try."""
+    """Stop the attempts so far from counting towards any later try."""
     connection.execute(_table.update().filter_by(profile_id=profile.id), {"sealed": _sealed(profile, ())})
 
 
 def vouchable(store: Store, profile: Profile) -> list[Attempt]:
-    """Oldest first."""
+    """Return the attempts that can still be vouched for, oldest first."""
     query = select(_table.c.id, _table.c.at, _table.c.actor, _table.c.model).where(_vouchable(store, profile))
     with store.database.reading() as connection:
         rows = connection.execute(query.order_by(_table.c.id))
         return [Attempt(**row._asdict(), expires_at=row.at + store.policy.vouch_seconds) for row in rows]
 
 
-def lesson_of(store: Store, profile: Profile, model: str, attempt: str) -> tuple[bytes, str | None]:
+def sealed_take(store: Store, profile: Profile, model: str, attempt: str) -> tuple[bytes, str | None]:
     """Return what vouching for an attempt would add, still sealed, and the id of the call that it was made in."""
     query = select(_table.c.voice, _table.c.call_id).filter_by(id=attempt, model=model)
     with store.database.reading() as connection:
@@ -87,7 +84,7 @@ def disown_call(store: Store, connection: Connection, profile: Profile, call_id:
 
 
 def drop_old(store: Store, connection: Connection) -> None:
-    """Everyone's. A row that another transaction holds is left for the next time, so that this waits for nobody."""
+    """Delete everyone's old attempts. One that another transaction holds is left, so that this waits for nobody."""
     old = _table.c.at <= store.clock() - max(store.policy.vouch_seconds, store.policy.login_seconds)
     free = select(_table.c.id).where(old).with_for_update(skip_locked=True)
     connection.execute(_table.delete().where(_table.c.id.in_(free)))

@@ -77,11 +77,11 @@ class Reuse:
         return self.borrows or self.holds is not None
 
     def takes_from(self, other: "Reuse") -> bool:
-        """Whether sound that was fresh by `other`, a search of other recordings, was found here."""
+        """Tell whether this search found sound that `other`, a search of other recordings, had called fresh."""
         return int(np.sum(other.fresh & ~self.fresh)) >= _WORD
 
     def cut_from(self, audio: Audio) -> Audio:
-        """The recording without the stretches, or silence if that leaves nothing fresh."""
+        """Return the audio without the stretches, or silence if that leaves nothing fresh."""
         if self.nothing_fresh:
             return replace(audio, samples=np.zeros_like(audio.samples))
         return cut(
@@ -89,13 +89,13 @@ class Reuse:
         )
 
     def fresh_part(self, recording: Recording) -> Recording:
-        """What is to be judged. A mere copy is judged whole, for a score that decides nothing."""
+        """Return the part that is to be judged. A mere copy is judged whole, for a score that decides nothing."""
         if not self.stretches or (self.replays and self.nothing_fresh):
             return recording
         return Recording(lambda rate: self.cut_from(recording.audio(rate)), recording.band)
 
     def verdict(self, result: Result) -> Result:
-        """Given the model's result on the `fresh_part`."""
+        """Return the model's result on the `fresh_part`, or a rejection as a replay if that part does not suffice."""
         too_little = self.nothing_fresh or self.continues or result.decision != "accept"
         return replayed(result) if self.replays and too_little else result
 
@@ -126,7 +126,7 @@ def reuse(new: Fingerprint, heard: Sequence[bytes]) -> Reuse:
 
 
 def _in_front(new: Fingerprint, heard: Sequence[bytes], found: list[Recurrence]) -> list[Recurrence]:
-    """The stretches of those recordings whose loudest frames recur: in others, it is music under fresh speech."""
+    """Keep the stretches of recordings whose loudest frames recur. In the others, it is music under fresh speech."""
     loudness, front = new.power.sum(axis=1)[1 : 1 + len(new.codes)], []
     for number in _recordings(found):
         own = [each for each in found if each.recording == number]
@@ -138,7 +138,7 @@ def _in_front(new: Fingerprint, heard: Sequence[bytes], found: list[Recurrence])
 
 
 def _closely(new: Fingerprint, heard: Sequence[bytes], used: list[int], rough: list[Recurrence]) -> list[Recurrence]:
-    """A second look at the few recordings that were found.
+    """Search again, more closely, in the few recordings that were found, and return the stretches that hold up.
 
     The lenient search misses short pieces of a copy, and runs on from a greeting into fresh speech. So what may be the
     line's gets its exact edges, and the rest must show on its own that it is a copy. It is not the line's if one
@@ -176,7 +176,7 @@ def _evidence(found: Sequence[Recurrence]) -> Counter[int]:
 
 
 def _telling(found: Sequence[Recurrence], least: float) -> list[Recurrence]:
-    """The stretches of those recordings that have evidence enough."""
+    """Keep the stretches of those recordings whose total evidence is at least `least`."""
     evidence = _evidence(found)
     return [each for each in found if evidence[each.recording] >= least]
 

@@ -11,12 +11,10 @@ from sayso.accounts.calls import records
 from sayso.accounts.calls.state import CLOSED, Action, Call, Review, State
 from sayso.accounts.errors import AccountError, Conflict, Invalid, NotFound, TooSoon
 from sayso.accounts.names import checked_name
-from sayso.accounts.people import profiles
+from sayso.accounts.people import Profile, profiles
 from sayso.accounts.people.access import Caller
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
+from sayso.accounts.storage import Store, schema
 from sayso.accounts.storage.database import take_turns
-from sayso.accounts.storage.store import Store
 
 SECRET_SECONDS = 120
 

@@ -10,10 +10,9 @@ from sayso.accounts.calls.state import BREAKS, Call, Outcome
 from sayso.accounts.enrolment import enrolment
 from sayso.accounts.enrolment.agreement import TakeRefused
 from sayso.accounts.errors import Conflict
-from sayso.accounts.people import profiles, staff
-from sayso.accounts.people.profiles import Profile
+from sayso.accounts.people import Profile, profiles, staff
 from sayso.accounts.people.takes import WIDE_RATE
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.audio import Audio
 from sayso.diarisation.live import Turn
 from sayso.errors import UnusableAudio
@@ -47,7 +46,7 @@ class Enrolling:
         return self._with_take(outcome) if self._speech.total >= self._take_seconds else outcome
 
     def interrupt(self, outcome: Outcome) -> Outcome:
-        """A gap in the audio changes nothing, since all the takes must agree in voice anyway."""
+        """Return the outcome unchanged after a gap in the audio, since all the takes must agree in voice anyway."""
         return outcome
 
     def finish(self, ending: str, outcome: Outcome) -> Outcome:
@@ -60,7 +59,7 @@ class Enrolling:
         return outcome.undecided(*self._problem) if outcome.is_listening else outcome
 
     def _with_turn(self, turn: Turn, outcome: Outcome) -> Outcome:
-        """A far louder voice shows that all before it was echo. That is dropped, even if it has been enrolled."""
+        """Add a turn's speech. A far louder voice shows that all before it was echo, which is dropped or unenrolled."""
         if turn.is_new:
             if self._enrolled:
                 enrolment.withdraw(self._store, self._enrolled)
@@ -102,7 +101,7 @@ class Enrolling:
         return replace(outcome.undecided(*self._problem), settled=True) if self._tries == MOST_TRIES else outcome
 
     def _require_one_voice(self, held: Sequence[Audio]) -> None:
-        """Where two people share a line, the agent may well talk more than the caller, so a majority proves nothing."""
+        """Refuse takes with two voices. A majority proves nothing, since the agent may talk more than the caller."""
         (own,) = self._judge.enroller.members_speech(
             [joined([Recording.of(audio, self._model.band) for audio in held])]
         )

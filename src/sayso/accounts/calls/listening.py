@@ -7,13 +7,13 @@ from dataclasses import replace
 from sayso.accounts.attempts import rejections
 from sayso.accounts.calls import records
 from sayso.accounts.calls.enrolling import Enrolling
-from sayso.accounts.calls.screening import Screening
 from sayso.accounts.calls.state import BREAKS, ON_HOLD, Call, Outcome
-from sayso.accounts.calls.tightening import Tightening
+from sayso.accounts.calls.stricter_rates import StricterRates
 from sayso.accounts.calls.verifying import Verifying
+from sayso.accounts.calls.watchlist_search import WatchlistSearch
 from sayso.accounts.errors import AccountError
 from sayso.accounts.people import profiles
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.recording import Recording
 from sayso.verifier import Model
 from sayso.verifier.stream import LISTENING, Speech
@@ -27,7 +27,7 @@ class Listener:
         self._unnamed = Speech()  # What has been said, until it is known by whom.
         self._task: Verifying | Enrolling | None = None
         self._tries = 0  # The try that the task is for.
-        self._screening = Screening(self._store, model, call.watchlists, call.far)
+        self._watchlists = WatchlistSearch(self._store, model, call.watchlists, call.far)
 
     def hear(self, pieces: Sequence[Recording], seconds: float) -> None:
         """Take in the pieces that end after so many `seconds` of audio. With none, only catch up with the store."""
@@ -36,18 +36,18 @@ class Listener:
     @property
     def has_backlog(self) -> bool:
         """Whether an accepted caller has said something that has not yet been tried at stricter rates."""
-        return bool(self._tightening and self._tightening.backlog)
+        return bool(self._stricter and self._stricter.backlog)
 
     def work_on_backlog(self, seconds: float) -> None:
         """Try one more piece at stricter rates. Whatever is left is tried when the call ends."""
-        self._step(seconds, lambda outcome: self._tightening.advance(outcome) if self._tightening else outcome)
+        self._step(seconds, lambda outcome: self._stricter.advance(outcome) if self._stricter else outcome)
 
     def hold(self, seconds: float) -> None:
         """Note that audio has stopped coming. Whoever speaks next is verified and screened afresh."""
 
         def held(outcome: Outcome) -> Outcome:
             outcome = self._task.interrupt(outcome) if self._task else outcome
-            self._screening.start_again()
+            self._watchlists.start_again()
             return outcome.undecided(*ON_HOLD) if outcome.is_listening else outcome
 
         self._step(seconds, held)
@@ -62,10 +62,10 @@ class Listener:
         def finished(outcome: Outcome) -> Outcome:
             if ending not in BREAKS:
                 outcome = self._heard([], outcome)
-            self._screening.search()
+            self._watchlists.search()
             if self._task:
                 return self._task.finish(ending, outcome)
-            if outcome.is_listening and (refusal := self._screening.refusal):
+            if outcome.is_listening and (refusal := self._watchlists.refusal):
                 return replace(outcome.undecided(*refusal), decision="reject")
             return outcome
 
@@ -74,9 +74,9 @@ class Listener:
         self.call = records.end(self._store, self.call, ending)
 
     @property
-    def _tightening(self) -> Tightening | None:
+    def _stricter(self) -> StricterRates | None:
         is_accepted = self.call.outcome.decision == "accept" and self.call.tries == self._tries
-        return self._task.tightening if is_accepted and isinstance(self._task, Verifying) else None
+        return self._task.stricter if is_accepted and isinstance(self._task, Verifying) else None
 
     def _step(self, seconds: float, change: Callable[[Outcome], Outcome]) -> None:
         known, self.call = replace(self.call.outcome, seconds=seconds), records.as_heard(self._store, self.call.id)
@@ -86,10 +86,10 @@ class Listener:
         except AccountError as refusal:  # The call goes on, for its watchlists.
             outcome = before.refused(refusal)
         if before.is_listening and not outcome.is_listening:  # No decision is shown before its matches.
-            self._screening.search()
-        matches = self._screening.matches
+            self._watchlists.search()
+        matches = self._watchlists.matches
         outcome = replace(outcome, matches=matches, attempt=None if matches else outcome.attempt)
-        outcome = outcome.noting(self._screening.synthetic)
+        outcome = outcome.noting(self._watchlists.synthetic)
         self.call = replace(self.call, outcome=outcome)
         if outcome != known:
             self._publish(newly_matched=bool(matches) and not before.matches)
@@ -100,21 +100,21 @@ class Listener:
             # What was said before the person agreed to enrol is not used, and nor is that of an earlier try.
             earlier = self._unnamed.pieces if call.action == "verify" else []
             if not earlier:
-                self._screening.start_again()
+                self._watchlists.start_again()
             self._unnamed, self._tries, self._task = Speech(), call.tries, None
-        self._screening.hear(pieces)
+        self._watchlists.hear(pieces)
         if not call.profile_id:
             self._unnamed.add(pieces)
             return outcome
         if not self._task and outcome.is_listening:
             task = Verifying if call.action == "verify" else Enrolling
-            self._task = task(records.claiming_for(self._store, call), self._model, call, self._screening.search)
+            self._task = task(records.claiming_for(self._store, call), self._model, call, self._watchlists.search)
         if not self._task or not (earlier or pieces):
             return outcome
         after = self._task.hear([*earlier, *pieces], outcome)
         if outcome.decision == "accept" and after.decision != "accept":  # Another voice may have taken over.
-            self._screening.start_again()
-            self._screening.hear(pieces)
+            self._watchlists.start_again()
+            self._watchlists.hear(pieces)
         return after
 
     def _publish(self, newly_matched: bool) -> None:

@@ -13,7 +13,7 @@ from sayso.accounts.calls.sound import Sound
 from sayso.accounts.calls.state import HUNG_UP, Call
 from sayso.accounts.errors import AccountError, Conflict
 from sayso.accounts.people import directory
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.audio.frames import Coding
 from sayso.errors import AudioError
 from sayso.recording import Recording

@@ -1,6 +1,5 @@
 """A call's row in the store, which is all that workers share of it."""
 
-import hashlib
 import json
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,14 +8,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
-from sayso.accounts.attempts import heard, record
-from sayso.accounts.calls.state import BREAKS, Outcome
-from sayso.accounts.calls.state import Call as Call
+from sayso.accounts.attempts import fingerprints, record
+from sayso.accounts.calls.state import BREAKS, Call, Outcome
 from sayso.accounts.errors import AccountError, Conflict, NotFound, Unauthenticated
-from sayso.accounts.people import profiles
+from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.diarisation.live import VOICE_CHANGED
 
 LOST_SECONDS = 10  # With no word from its worker.
@@ -67,7 +64,7 @@ def about(store: Store, call_id: str) -> dict[str, str | None]:
 
 def insert(store: Store, connection: Connection, call: Call, secret: str) -> None:
     tag = None if call.reference is None else store.tag("reference", call.reference)
-    connection.execute(_table.insert(), {**_row(store, call), "digest": _digest(secret), "tag": tag})
+    connection.execute(_table.insert(), {**_row(store, call), "digest": access.digest(secret), "tag": tag})
 
 
 def hold(store: Store, connection: Connection, call_id: str) -> Call:
@@ -117,7 +114,7 @@ def with_standing(store: Store, connection: Connection, call: Call) -> Call:
 def answer(store: Store, secret: str) -> Call:
     """Use up a secret, and make its call this worker's."""
     revoked = select(_keys.c.id).where(_keys.c.id == _table.c.key_id, _keys.c.revoked_at.is_not(None)).exists()
-    unused = (_table.c.digest == _digest(secret)) & is_open(store) & ~revoked
+    unused = (_table.c.digest == access.digest(secret)) & is_open(store) & ~revoked
     for call in select_calls(store, unused):  # Read first, so that a stranger's guess takes no lock.
         live = {"state": "live", "digest": None, "due_at": store.clock() + LOST_SECONDS}
         with store.database.writing() as connection:
@@ -173,7 +170,7 @@ def end(store: Store, call: Call, ending: str, *, only_overdue: bool = False) ->
             write_record(store, connection, now)
             _announce(store, connection, stored, now)
             if now.profile_id and ending not in BREAKS:
-                heard.finish_call(connection, now.profile_id, now.id)
+                fingerprints.finish_call(connection, now.profile_id, now.id)
     if now is None:
         raise _erased()
     return now
@@ -278,7 +275,3 @@ def _row(store: Store, call: Call) -> dict[str, Any]:
     row = {name: getattr(call, name) for name in _PLAIN}
     row |= {"outcome": call.summary.outcome, "matched": bool(call.outcome.matches)}
     return row | {"sealed": store.cipher.seal(f"call {call.id}", json.dumps(private).encode())}
-
-
-def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode(errors="replace")).digest()

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from sayso.accounts.attempts import heard, judging, path
+from sayso.accounts.attempts import fingerprints, judging, path
 from sayso.accounts.attempts.vetoes import noting_scores
 from sayso.accounts.calls.state import BREAKS, Call, Outcome
-from sayso.accounts.calls.tightening import Tightening
+from sayso.accounts.calls.stricter_rates import StricterRates
 from sayso.accounts.errors import AccountError
 from sayso.accounts.people import profiles, staff, voiceprints
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.frontend.fingerprint import fingerprint
 from sayso.recording import Recording
 from sayso.results import Result
@@ -36,7 +36,7 @@ class Verifying:
         self._restarts = 0  # Those of the hearing that have been acted on.
         self._latest: path.Finding | None = None  # Of the last look that could judge, until it is settled.
         self._since_look: list[Recording] = []
-        self.tightening: Tightening | None = None
+        self.stricter: StricterRates | None = None
 
     def hear(self, pieces: Sequence[Recording], outcome: Outcome) -> Outcome:
         if outcome.is_listening:
@@ -52,8 +52,8 @@ class Verifying:
                 outcome = outcome.showing(result).noting(*self._watched)
         self._held = [*self._test.undecided]
         self._use_up([piece for piece in unused if piece not in self._held], self._pool(outcome))
-        if self.tightening and outcome.decision == "accept":
-            self.tightening.add(pieces)
+        if self.stricter and outcome.decision == "accept":
+            self.stricter.add(pieces)
         return outcome
 
     def interrupt(self, outcome: Outcome) -> Outcome:
@@ -63,7 +63,7 @@ class Verifying:
         return replace(outcome.showing(self._test.interrupt()), tightening=False)
 
     def finish(self, ending: str, outcome: Outcome) -> Outcome:
-        """A break gets no last look. It still counts as a failure, or a guess could be withdrawn for nothing."""
+        """End the try. A broken call gets no last look, but counts as a failure, or a guess could be withdrawn free."""
         if ending not in BREAKS and self._held and outcome.decision != "retry":
             result = self._test.finish()
             if self._test.restarts != self._restarts:
@@ -78,18 +78,18 @@ class Verifying:
             if result.decision == "retry" and self._latest:  # What came last was unusable, so the look before stands.
                 result = self._latest.result
             outcome = self._decided(result, outcome)
-        if self.tightening and outcome.decision == "accept":
-            outcome = self.tightening.advance(outcome, last=True)
+        if self.stricter and outcome.decision == "accept":
+            outcome = self.stricter.advance(outcome, last=True)
         return outcome
 
     def _started_again(self, unused: Sequence[Recording], result: Result, outcome: Outcome) -> Outcome:
         """Give up a decision that was made on a faint voice. A rejection stays counted until an accept."""
-        self._restarts, self._held, self.tightening = self._test.restarts, (), None
+        self._restarts, self._held, self.stricter = self._test.restarts, (), None
         self._since_look = [] if self._latest else [*unused]
         return self._decided(result, replace(outcome, attempt=None, settled=False, stricter=[], tightening=False))
 
     @staticmethod
-    def _pool(outcome: Outcome) -> heard.Pool:
+    def _pool(outcome: Outcome) -> fingerprints.Pool:
         return "rejected" if outcome.accepted_at is None or outcome.decision == "reject" else "conversation"
 
     def _prepare(self, speech: Recording, own_call: bool) -> judging.Trial:
@@ -110,21 +110,21 @@ class Verifying:
         if outcome.decision != "accept" or not latest.trial:
             return outcome
         prepare = partial(self._prepare, own_call=False)
-        self.tightening = Tightening(
+        self.stricter = StricterRates(
             staff.leaving_out(self._store, self._model), self._voiceprint, self._call.far, prepare
         )
         outcome = replace(outcome, accepted_at=outcome.accepted_at or self._store.clock())
-        self.tightening.add([latest.trial.fresh])
-        return self.tightening.advance(outcome)
+        self.stricter.add([latest.trial.fresh])
+        return self.stricter.advance(outcome)
 
     def _settle(self, result: Result, outcome: Outcome) -> Outcome:
         """Settle the latest look, with this final result."""
         finding, self._latest = self._latest, None
         assert finding and finding.trial
         # Nobody may vouch for a voice that is on a watchlist, or for one that has taken over from the caller.
-        teaches = not self._is_watchlisted() and outcome.accepted_at is None
-        lesson = finding.trial.lesson(result) if teaches else None
-        finding = replace(finding, result=result, lesson=lesson)
+        may_adapt = not self._is_watchlisted() and outcome.accepted_at is None
+        take = finding.trial.adaptation_take(result) if may_adapt else None
+        finding = replace(finding, result=result, adaptation_take=take)
         try:
             login = path.settle(self._store, self._model, path.CALL, [finding])[self._profile.id]
         except AccountError as refusal:
@@ -133,7 +133,7 @@ class Verifying:
         self._since_look = []
         return replace(outcome.showing(login), attempt=login.attempt, settled=True)
 
-    def _use_up(self, pieces: Sequence[Recording], pool: heard.Pool) -> None:
+    def _use_up(self, pieces: Sequence[Recording], pool: fingerprints.Pool) -> None:
         """Remember sound that no look has judged, or a recording of the call would pass again on that."""
         if not (codes := b"".join(fingerprint(piece.audio()).to_bytes() for piece in pieces)):
             return
@@ -142,4 +142,4 @@ class Verifying:
                 self._profile = now
             # A lock raises only the generation. With the revision too, the voice has been erased, and must stay so.
             if now.revision == self._profile.revision:
-                heard.add_to_call(self._store, connection, now, pool, codes)
+                fingerprints.add_to_call(self._store, connection, now, pool, codes)

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from sayso.accounts.attempts.replay import reuse
 from sayso.accounts.attempts.vetoes import synthetic_score
 from sayso.accounts.errors import AccountError, Conflict
-from sayso.accounts.people import takes
-from sayso.accounts.people.profiles import Profile
+from sayso.accounts.people import Profile, takes
 from sayso.accounts.people.takes import Take
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.diarisation.member import Agents
 from sayso.errors import UnusableAudio
 from sayso.frontend.fingerprint import Fingerprint, fingerprint

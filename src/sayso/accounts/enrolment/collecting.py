@@ -13,17 +13,15 @@ from sqlalchemy import Connection, Row, exc, func, select
 
 from sayso.accounts.enrolment import enrolment
 from sayso.accounts.enrolment.agreement import TakeRefused, check_takes
-from sayso.accounts.enrolment.phrases import checked_new_phrase
 from sayso.accounts.errors import Conflict, Invalid, NotFound
-from sayso.accounts.names import checked_consent, checked_name
+from sayso.accounts.names import checked_consent, checked_name, checked_new_phrase
 from sayso.accounts.people import access, profiles, takes, voiceprints
 from sayso.accounts.people.access import Token
 from sayso.accounts.people.directory import folded
 from sayso.accounts.people.profiles import Details, Profile
 from sayso.accounts.people.takes import Take
 from sayso.accounts.policy import DAY
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.audio import Source
 from sayso.jobs.labels import FEWEST_EXAMPLES, MOST_EXAMPLES, MOST_TAKES, SharedPhrase
 from sayso.results import CLEARLY_NOT, advice_for
@@ -102,7 +100,7 @@ def every(store: Store) -> list[Collection]:
 
 
 def size(store: Store, collection: Collection) -> tuple[int, int]:
-    """The numbers of speakers and of takes."""
+    """Return the numbers of speakers and of takes."""
     counts = schema.profiles.c.takes
     query = select(func.count(), func.sum(counts)).where(schema.profiles.c.collection_id == collection.id, counts > 0)
     with store.database.reading() as connection:
@@ -117,7 +115,7 @@ def checked_days(days: float) -> float:
 
 
 def invite(store: Store, collection: Collection, days: float = 14, key_id: str | None = None) -> tuple[Token, str]:
-    """The token for a link that all the colleagues share. Any earlier link stops working."""
+    """Return the token and secret of a link that all the colleagues share. Any earlier link stops working."""
     token = Token(schema.new_id(), "invite", key_id, None, collection.id, store.clock() + checked_days(days) * DAY)
     with store.database.writing() as connection:
         connection.execute(schema.tokens.delete().filter_by(collection_id=collection.id, action="invite"))
@@ -155,7 +153,7 @@ def join(store: Store, invitation: Token, name: str, returning: bool | None = No
 
 
 def remaining(store: Store, session: Token) -> int:
-    """How many takes the session still asks for."""
+    """Return how many takes the session still asks for."""
     with store.database.reading() as connection:
         return max(0, store.policy.takes - _count(connection, session.profile_id, session.id))
 
@@ -214,7 +212,7 @@ def erase_session(store: Store, collection: Collection, name: str, session_id: s
 
 
 def speakers(store: Store, collection: Collection) -> list[Speaker]:
-    """Everyone who has consented, in the order they came."""
+    """Return everyone who has consented, in the order they came."""
     query = select(_takes.c.profile_id, _takes.c.session, func.count()).join(schema.profiles)
     query = query.where(schema.profiles.c.collection_id == collection.id).group_by(
         _takes.c.profile_id, _takes.c.session
@@ -289,14 +287,14 @@ def _drop_takes(connection: Connection, profile: Profile, session_id: str) -> No
 
 
 def _namesakes(store: Store, collection: Collection, name: str) -> list[Profile]:
-    """Those who gave this name, whatever its letter case, accents and spacing. The very same spelling comes first."""
+    """Return those who gave this name, whatever its letter case, accents and spacing, with an exact match first."""
     name = checked_name(name)
     found = [each for each in contributors(store, collection) if folded(each.name) == folded(name)]
     return sorted(found, key=lambda each: each.name != name)
 
 
 def _unfinished(store: Store, connection: Connection, profile: Profile) -> str | None:
-    """The id of the speaker's latest session, if it is still open and lacks takes."""
+    """Return the id of the speaker's latest session, if it is still open and lacks takes."""
     tokens = schema.tokens
     live = select(tokens.c.id).where(tokens.c.profile_id == profile.id, tokens.c.expires_at > store.clock())
     latest = connection.scalar(live.order_by(tokens.c.id.desc()).limit(1))

@@ -13,16 +13,15 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from sayso.accounts import audit
-from sayso.accounts.attempts import heard, identification
+from sayso.accounts.attempts import fingerprints, identification
 from sayso.accounts.enrolment.agreement import ODD, Checked, TakeRefused, agreeing_pair, check_takes
-from sayso.accounts.enrolment.phrases import checked_new_phrase
 from sayso.accounts.errors import Conflict, Invalid
-from sayso.accounts.names import checked_consent, checked_name, checked_phrase
+from sayso.accounts.names import checked_consent, checked_name, checked_new_phrase, checked_phrase
 from sayso.accounts.people import profiles, takes, voiceprints
 from sayso.accounts.people.profiles import Consent, Details, Profile
 from sayso.accounts.people.staff import leaving_out
 from sayso.accounts.people.takes import Take
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.audio import Source
 from sayso.diarisation.member import Agents
 from sayso.errors import AudioError, TextError
@@ -37,7 +36,7 @@ Existing = Literal["refuse", "replace", "extend"]  # What to do where the name h
 
 
 def consent_to(store: Store, text: str, given_at: float | None = None) -> Consent:
-    """A record that the person agreed to `text`, now or at an earlier time."""
+    """Return a record that the person agreed to `text`, now or at an earlier time."""
     now = store.clock()
     if given_at is not None and not 0 <= given_at <= now + _CLOCK_SLACK_SECONDS:
         raise Invalid("invalid_consent", "the time of a consent lies between 1970 and now")
@@ -54,7 +53,7 @@ def create(
     *,
     restart: bool = False,
 ) -> Profile:
-    """An empty profile. With no `condition`, a phrase makes it `speaker`, and otherwise it is the model's own.
+    """Make an empty profile. With no `condition`, a phrase makes it `speaker`, and otherwise it is the model's own.
 
     With `restart`, one of that name that cannot log in yet loses its takes and tokens, and gets these details.
     """
@@ -132,7 +131,9 @@ def finish(store: Store, model: Model, name: str) -> Profile:
     profile.require_open()
     if profile.usable:
         return profile
-    return _commit(store, profile, [], voiceprints.serving(store, model, profile, _kept(store, profile)))
+    if not (kept := list(takes.kept(store, profile))):
+        raise Conflict("no_takes", f"{profile.name!r} has no takes yet")
+    return _commit(store, profile, [], voiceprints.serving(store, model, profile, kept))
 
 
 def start_again(store: Store, name: str) -> Profile:
@@ -255,7 +256,7 @@ def write_takes(
         takes.insert(connection, profile, profile.takes + number, checked.take.session, checked.packed)
         if number >= recorded:
             store.record(connection, "take", profile.id, "accept", synthetic=checked.synthetic)
-    heard.add(store, connection, profile, "takes", [checked.fingerprint.to_bytes() for checked in new])
+    fingerprints.add(store, connection, profile, "takes", [checked.fingerprint.to_bytes() for checked in new])
     if voiceprint is not None:
         voiceprints.drop(connection, profile)
         voiceprints.put(connection, profile, voiceprint)
@@ -275,7 +276,7 @@ def write_takes(
 def _commit(
     store: Store, profile: Profile, new: Sequence[Checked], voiceprint: Voiceprint | None, *, outvoted: bool = False
 ) -> Profile:
-    """`write_takes`, unless the profile has changed. Any doubted take goes, and so does the first if `outvoted`."""
+    """Write the takes unless the profile has changed. Any doubted take is dropped, and the first too if `outvoted`."""
     with profiles.holding(store, profile.id) as (connection, now):
         now.require_open()
         voiceprints.require_unchanged(profile, now)
@@ -309,7 +310,7 @@ def _require_changeable(profile: Profile, existing: Existing, wanted: Details) -
 def _decoded(
     store: Store, model: Model, recordings: Sequence[Source], texts: Sequence[str | None], left_out: list[str] | None
 ) -> list[Take]:
-    """Given a list, those that cannot be read get a line in it, as long as one can."""
+    """Decode the recordings. Given `left_out`, an unreadable one only gets a line there, unless all are unreadable."""
     decoded, errors = [], []
     for audio, said in zip(recordings, texts, strict=True):
         try:
@@ -321,12 +322,6 @@ def _decoded(
     if left_out is not None:
         left_out += map(str, errors)
     return decoded
-
-
-def _kept(store: Store, profile: Profile) -> list[Take]:
-    if not (kept := list(takes.kept(store, profile))):
-        raise Conflict("no_takes", f"{profile.name!r} has no takes yet")
-    return kept
 
 
 def _hold(store: Store, profile: Profile, take: Take) -> None:

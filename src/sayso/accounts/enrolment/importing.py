@@ -13,7 +13,7 @@ from sayso.accounts.errors import AccountError
 from sayso.accounts.names import MAX_PHRASE
 from sayso.accounts.people import profiles, takes
 from sayso.accounts.people.profiles import Consent
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.audio.sources import name_of
 from sayso.diarisation.member import mixed_voices, recurring_voices
 from sayso.diarisation.samples import Sample

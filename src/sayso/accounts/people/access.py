@@ -91,7 +91,7 @@ class Caller:
 
     def require(self, scope: str) -> None:
         if not self.may(scope):
-            raise Forbidden("forbidden", f"this call needs an API key with the scope '{scope}'")
+            raise Forbidden("forbidden", f"this request needs an API key with the scope '{scope}'")
 
 
 def authenticate(store: Store, secret: str) -> Caller:
@@ -100,7 +100,7 @@ def authenticate(store: Store, secret: str) -> Caller:
             return Caller(token.id, token=token)
     else:
         with store.database.reading() as connection:
-            if row := connection.execute(_KEY, {"digest": _digest(secret)}).first():
+            if row := connection.execute(_KEY, {"digest": digest(secret)}).first():
                 return Caller(row.id, tuple(row.scopes.split()))
     raise unknown_secret()
 
@@ -116,9 +116,9 @@ def acting_for(store: Store, caller: Caller, **about: str | None) -> Store:
 
 
 def find_token(store: Store, secret: str) -> Token | None:
-    """Even one that has been used, which may do nothing more than learn that."""
+    """Return the token with this secret, even a used one, whose holder may only learn that it has been used."""
     with store.database.reading() as connection:
-        row = connection.execute(_TOKEN, {"digest": _digest(secret), "now": store.clock()}).first()
+        row = connection.execute(_TOKEN, {"digest": digest(secret), "now": store.clock()}).first()
     return token_from(row) if row else None
 
 
@@ -137,7 +137,7 @@ def require_for_profile(store: Store, caller: Caller, action: Action, name: str)
 
 
 def create_key(store: Store, label: str, scopes: Iterable[str]) -> tuple[ApiKey, str]:
-    """The new key, and its secret, which cannot be had again."""
+    """Make an API key, and return it with its secret, which cannot be had again."""
     chosen = tuple(sorted(set(scopes)))
     if not chosen or not set(chosen) <= set(SCOPES):
         raise Invalid("invalid_scope", f"a key needs one or more of the scopes {', '.join(SCOPES)}")
@@ -146,7 +146,7 @@ def create_key(store: Store, label: str, scopes: Iterable[str]) -> tuple[ApiKey,
 
 
 def first_key(store: Store) -> str | None:
-    """The secret of a new administrator's key, if the store has never had a key."""
+    """Make an administrator's key and return its secret, but only if the store has never had a key."""
     with store.database.writing() as connection:
         connection.execute(select(schema.data_keys.c.id).filter_by(id=ROOT).with_for_update())
         if connection.execute(select(_keys.c.id).limit(1)).first():
@@ -187,7 +187,7 @@ def issue_token(
     return_to: str | None = None,
     far: float | None = None,
 ) -> tuple[Token, str]:
-    """A token for one action on one profile, and its secret. A key can pass on only what it may do itself.
+    """Return a token for one action on one profile, and its secret. A key passes on only what it may do itself.
 
     A file is the easiest way in for a recording or a clone, so a login offers no `upload` unless asked to.
     """
@@ -214,9 +214,9 @@ def issue_token(
 
 
 def insert_token(store: Store, connection: Connection, token: Token, **details: object) -> str:
-    """Returns its secret. A token that is there already gets a new one, and the old stops working."""
+    """Store a token and return its secret. One that is stored already gets a new secret, and the old stops working."""
     secret = _TOKEN_PREFIX + secrets.token_urlsafe(32)
-    row = {**vars(token), "digest": _digest(secret)}
+    row = {**vars(token), "digest": digest(secret)}
     if not connection.execute(_tokens.update().filter_by(id=token.id), row).rowcount:
         connection.execute(_tokens.insert(), row)
     store.record(connection, "token", token.profile_id, token.action, **details)
@@ -229,10 +229,11 @@ def token_from(row: Row[Any]) -> Token:
 
 def _insert_key(store: Store, connection: Connection, label: str, scopes: tuple[str, ...]) -> tuple[ApiKey, str]:
     key, secret = ApiKey(schema.new_id(), label, scopes, store.clock(), None), _KEY_PREFIX + secrets.token_urlsafe(32)
-    connection.execute(_keys.insert(), {**vars(key), "scopes": " ".join(scopes), "digest": _digest(secret)})
+    connection.execute(_keys.insert(), {**vars(key), "scopes": " ".join(scopes), "digest": digest(secret)})
     store.record(connection, "create_key", outcome=key.id)
     return key, secret
 
 
-def _digest(secret: str) -> bytes:
-    return hashlib.sha256(secret.encode()).digest()
+def digest(secret: str) -> bytes:
+    """Return the hash by which a secret is stored and looked up."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()

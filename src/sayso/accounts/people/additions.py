@@ -9,12 +9,12 @@ from sqlalchemy import Connection, select
 
 from sayso import formats
 from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.verifier import Model, adaptation
 from sayso.voiceprint import EnrolledTake
 
 _table = schema.additions
+_PURPOSE = "lesson"  # Stored takes are sealed under this word.
 
 
 @dataclass(frozen=True)
@@ -28,21 +28,25 @@ class Addition:
 
 
 def of(store: Store, profile: Profile) -> list[Addition]:
-    """Oldest first."""
+    """Return a profile's additions, oldest first."""
     with store.database.reading() as connection:
         return where(connection, profile)
 
 
-def lessons(store: Store, profile: Profile, model: Model) -> dict[str, EnrolledTake]:
-    """Return those that this model can learn from, by id, oldest first."""
+def adaptation_takes(store: Store, profile: Profile, model: Model) -> dict[str, EnrolledTake]:
+    """Return the takes of those additions that this model can adapt to, by id, oldest first."""
     query = select(_table.c.id, _table.c.model, _table.c.sealed).filter_by(profile_id=profile.id).order_by(_table.c.id)
     with store.database.reading() as connection:
         found = [(row, opened(profile, row.sealed)) for row in connection.execute(query)]
-    return {row.id: lesson for row, lesson in found if row.model == model.id or adaptation.is_compatible(model, lesson)}
+    return {row.id: take for row, take in found if row.model == model.id or adaptation.is_compatible(model, take)}
+
+
+def sealed(profile: Profile, take: EnrolledTake) -> bytes:
+    return profile.cipher.seal(_PURPOSE, formats.write(take))
 
 
 def opened(profile: Profile, sealed: bytes) -> EnrolledTake:
-    return formats.read(profile.cipher.open("lesson", sealed))[1]
+    return formats.read(profile.cipher.open(_PURPOSE, sealed))[1]
 
 
 def insert(connection: Connection, profile: Profile, addition: Addition, sealed: bytes, call_id: str | None) -> None:

@@ -8,15 +8,15 @@ from sayso.accounts.errors import Conflict
 from sayso.accounts.names import checked_name
 from sayso.accounts.people import profiles
 from sayso.accounts.people.profiles import Consent, Details, Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.runtime.erasure import empty_caches
 
 
 def opt_out(store: Store, name: str) -> Profile:
     """Erase the person's voice and their consent. Someone who never enrolled gets a profile that only says so."""
     if found := profiles.find(store, name):
-        _require_person(found)
+        if found.details.fraudster:
+            raise Conflict("fraudster", f"{found.name!r} gave no consent that could be withdrawn: delete the profile")
         empty_caches()
     with store.database.writing() as connection:
         if found:
@@ -54,8 +54,3 @@ def renew(store: Store, profile_id: str, consent: Consent) -> None:
         profile.require_unfinished()
         profiles.update(connection, profile, sealed=replace(profile.details, consent=consent).sealed(profile.cipher))
         store.record(connection, "consent", profile.id)
-
-
-def _require_person(profile: Profile) -> None:
-    if profile.details.fraudster:
-        raise Conflict("fraudster", f"{profile.name!r} gave no consent that could be withdrawn: delete the profile")

@@ -2,12 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from sayso.accounts.audit import Event
 from sayso.accounts.people import access, profiles
 from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 
 # The accents of Latin, Greek and Cyrillic letters. Other scripts' marks are vowels or the like, and stay.
 _WITHOUT_ACCENTS = dict.fromkeys(range(0x300, 0x370), "") | {
@@ -22,13 +22,13 @@ def folded(name: str) -> str:
 
 
 def search(store: Store, part: str, after: str = "") -> Iterator[Profile]:
-    """Those whose name holds `part`, oldest first. Names are encrypted, so each profile is opened in turn."""
+    """Yield the profiles whose name holds `part`, oldest first. Names are encrypted, so each one is opened in turn."""
     part, later = folded(part), profiles.IS_ACCOUNT & (schema.profiles.c.id > after)
     return (profile for profile in profiles.every(store, later) if part in folded(profile.name))
 
 
 def names(store: Store, profile_ids: Iterable[str | None]) -> dict[str | None, str]:
-    """Of those who have not been erased."""
+    """Return the name for each of these ids, leaving out anyone who has been erased."""
     return {profile.id: profile.name for profile in profiles.every(store, schema.profiles.c.id.in_(set(profile_ids)))}
 
 
@@ -42,6 +42,6 @@ def with_names(store: Store, events: Sequence[Event]) -> list[Event]:
         details = {**event.details, "name": known.get(event.profile_id), "actor_label": labels.get(event.actor)}
         if "matches" in details:
             details["matches"] = [match | {"name": known.get(match["profile_id"])} for match in details["matches"]]
-        return Event(**vars(event) | {"details": details})
+        return replace(event, details=details)
 
     return list(map(named, events))

@@ -15,9 +15,8 @@ from sayso.accounts.errors import AccountError
 from sayso.accounts.people import profiles, voiceprints
 from sayso.accounts.people.profiles import Profile
 from sayso.accounts.policy import DAY
-from sayso.accounts.storage import changes, schema
+from sayso.accounts.storage import Store, changes, schema
 from sayso.accounts.storage.keyring import Cipher
-from sayso.accounts.storage.store import Store
 from sayso.verifier import Model
 from sayso.verifier.gallery import Gallery, sketch
 
@@ -31,7 +30,7 @@ def among(watchlist: str | None) -> ColumnElement[bool]:
     return callers if watchlist is None else callers & _profiles.c.id.in_(listed)
 
 
-class Held:
+class StoredGallery:
     """gallery: by profile id. skipped: those whose takes its model cannot use."""
 
     def __init__(self, model: Model, watchlist: str | None) -> None:
@@ -84,7 +83,7 @@ class Held:
         self._open_whole(store, unsketched)
 
     def _open_whole(self, store: Store, ids: Sequence[str]) -> None:
-        """Those of a model with no network, and those made before sketches were kept, which now get theirs."""
+        """Add people who have no sketch from their whole voiceprints, and store a sketch if the model can make one."""
         model, made = self.gallery.model, list[tuple[Profile, bytes]]()
         for profile in profiles.page(store, limit=_PAGE, where=_profiles.c.id.in_(ids)) if ids else ():
             try:
@@ -103,14 +102,14 @@ class Held:
                         voiceprints.put_sketch(connection, profile, model.id, small)
 
 
-def current(store: Store, model: Model, watchlist: str | None) -> Held:
+def current(store: Store, model: Model, watchlist: str | None) -> StoredGallery:
     key = model.id, watchlist
-    held: Held = store.galleries.get(key) or store.galleries.setdefault(key, Held(model, watchlist))
-    held.catch_up(store)
-    return held
+    stored: StoredGallery = store.galleries.get(key) or store.galleries.setdefault(key, StoredGallery(model, watchlist))
+    stored.catch_up(store)
+    return stored
 
 
 def forget_erased(store: Store) -> None:
-    """For a process that has made no search lately."""
-    for held in list(store.galleries.values()):
-        held.catch_up(store)
+    """Bring every gallery in memory up to date, for a process that has made no search lately."""
+    for stored in list(store.galleries.values()):
+        stored.catch_up(store)

@@ -13,9 +13,8 @@ from sqlalchemy import ColumnElement, Connection, bindparam, exc, select
 from sayso.accounts.errors import Conflict, Locked, NotFound, TooSoon
 from sayso.accounts.names import checked_name
 from sayso.accounts.policy import DAY
-from sayso.accounts.storage import changes, erasures, schema
+from sayso.accounts.storage import Store, changes, erasures, schema
 from sayso.accounts.storage.keyring import KEY_BYTES, Cipher
-from sayso.accounts.storage.store import Store
 from sayso.runtime.erasure import empty_caches
 from sayso.systems.fused import Condition
 
@@ -146,7 +145,7 @@ class Profile:
             raise Conflict("already_enrolled", f"{self.name!r} is already enrolled")
 
     def wait_seconds(self, store: Store) -> float:
-        """How long failures keep the profile from trying again."""
+        """Return how long failures keep the profile from trying again."""
         waits = self.failures >= store.policy.failures_before_wait
         return max(0.0, self.failed_at + store.policy.wait_seconds - store.clock()) if waits else 0.0
 
@@ -181,14 +180,14 @@ def read(store: Store, connection: Connection, profile_id: str) -> Profile:
 
 
 def page(store: Store, after: str = "", limit: int = 100, where: ColumnElement[bool] = IS_ACCOUNT) -> list[Profile]:
-    """Profiles in the order they were made, from just after the id `after`."""
+    """Return profiles in the order they were made, from just after the id `after`."""
     query = _ROWS.where(where, _profiles.c.id > after).order_by(_profiles.c.id).limit(limit)
     with store.database.reading() as connection:
         return [_profile(store, row) for row in connection.execute(query)]
 
 
 def every(store: Store, where: ColumnElement[bool] = IS_ACCOUNT) -> Iterator[Profile]:
-    """All of them, with no connection held between pages."""
+    """Yield all the profiles that meet a condition, with no connection held between pages."""
     after = ""
     while batch := page(store, after, 500, where):
         yield from batch
@@ -197,7 +196,7 @@ def every(store: Store, where: ColumnElement[bool] = IS_ACCOUNT) -> Iterator[Pro
 
 @contextmanager
 def holding(store: Store, profile_id: str) -> Iterator[tuple[Connection, Profile]]:
-    """A transaction, and the profile as it is now. No other thread or worker can change it until the block ends."""
+    """Begin a transaction and hold the profile: give it as it is now, and let nobody else change it meanwhile."""
     with store.database.writing() as connection:
         yield connection, hold(store, connection, profile_id)
 

@@ -8,7 +8,7 @@ from sqlalchemy import true
 
 from sayso.accounts import audit
 from sayso.accounts.people import profiles, takes
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.checks.synthetic import SYNTHETIC
 from sayso.recording import Recording
 

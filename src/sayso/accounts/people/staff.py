@@ -9,8 +9,7 @@ from sqlalchemy import select
 
 from sayso.accounts.errors import AccountError
 from sayso.accounts.people import profiles, voiceprints
-from sayso.accounts.storage import changes, schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, changes, schema
 from sayso.verifier import Model
 
 _STAFF = select(schema.profiles.c.id, schema.profiles.c.revision).where(schema.profiles.c.staff, voiceprints.ENROLLED)

@@ -8,8 +8,7 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from sayso import storage
 from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store, schema
 from sayso.audio import Audio, Source, load, rereadable
 from sayso.frontend.cepstra import BandName
 from sayso.recording import Recording, Sound
@@ -40,7 +39,7 @@ class Take:
         return _at(self.bands, rate)
 
     def recording(self, band: BandName) -> Recording:
-        """The same one each time, so that checking a take and enrolling it analyse it once."""
+        """Return the same recording each time, so that checking a take and enrolling it analyse it once."""
         bands = self.bands  # Not `self`, whose samples would then wait for the garbage collector.
         return self._recordings.setdefault(band, Recording(lambda rate: load(_at(bands, rate), rate), band))
 
@@ -54,14 +53,14 @@ class Take:
 
 
 def open_recording(store: Store, source: Sound, band: BandName) -> Recording:
-    """Decoded at once, so that audio which cannot be read uses nothing up."""
+    """Return a recording that has been decoded already, so that unreadable audio uses no prompt or try up."""
     recording = Recording.of(source, band, store.policy.max_audio_seconds)
     recording.audio()
     return recording
 
 
 def decode(store: Store, source: Source, rate: int) -> tuple[Audio, ...]:
-    """The `bands` of a take, for a model that listens at `rate`."""
+    """Return the `bands` of a take, for a model that listens at `rate`."""
     limit = store.policy.max_audio_seconds
     source = rereadable(source, limit)
     audio = load(source, rate, max_seconds=limit)
@@ -82,12 +81,12 @@ def insert(connection: Connection, profile: Profile, number: int, session: str, 
 
 
 def drop(connection: Connection, profile: Profile, number: int) -> bool:
-    """Whether there was such a take."""
+    """Delete a take, and return whether there was one with that number."""
     return bool(connection.execute(schema.takes.delete().filter_by(profile_id=profile.id, number=number)).rowcount)
 
 
 def kept(store: Store, profile: Profile) -> Iterator[Take]:
-    """The profile's takes, in the order they were given."""
+    """Yield the profile's takes, in the order they were given."""
     return _read(store, profile, schema.takes.c.number != DOUBTED)
 
 

@@ -10,9 +10,8 @@ from sayso.accounts.people import additions, profiles, takes
 from sayso.accounts.people.additions import Addition
 from sayso.accounts.people.profiles import Profile
 from sayso.accounts.people.takes import Take
-from sayso.accounts.storage import changes, erasures, schema
+from sayso.accounts.storage import Store, changes, erasures, schema
 from sayso.accounts.storage.keyring import Cipher
-from sayso.accounts.storage.store import Store
 from sayso.errors import AudioError, TextError, UnusableAudio
 from sayso.verifier import Model, adaptation
 from sayso.verifier.gallery import sketch
@@ -25,20 +24,20 @@ _UNUSABLE = UnusableAudio, TextError, AudioError
 ENROLLED = profiles.IS_ACCOUNT & schema.profiles.c.stage.in_(profiles.USABLE)
 
 
-def build(model: Model, kept: Sequence[Take], lessons: Iterable[EnrolledTake] = ()) -> Voiceprint:
+def build(model: Model, kept: Sequence[Take], learnt: Iterable[EnrolledTake] = ()) -> Voiceprint:
     texts = [take.text or "" for take in kept]
     # The takes were checked against each other as they came, and another model must not turn the person out now.
     observed = model.enroller.observe_all([take.recording(model.band) for take in kept], texts if any(texts) else None)
-    return adaptation.adapted(model, model.enroller.voiceprint(list(observed.values())), list(lessons))
+    return adaptation.adapted(model, model.enroller.voiceprint(list(observed.values())), list(learnt))
 
 
 def extended(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
-    """From these takes, and the additions that the profile has."""
-    return build(model, kept, additions.lessons(store, profile, model).values())
+    """Build a voiceprint from these takes and the profile's additions."""
+    return build(model, kept, additions.adaptation_takes(store, profile, model).values())
 
 
 def serving(store: Store, model: Model, profile: Profile, kept: Sequence[Take]) -> Voiceprint:
-    """As `extended`, but only if the person can then log in."""
+    """Build the `extended` voiceprint, and raise an error unless the person could log in with it."""
     voiceprint = extended(store, model, profile, kept)
     _require_serving(model, profile, voiceprint, kept)
     return voiceprint
@@ -56,7 +55,7 @@ def put_sketch(connection: Connection, profile: Profile, model: str, small: byte
 
 
 def drop(connection: Connection, profile: Profile, models: Sequence[str] | None = None) -> None:
-    """These models' voiceprints of a held profile, or all. Each is rebuilt if its model needs it."""
+    """Delete a held profile's voiceprints for these models, or for all. Each is rebuilt if its model needs it."""
     for table in (_table, schema.sketches):
         theirs = table.delete().where(table.c.profile_id == profile.id)
         connection.execute(theirs if models is None else theirs.where(table.c.model.in_(models)))
@@ -91,7 +90,7 @@ def opened(cipher: Cipher, sealed: bytes) -> Voiceprint:
 
 
 def current(store: Store, model: Model, profile: Profile) -> Voiceprint:
-    """As `get`, but one of format 1 is made again if it can be, since it may hold a greeting or a beep as the voice."""
+    """Return the voiceprint. One of format 1 is rebuilt if it can be, since it may hold a greeting as the voice."""
     voiceprint = get(store, model, profile)
     if not voiceprint.identity:
         with suppress(Conflict):
@@ -100,7 +99,7 @@ def current(store: Store, model: Model, profile: Profile) -> Voiceprint:
 
 
 def models_of(store: Store, profile: Profile) -> list[str]:
-    """The ids of the models that have a voiceprint of this person."""
+    """Return the ids of the models that have a voiceprint of this person."""
     with store.database.reading() as connection:
         return sorted(connection.scalars(select(_table.c.model).where(_table.c.profile_id == profile.id)))
 
@@ -149,7 +148,7 @@ def prune(store: Store, model: Model) -> int:
 
 def require_unchanged(before: Profile, now: Profile) -> None:
     if now.revision != before.revision:
-        raise Conflict("enrolment_changed", f"the enrolment of {before.name!r} changed during this call: try again")
+        raise Conflict("enrolment_changed", f"the enrolment of {before.name!r} changed meanwhile: try again")
 
 
 def _drop(store: Store, profile: Profile, models: Sequence[str]) -> int:

@@ -12,7 +12,7 @@ _SINCE = select(_table.c.profile_id).where(_table.c.serial > bindparam("serial")
 
 
 def note(connection: Connection, profile_id: str) -> None:
-    """Those who note a change commit in turn, so a reader who has seen one number has seen all before it."""
+    """Log a change to a profile. Writers commit in turn, so a reader who has seen one number has seen all before it."""
     take_turns(connection, _LOCK)
     row = {"profile_id": profile_id, "serial": latest(connection) + 1}
     connection.execute(_table.delete().filter_by(profile_id=profile_id))
@@ -24,5 +24,5 @@ def latest(connection: Connection) -> int:
 
 
 def since(connection: Connection, serial: int) -> list[str]:
-    """The ids of the profiles, some of which may have been erased."""
+    """Return the ids of the profiles that have changed since that number, some of which may have been erased."""
     return list(connection.scalars(_SINCE, {"serial": serial}))

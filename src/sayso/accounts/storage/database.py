@@ -22,7 +22,7 @@ _MIGRATION_LOCK = 0x5A750
 
 
 def resolve(location: str | os.PathLike[str] | None) -> URL:
-    """The URL of a store given as a URL or as the path of an SQLite file. None is $SAYSO_STORE, or the user's own."""
+    """Return the URL of a store given by URL or by an SQLite file's path. None is $SAYSO_STORE, or the user's own."""
     text = str(location or os.environ.get("SAYSO_STORE") or platformdirs.user_data_path("sayso") / "sayso.db")
     try:
         url = sqlalchemy.make_url(text) if "://" in text else URL.create("sqlite", database=text)
@@ -58,7 +58,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A connection on which each statement sees the latest commit."""
+        """Give a connection on which each statement sees the latest commit."""
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -70,14 +70,14 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """A connection on which every statement sees the same moment."""
+        """Give a connection on which every statement sees the same moment."""
         with self.reading() as connection:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends. Rows read FOR UPDATE cannot change under it."""
+        """Give a transaction that is on disk when the block ends. Rows read FOR UPDATE cannot change under it."""
         with self.reading() as connection, self._turn(), connection.begin():
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -106,7 +106,7 @@ class Database:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """On SQLite, the sole right among all threads and processes to write or to checkpoint.
+        """On SQLite, hold the sole right among all threads and processes to write or to checkpoint.
 
         SQLite lets one connection write while another checkpoints, and up to 3.51.2 that can lose commits and corrupt
         the file (sqlite.org/wal.html#walresetbug). Its automatic checkpoints run inside COMMIT, so within the turn.
@@ -156,7 +156,7 @@ def _revision(connection: Connection) -> str | None:
 
 
 def _lock_beside(database: Path) -> FileLock:
-    """Like SQLite's own side files it gets the database's owner and mode, so a command run as root locks nobody out."""
+    """Return the writers' lock. Its file gets the database's owner and mode, so that root locks nobody out."""
     path, status = Path(f"{database}-lock"), database.stat()
     with suppress(OSError):  # It exists, or acquiring it will say what is wrong.
         path.touch(0o600, exist_ok=False)
@@ -167,7 +167,7 @@ def _lock_beside(database: Path) -> FileLock:
 
 
 def _use_write_ahead_log(connection: Connection) -> None:
-    """The setting stays in the file. SQLite does not wait for the lock that changing it needs, so we do."""
+    """Switch the file to write-ahead logging for good, waiting for the lock that SQLite itself does not wait for."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while True:
         try:

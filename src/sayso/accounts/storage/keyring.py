@@ -86,7 +86,7 @@ class Keyring:
         return list(self._read())[-1]
 
     def wrap(self, owner: str, key: bytes) -> dict[str, object]:
-        """The `master` and `wrapped` columns for a data key. The file is read afresh, to follow a rotation."""
+        """Return the `master` and `wrapped` columns for a data key. The file is read afresh, to follow a rotation."""
         master, cipher = list(self._read().items())[-1]
         return {"master": master, "wrapped": cipher.seal(f"data key {owner}", key)}
 

@@ -18,12 +18,12 @@ metadata = MetaData()
 
 
 def new_id() -> str:
-    """A unique id that sorts by the time it was made."""
+    """Return a unique id that sorts by the time it was made."""
     return id_prefix(time.time()) + secrets.token_hex(5)
 
 
 def id_prefix(seconds: float) -> str:
-    """What sorts before every id made from that time on."""
+    """Return a text that sorts before every id made from that time on."""
     return f"{int(seconds * 1e6):014x}"
 
 

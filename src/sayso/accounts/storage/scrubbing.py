@@ -69,7 +69,7 @@ def _only_live_keys_remain(connection: Connection) -> bool:
 
 
 def _rewrote(connection: Connection, table: str) -> bool:
-    """False if the table is not this role's, in which case VACUUM passes over it.
+    """Rewrite a table's file. Return False if the table is not this role's, in which case VACUUM passes over it.
 
     A plain VACUUM leaves a row's bytes in the page. A full one copies every row that its own snapshot could see, and
     a transaction in any database holds that snapshot back. So the first drops the rows, and the second their bytes.
@@ -82,7 +82,7 @@ def _rewrote(connection: Connection, table: str) -> bool:
 
 
 def _keep_trying(succeeded: Callable[[], bool], seconds: float = _PATIENCE_SECONDS) -> bool:
-    """Others get at least twice the time that a try takes."""
+    """Try until success or for so many seconds. Each pause is at least twice as long as the try before it."""
     deadline = time.monotonic() + seconds
     while True:
         began = time.monotonic()

@@ -66,7 +66,7 @@ class Store:
             self.authority(connection, profile_id)
 
     def tag(self, kind: str, name: str) -> bytes:
-        """What a name is looked up by, so that the name itself can be encrypted."""
+        """Return the keyed hash by which a name is looked up, so that the name itself can be encrypted."""
         return hmac.digest(self.root_key, f"{kind}/{name}".encode(), "sha256")
 
     @cached_property
@@ -115,7 +115,7 @@ def open_store(
 
 
 def root_key(database: Database, keyring: Keyring) -> bytes | None:
-    """The store's own data key, or None if the store has never been used."""
+    """Return the store's own data key, or None if the store has never been used."""
     with database.reading() as connection:
         row = connection.execute(select(schema.data_keys).where(schema.data_keys.c.id == ROOT)).first()
     return keyring.unwrap(ROOT, row.master, row.wrapped) if row else None

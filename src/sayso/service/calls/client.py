@@ -29,7 +29,7 @@ class Client:
             raise SaysoError("that is not an API key")
 
     def play(self, audio: Audio, **opening: object) -> Iterator[dict[str, Any]]:
-        """The call as it stands after each stretch of speech, and last as it ended."""
+        """Play the audio, and yield the call as it stands after each stretch of speech, and last as it ended."""
         try:
             call = self._ask("POST", "/v1/calls", opening)
             path = f"/v1/calls/{call['id']}"

@@ -46,13 +46,13 @@ class Line(Protocol):
     async def secret(self) -> str: ...
 
     async def frame(self) -> Frame | None:
-        """The audio in the next message, if it has any."""
+        """Return the audio in the next message, if it has any."""
 
     async def tell(self, call: Call) -> None:
         """Pass on how the call stands, if the protocol has a way to."""
 
     async def close(self, code: str | None = None, message: str = "") -> None:
-        """A `code` says why the line was refused."""
+        """Close the line. A `code` says why it was refused."""
 
 
 class _WebSocketLine(Line):
@@ -212,7 +212,7 @@ class AudioSocket(Line):
         self._writer.close()
 
     async def _packet(self, most_bytes: int) -> tuple[int, bytes]:
-        """Closing between packets is how Asterisk hangs up."""
+        """Return the next packet's kind and payload. Closing between packets is how Asterisk hangs up."""
         header = b""
         try:
             kind, length = self._HEADER.unpack(header := await self._reader.readexactly(self._HEADER.size))

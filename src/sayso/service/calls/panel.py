@@ -37,49 +37,49 @@ class PanelCall(shapes.Call):
     vouched: bool = Field(description="Whether the voiceprint has learnt from the present try")
 
 
-def _opened(call: Anyone) -> Panel:
-    return Panel(call.store, call.token("call"))
+def _opened(request: Anyone) -> Panel:
+    return Panel(request.store, request.token("call"))
 
 
 OpenPanel = Annotated[Panel, Depends(_opened)]
 
 
 @router.post("/calls/{id}/tokens", status_code=201)
-def issue_panel_token(call: AnyKey, id: Id, new: NewPanel) -> PanelToken:
+def issue_panel_token(request: AnyKey, id: Id, new: NewPanel) -> PanelToken:
     """Make a token with which an agent's browser sees one call. Scope: as for reading it, and those of `allow`."""
-    found, grant = control.read(call.store, call.caller, id), panel.Grant(new.agent, new.allow, new.consent)
-    seconds = call.service.settings.max_call_seconds + call.store.policy.token_seconds
+    found, grant = control.read(request.store, request.caller, id), panel.Grant(new.agent, new.allow, new.consent)
+    seconds = request.service.settings.max_call_seconds + request.store.policy.token_seconds
     token, secret = panel.issue(
-        call.store, call.caller, found, grant, seconds, new.far and call.far_for_free_speech(new.far)
+        request.store, request.caller, found, grant, seconds, new.far and request.far_for_free_speech(new.far)
     )
     return PanelToken(**vars(token), secret=secret)
 
 
 @router.get("/session/call")
-def read_panel(call: Anyone) -> PanelCall:
+def read_panel(request: Anyone) -> PanelCall:
     """Read the token's call, at the token's rate, and learn what can be done. For a panel's token."""
-    opened = _opened(call)
-    found = call.request.app.state.switchboard.confirmed(opened.call, LATELY_SECONDS).at_rate(call.token("call").far)
+    opened = _opened(request)
+    found = request.http.app.state.switchboard.confirmed(opened.call, LATELY_SECONDS).at_rate(request.token("call").far)
     more = {"actions": opened.steps(), "consent": opened.grant.consent, "vouched": opened.has_vouched()}
-    return PanelCall.model_validate(vars(shapes.shown(call, found)) | more)
+    return PanelCall.model_validate(vars(shapes.shown(request, found)) | more)
 
 
 @router.post("/session/call/retry")
-def retry_from_panel(call: Anyone, opened: OpenPanel) -> PanelCall:
+def retry_from_panel(request: Anyone, opened: OpenPanel) -> PanelCall:
     """Let a rejected caller try again. For a panel's token that allows `retry`."""
     opened.retry()
-    return read_panel(call)
+    return read_panel(request)
 
 
 @router.post("/session/call/enrol")
-def enrol_from_panel(call: Anyone, opened: OpenPanel, agreement: Agreement) -> PanelCall:
+def enrol_from_panel(request: Anyone, opened: OpenPanel, agreement: Agreement) -> PanelCall:
     """Record the caller's consent, and enrol what they say next. For a panel's token that allows `enrol`."""
-    opened.enrol(call.service.model)
-    return read_panel(call)
+    opened.enrol(request.model)
+    return read_panel(request)
 
 
 @router.post("/session/call/vouch")
-def vouch_from_panel(call: Anyone, opened: OpenPanel) -> PanelCall:
+def vouch_from_panel(request: Anyone, opened: OpenPanel) -> PanelCall:
     """Say that the rejected caller is who they claim to be. For a panel's token that allows `vouch`."""
-    opened.vouch(call.service.model)
-    return read_panel(call)
+    opened.vouch(request.model)
+    return read_panel(request)

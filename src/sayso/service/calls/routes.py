@@ -47,57 +47,57 @@ router = APIRouter(tags=["Calls"], lifespan=_lifespan)
 
 
 @router.post("/v1/calls", status_code=201)
-def open_call(call: AnyKey, new: shapes.NewCall) -> shapes.OpenedCall:
+def open_call(request: AnyKey, new: shapes.NewCall) -> shapes.OpenedCall:
     """Open a live call, and get the secret that connects its audio. Scope: its `action`."""
-    model, most = call.service.model.id, call.service.settings.max_calls
+    model, most = request.model.id, request.service.settings.max_calls
     opening = control.Opening(
-        call.far_for_free_speech(new.far), model, new.profile, new.action, new.watchlists, new.reference, new.agent
+        request.far_for_free_speech(new.far), model, new.profile, new.action, new.watchlists, new.reference, new.agent
     )
-    opened, secret = control.begin(call.store, call.caller, opening, most)
-    return shapes.OpenedCall(**vars(shapes.shown(call, opened)), secret=secret)
+    opened, secret = control.begin(request.store, request.caller, opening, most)
+    return shapes.OpenedCall(**vars(shapes.shown(request, opened)), secret=secret)
 
 
 @router.get("/v1/calls")
-def list_calls(call: AnyKey, query: Annotated[shapes.CallQuery, Query()]) -> Page[shapes.Call]:
+def list_calls(request: AnyKey, query: Annotated[shapes.CallQuery, Query()]) -> Page[shapes.Call]:
     """List calls, newest first: those that this key opened, or with the scope `calls` every key's."""
-    profile = None if query.profile is None else profiles.find(call.store, query.profile)
+    profile = None if query.profile is None else profiles.find(request.store, query.profile)
     whose = profile.id if profile else None if query.profile is None else "nobody"
     wanted = query.reference, whose, query.state, query.outcome, query.matched, query.reviewed
     found = control.page(
-        call.store, call.caller, control.Filter(*wanted, **query.seconds), query.after or "", query.limit + 1
+        request.store, request.caller, control.Filter(*wanted, **query.seconds), query.after or "", query.limit + 1
     )
-    switchboard, items = call.request.app.state.switchboard, []
+    switchboard, items = request.http.app.state.switchboard, []
     for each in found[: query.limit]:
         with suppress(NotFound):  # It has been erased meanwhile.
-            items.append(shapes.shown(call, switchboard.confirmed(each, within=LATELY_SECONDS)))
+            items.append(shapes.shown(request, switchboard.confirmed(each, within=LATELY_SECONDS)))
     items = [each for each in items if query.outcome in (None, each.outcome)]  # A stored accept may be withdrawn.
     return Page[shapes.Call](items=items, next=found[query.limit - 1].id if len(found) > query.limit else None)
 
 
 @router.get("/v1/calls/{id}")
-def read_call(call: AnyKey, id: Id, far: Far = None) -> shapes.Call:
+def read_call(request: AnyKey, id: Id, far: Far = None) -> shapes.Call:
     """Read how a call stands, at its own rate or at a stricter `far`. Scope: the key that opened it, or `calls`."""
-    return _read(call, id, far, within=0)
+    return _read(request, id, far, within=0)
 
 
-def _read(call: AnyKey, call_id: str, far: float | None, within: float) -> shapes.Call:
-    found = call.request.app.state.switchboard.confirmed(control.read(call.store, call.caller, call_id), within)
-    return shapes.shown(call, found.at_rate(far and call.far_for_free_speech(far)))
+def _read(request: AnyKey, call_id: str, far: float | None, within: float) -> shapes.Call:
+    found = request.http.app.state.switchboard.confirmed(control.read(request.store, request.caller, call_id), within)
+    return shapes.shown(request, found.at_rate(far and request.far_for_free_speech(far)))
 
 
 @router.get(
     "/v1/calls/{id}/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}}
 )
-async def follow_call(call: AnyKey, id: Id, far: Far = None) -> StreamingResponse:
+async def follow_call(request: AnyKey, id: Id, far: Far = None) -> StreamingResponse:
     """Be sent the call now and whenever it changes, as server-sent events, until it ends. Scope: as for reading it."""
-    switchboard = call.request.app.state.switchboard
-    if switchboard.followers >= max(1, call.service.settings.max_requests // 2):  # The rest are for logins.
+    switchboard = request.http.app.state.switchboard
+    if switchboard.followers >= max(1, request.service.settings.max_requests // 2):  # The rest are for logins.
         raise problems.overloaded()
-    first = await anyio.to_thread.run_sync(read_call, call, id, far)
+    first = await anyio.to_thread.run_sync(read_call, request, id, far)
 
     def again() -> shapes.Call:
-        access.authenticate(call.store, call.secret)
-        return _read(call, id, far, LATELY_SECONDS)
+        access.authenticate(request.store, request.secret)
+        return _read(request, id, far, LATELY_SECONDS)
 
     async def events() -> AsyncIterator[str]:
         switchboard.followers += 1
@@ -124,31 +124,34 @@ async def follow_call(call: AnyKey, id: Id, far: Far = None) -> StreamingRespons
 
 
 @router.patch("/v1/calls/{id}")
-def name_call(call: AnyKey, id: Id, naming: shapes.Naming) -> shapes.Call:
+def name_call(request: AnyKey, id: Id, naming: shapes.Naming) -> shapes.Call:
     """Say whose call it is, once, when the caller has identified themselves. Scope: the `action`."""
-    call.caller.require(naming.action)
+    request.caller.require(naming.action)
     return shapes.shown(
-        call, control.name(call.store, control.own(call.store, call.caller, id), naming.profile, naming.action)
+        request,
+        control.name(request.store, control.own(request.store, request.caller, id), naming.profile, naming.action),
     )
 
 
 @router.post("/v1/calls/{id}/retry")
-def retry_call(call: AnyKey, id: Id) -> shapes.Call:
+def retry_call(request: AnyKey, id: Id) -> shapes.Call:
     """Let a rejected caller try again on the same audio. Scope: `verify`, and the key that opened the call."""
-    call.caller.require("verify")
-    return shapes.shown(call, control.try_again(call.store, control.own(call.store, call.caller, id)))
+    request.caller.require("verify")
+    return shapes.shown(request, control.try_again(request.store, control.own(request.store, request.caller, id)))
 
 
 @router.post("/v1/calls/{id}/review")
-def review_call(call: Admin, id: Id, new: shapes.NewReview) -> shapes.Call:
+def review_call(request: Admin, id: Id, new: shapes.NewReview) -> shapes.Call:
     """Record whether a call that matched a watchlist was fraud. Scope: `admin`."""
-    return shapes.shown(call, control.review(call.store, control.read(call.store, call.caller, id), new.verdict))
+    return shapes.shown(
+        request, control.review(request.store, control.read(request.store, request.caller, id), new.verdict)
+    )
 
 
 @router.delete("/v1/calls/{id}", status_code=202)
-def close_call(call: AnyKey, id: Id) -> shapes.Call:
+def close_call(request: AnyKey, id: Id) -> shapes.Call:
     """Stop listening. A live call ends a moment later, as if the caller had hung up. For the key that opened it."""
-    return shapes.shown(call, control.close(call.store, control.own(call.store, call.caller, id)))
+    return shapes.shown(request, control.close(request.store, control.own(request.store, request.caller, id)))
 
 
 @router.websocket(PLAIN)

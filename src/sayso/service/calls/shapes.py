@@ -10,7 +10,7 @@ from sayso.accounts.calls import state
 from sayso.accounts.calls.state import Action, Review, State
 from sayso.accounts.errors import NotFound
 from sayso.accounts.people import profiles
-from sayso.service import context
+from sayso.service.context import KnownRequest
 from sayso.service.shapes import CodeText, Decision, Far, Given, NameText, Paging, Period, Score
 
 
@@ -85,15 +85,15 @@ def progress(call: state.Call) -> CallProgress:
     return CallProgress(state=call.state, ending=ending, **vars(call.outcome))
 
 
-def shown(asking: context.Call, call: state.Call) -> Call:
+def shown(request: KnownRequest, call: state.Call) -> Call:
     """Return a call as the holder of a key or token may see it. Names are looked up now, so an erased one is gone."""
-    outcome, scores = call.outcome, asking.caller.may("scores")
+    outcome, scores = call.outcome, request.caller.may("scores")
     matches = []
     for watchlist, profile_id, score in outcome.matches or ():
         with suppress(NotFound):
-            name = profiles.by_id(asking.store, profile_id).name
+            name = profiles.by_id(request.store, profile_id).name
             matches.append(CallMatch(watchlist=watchlist, name=name, score=score if scores else None))
     fields: dict[str, Any] = vars(call) | vars(outcome) | vars(progress(call)) | {"outcome": call.summary.outcome}
-    fields["profile"] = profiles.by_id(asking.store, call.profile_id).name if call.profile_id else call.unknown_name
+    fields["profile"] = profiles.by_id(request.store, call.profile_id).name if call.profile_id else call.unknown_name
     fields["matches"] = None if outcome.matches is None else matches
-    return Call.model_validate(fields | asking.scored(outcome.score, outcome.threshold, call.far))
+    return Call.model_validate(fields | request.scored(outcome.score, outcome.threshold, call.far))

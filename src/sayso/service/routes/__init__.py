@@ -1,4 +1,4 @@
-"""The API, one file for each group of calls."""
+"""The API, one file for each group of requests."""
 
 from sayso.service.calls import panel
 from sayso.service.calls import routes as calls

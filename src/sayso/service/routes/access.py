@@ -14,49 +14,53 @@ router = APIRouter(prefix="/v1", tags=["Access"])
 
 
 @router.post("/keys", status_code=201)
-def create_key(call: Admin, new: shapes.NewKey) -> shapes.IssuedKey:
+def create_key(request: Admin, new: shapes.NewKey) -> shapes.IssuedKey:
     """Make an API key. Scope: `admin`."""
-    key, secret = access.create_key(call.store, new.label, new.scopes)
+    key, secret = access.create_key(request.store, new.label, new.scopes)
     return shapes.IssuedKey(**vars(key), secret=secret)
 
 
 @router.get("/keys")
-def list_keys(call: Admin) -> list[shapes.Key]:
+def list_keys(request: Admin) -> list[shapes.Key]:
     """List the keys, without their secrets. Scope: `admin`."""
-    return [shapes.Key(**vars(key)) for key in access.keys(call.store)]
+    return [shapes.Key(**vars(key)) for key in access.keys(request.store)]
 
 
 @router.delete("/keys/{id}", status_code=204)
-def revoke_key(call: Admin, id: Id) -> None:
+def revoke_key(request: Admin, id: Id) -> None:
     """Revoke a key, and every token issued and call opened with it. Scope: `admin`."""
-    access.revoke_key(call.store, id)
+    access.revoke_key(request.store, id)
 
 
 @router.post("/tokens", status_code=201)
-def issue_token(call: AnyKey, new: shapes.NewToken) -> shapes.IssuedToken:
+def issue_token(request: AnyKey, new: shapes.NewToken) -> shapes.IssuedToken:
     """Make a short-lived token for one action on one profile, for a browser. Scope: that action."""
-    call.caller.require(new.action)
+    request.caller.require(new.action)
     if new.return_to:
-        origins.require_listed(new.return_to, call.service.settings.origins)
+        origins.require_listed(new.return_to, request.service.settings.origins)
     wanted: dict[str, Any] = {"upload": new.upload, "return_to": str(new.return_to or "")}
-    is_free = new.far and profiles.get(call.store, new.profile).details.condition == "free"
-    far = new.far and (call.far_for_free_speech if is_free else call.far)(new.far)
-    return answers.issued(*access.issue_token(call.store, call.caller, new.action, new.profile, **wanted, far=far))
+    is_free = new.far and profiles.get(request.store, new.profile).details.condition == "free"
+    far = new.far and (request.far_for_free_speech if is_free else request.far)(new.far)
+    return answers.issued(
+        *access.issue_token(request.store, request.caller, new.action, new.profile, **wanted, far=far)
+    )
 
 
 @router.get("/tokens/{id}")
-def read_token(call: AnyKey, id: Id) -> shapes.Token:
+def read_token(request: AnyKey, id: Id) -> shapes.Token:
     """See how far a browser has got. To let the person in, redeem it. For the key that issued the token."""
-    return shapes.Token(**vars(outcomes.read(call.store, call.caller, id)))
+    return shapes.Token(**vars(outcomes.read(request.store, request.caller, id)))
 
 
 @router.post("/tokens/{id}/redeem")
 def redeem_token(
-    call: AnyKey, id: Id, action: Annotated[shapes.TokenAction, Query(description="What the token was for")] = "verify"
+    request: AnyKey,
+    id: Id,
+    action: Annotated[shapes.TokenAction, Query(description="What the token was for")] = "verify",
 ) -> shapes.Redeemed:
     """Answers 200 exactly once, and only if the person was accepted or enrolled. For the key that issued the token.
 
     Otherwise 409: `not_finished`, `already_redeemed`, `token_expired` or `other_action`.
     """
-    token, profile = outcomes.redeem(call.store, call.caller, id, action)
+    token, profile = outcomes.redeem(request.store, request.caller, id, action)
     return shapes.Redeemed(**vars(token), profile=profile.name)

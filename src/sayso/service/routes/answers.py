@@ -1,4 +1,4 @@
-"""Answers that several groups of calls give."""
+"""Answers that several groups of requests give."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -49,54 +49,56 @@ class Speaker(BaseModel):
 
 
 @router.post("/collections", status_code=201)
-def create_collection(call: Admin, new: NewCollection) -> Collection:
+def create_collection(request: Admin, new: NewCollection) -> Collection:
     """Begin a development set. Scope: `admin`."""
-    return _described(call.store, collecting.create(call.store, new.name, new.phrase, new.consent))
+    return _described(request.store, collecting.create(request.store, new.name, new.phrase, new.consent))
 
 
 @router.get("/collections")
-def list_collections(call: Admin) -> list[Collection]:
+def list_collections(request: Admin) -> list[Collection]:
     """List the collections, with their sizes. Scope: `admin`."""
-    return [_described(call.store, collection) for collection in collecting.every(call.store)]
+    return [_described(request.store, collection) for collection in collecting.every(request.store)]
 
 
 @router.post("/collections/{collection}/link", status_code=201)
 def issue_link(
-    call: Admin, collection: Name, days: Annotated[float, Query(gt=0, le=collecting.MAX_LINK_DAYS)] = 14
+    request: Admin, collection: Name, days: Annotated[float, Query(gt=0, le=collecting.MAX_LINK_DAYS)] = 14
 ) -> shapes.IssuedToken:
     """Make the link to send to colleagues. Any earlier one stops working. Scope: `admin`."""
-    return answers.issued(*collecting.invite(call.store, collecting.get(call.store, collection), days, call.caller.id))
+    return answers.issued(
+        *collecting.invite(request.store, collecting.get(request.store, collection), days, request.caller.id)
+    )
 
 
 @router.get("/collections/{collection}/export", **answers.ZIP)
-def export_collection(call: Admin, collection: Name) -> Response:
+def export_collection(request: Admin, collection: Name) -> Response:
     """Download `dev.csv` and its audio as a ZIP file, for `sayso train`. Scope: `admin`."""
-    return answers.archive(exports.collection_files(call.store, collection), "development-set")
+    return answers.archive(exports.collection_files(request.store, collection), "development-set")
 
 
 @router.delete("/collections/{collection}", status_code=204)
-def delete_collection(call: Admin, collection: Name) -> None:
+def delete_collection(request: Admin, collection: Name) -> None:
     """Erase a collection and everyone in it. Scope: `admin`."""
-    collecting.delete(call.store, collecting.get(call.store, collection))
+    collecting.delete(request.store, collecting.get(request.store, collection))
 
 
 @router.get("/collections/{collection}/speakers")
-def list_speakers(call: Admin, collection: Name) -> list[Speaker]:
+def list_speakers(request: Admin, collection: Name) -> list[Speaker]:
     """List who has answered, with their takes and sessions. Scope: `admin`."""
-    found = collecting.speakers(call.store, collecting.get(call.store, collection))
+    found = collecting.speakers(request.store, collecting.get(request.store, collection))
     return [Speaker.model_validate(speaker, from_attributes=True) for speaker in found]
 
 
 @router.delete("/collections/{collection}/speakers/{name}")
-def delete_speaker(call: Admin, collection: Name, name: Name) -> shapes.Deleted:
+def delete_speaker(request: Admin, collection: Name, name: Name) -> shapes.Deleted:
     """Erase one colleague who withdraws, whatever the letter case of their name. Scope: `admin`."""
-    return shapes.Deleted(id=collecting.withdraw(call.store, collecting.get(call.store, collection), name)[0].id)
+    return shapes.Deleted(id=collecting.withdraw(request.store, collecting.get(request.store, collection), name)[0].id)
 
 
 @router.delete("/collections/{collection}/speakers/{name}/sessions/{id}", status_code=204)
-def delete_session(call: Admin, collection: Name, name: Name, id: Id) -> None:
+def delete_session(request: Admin, collection: Name, name: Name, id: Id) -> None:
     """Erase one session of a colleague, and keep their others. Scope: `admin`."""
-    collecting.erase_session(call.store, collecting.get(call.store, collection), name, id)
+    collecting.erase_session(request.store, collecting.get(request.store, collection), name, id)
 
 
 def _described(store: Store, collection: collecting.Collection) -> Collection:

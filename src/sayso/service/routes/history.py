@@ -40,22 +40,24 @@ class EventQuery(EventFilter, shapes.Paging):
 
 
 @router.get("/events")
-def list_events(call: Auditor, query: Annotated[EventQuery, Query()]) -> shapes.Page[shapes.Event]:
+def list_events(request: Auditor, query: Annotated[EventQuery, Query()]) -> shapes.Page[shapes.Event]:
     """Read the audit log, oldest first. Scope: `audit`."""
-    found = audit.page(call.store, query.resolved(call.store), query.after or "", query.limit + 1, newest=query.newest)
-    shown = directory.with_names(call.store, found[: query.limit]) if query.names else found[: query.limit]
+    found = audit.page(
+        request.store, query.resolved(request.store), query.after or "", query.limit + 1, newest=query.newest
+    )
+    shown = directory.with_names(request.store, found[: query.limit]) if query.names else found[: query.limit]
     items = [shapes.Event.model_validate({**vars(event), **event.details}) for event in shown]
     return shapes.Page[shapes.Event](items=items, next=items[-1].id if len(found) > query.limit else None)
 
 
 @router.get("/events/export", response_class=StreamingResponse, responses={200: {"content": {_LINES: {}}}})
-def export_events(call: Auditor, query: Annotated[EventFilter, Query()]) -> StreamingResponse:
+def export_events(request: Auditor, query: Annotated[EventFilter, Query()]) -> StreamingResponse:
     """Download the audit log, with names, as one line of JSON for each event. Scope: `audit`."""
-    which = query.resolved(call.store)
+    which = query.resolved(request.store)
 
     def lines() -> Iterator[str]:
-        for events in audit.pages(call.store, which):
-            yield "".join(json.dumps(each.as_json()) + "\n" for each in directory.with_names(call.store, events))
+        for events in audit.pages(request.store, which):
+            yield "".join(json.dumps(each.as_json()) + "\n" for each in directory.with_names(request.store, events))
 
     headers = {"Content-Disposition": 'attachment; filename="events.jsonl"'}
     return StreamingResponse(lines(), media_type=_LINES, headers=headers)
@@ -63,9 +65,9 @@ def export_events(call: Auditor, query: Annotated[EventFilter, Query()]) -> Stre
 
 @router.get("/decisions")
 def count_decisions(
-    call: Auditor,
+    request: Auditor,
     days: Annotated[int, Query(ge=1, le=366, description="Today included")] = 30,
     utc_offset: Annotated[int, Query(ge=-1440, le=1440, description="In minutes, for where a day begins")] = 0,
 ) -> list[shapes.Tally]:
     """Count each day's logins, calls, checks, searches and takes by their outcome. Scope: `audit`."""
-    return [shapes.Tally(**vars(tally)) for tally in audit.tallies(call.store, days, utc_offset)]
+    return [shapes.Tally(**vars(tally)) for tally in audit.tallies(request.store, days, utc_offset)]

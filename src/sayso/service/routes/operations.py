@@ -35,22 +35,22 @@ def health(request: Request) -> dict[str, str]:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(call: Monitor) -> Response:
+def metrics(request: Monitor) -> Response:
     """Prometheus metrics, summed over this machine's workers. Scope: `metrics`."""
-    rates = cohort.rates(call.store, call.service.model, call.service.far)
-    return Response(call.service.metrics.render(rates), media_type=CONTENT_TYPE_LATEST)
+    rates = cohort.rates(request.store, request.model, request.service.far)
+    return Response(request.service.metrics.render(rates), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/v1/rates")
-def read_rates(call: Monitor) -> Rates:
+def read_rates(request: Monitor) -> Rates:
     """The false accepts between the store's people, and the attempts that failed by voice. Scope: `metrics`."""
-    return Rates(**cohort.report(call.store, call.service.model, call.service.far))
+    return Rates(**cohort.report(request.store, request.model, request.service.far))
 
 
 @router.get("/v1/model")
-def read_model(call: AnyKey) -> shapes.ModelFacts:
+def read_model(request: AnyKey) -> shapes.ModelFacts:
     """The model in use, and the service's false-accept rate. For any key."""
-    model, far = call.service.model, call.service.far
+    model, far = request.model, request.service.far
     return shapes.ModelFacts(
         id=model.id,
         condition=model.condition,

@@ -42,74 +42,73 @@ class Addition(BaseModel):
 
 
 @router.get("/profiles/{name}/attempts", tags=["Vouching"])
-def list_attempts(call: Voucher, name: Name) -> list[Attempt]:
+def list_attempts(request: Voucher, name: Name) -> list[Attempt]:
     """List the recent rejections that can be vouched for, oldest first. Scope: `vouch`."""
-    return [Attempt(**vars(each)) for each in rejections.vouchable(call.store, profiles.get(call.store, name))]
+    return [Attempt(**vars(each)) for each in rejections.vouchable(request.store, profiles.get(request.store, name))]
 
 
 @router.post("/profiles/{name}/additions", tags=["Vouching"], status_code=201)
-def vouch(call: Voucher, name: Name, new: NewAddition) -> Addition:
+def vouch(request: Voucher, name: Name, new: NewAddition) -> Addition:
     """Say that a rejected attempt was this person's, so that the voiceprint learns the device. Scope: `vouch`."""
-    return Addition(**vars(vouching.vouch(call.store, call.service.model, name, new.attempt)))
+    return Addition(**vars(vouching.vouch(request.store, request.model, name, new.attempt)))
 
 
 @router.get("/profiles/{name}/additions", tags=["Vouching"])
-def list_additions(call: Voucher, name: Name) -> list[Addition]:
+def list_additions(request: Voucher, name: Name) -> list[Addition]:
     """List what the voiceprint has learnt from vouched attempts, oldest first. Scope: `vouch`."""
-    return [Addition(**vars(each)) for each in additions.of(call.store, profiles.get(call.store, name))]
+    return [Addition(**vars(each)) for each in additions.of(request.store, profiles.get(request.store, name))]
 
 
 @router.delete("/profiles/{name}/additions/{addition}", tags=["Vouching"], status_code=204)
-def withdraw(call: Voucher, name: Name, addition: Id) -> None:
+def withdraw(request: Voucher, name: Name, addition: Id) -> None:
     """Take an addition out of the voiceprint, as if nobody had vouched for it. Scope: `vouch`."""
-    vouching.withdraw(call.store, call.service.model, name, addition)
+    vouching.withdraw(request.store, request.model, name, addition)
 
 
 @router.post("/profiles/{name}/finish", tags=["Profiles"])
-def finish(call: Enroller, name: Name) -> shapes.Profile:
+def finish(request: Enroller, name: Name) -> shapes.Profile:
     """Let a short enrolment log in with the takes that it has, with more false rejections. Scope: `enrol`."""
-    return answers.profile(enrolment.finish(call.store, call.service.model, name))
+    return answers.profile(enrolment.finish(request.store, request.model, name))
 
 
 @router.post("/profiles/{name}/opt-out", tags=["Profiles"])
-def opt_out(call: Admin, name: Name) -> shapes.Profile:
+def opt_out(request: Admin, name: Name) -> shapes.Profile:
     """Erase the person's voice, and refuse to enrol them again. They need have no profile. Scope: `admin`."""
-    return answers.profile(consent.opt_out(call.store, name))
+    return answers.profile(consent.opt_out(request.store, name))
 
 
 @router.post("/profiles/{name}/opt-in", tags=["Profiles"])
-def opt_in(call: Admin, name: Name, new: shapes.NewConsent) -> shapes.Profile:
+def opt_in(request: Admin, name: Name, new: shapes.NewConsent) -> shapes.Profile:
     """End an opt-out with a new consent, so that the person can enrol. Scope: `admin`."""
-    agreed = enrolment.consent_to(call.store, new.text, new.given_at.timestamp() if new.given_at else None)
-    return answers.profile(consent.opt_in(call.store, name, agreed))
+    agreed = new.checked(request.store)
+    return answers.profile(consent.opt_in(request.store, name, agreed))
 
 
 @router.post("/watchlists/{watchlist}/{name}/takes", tags=["Identification"], status_code=201, openapi_extra=AUDIO_BODY)
 async def add_fraudster(
-    call: Admin, watchlist: Name, name: Name, channel: Channel = None, format: Format = None
+    request: Admin, watchlist: Name, name: Name, channel: Channel = None, format: Format = None
 ) -> shapes.Profile:
     """Put a fraudster's voice on a watchlist, with no consent and no login. Send more to add to it. Scope: `admin`."""
 
     def hold(audio: Clip) -> Profile:
-        existing: enrolment.Existing = "extend" if profiles.find(call.store, name) else "refuse"
-        return enrolment.enrol(call.store, call.service.model, name, [audio], existing=existing, fraudster_on=watchlist)
+        existing: enrolment.Existing = "extend" if profiles.find(request.store, name) else "refuse"
+        return enrolment.enrol(request.store, request.model, name, [audio], existing=existing, fraudster_on=watchlist)
 
-    return answers.profile(await call.with_take(channel, format, hold))
+    return answers.profile(await request.with_take(channel, format, hold))
 
 
 @router.post("/staff", tags=["Profiles"], status_code=201)
-def create_staff(call: Admin, new: NewStaff) -> shapes.Profile:
+def create_staff(request: Admin, new: NewStaff) -> shapes.Profile:
     """Create the profile of an agent or a menu, whose voice is to be left out of callers' audio. Scope: `admin`."""
-    given_at = new.consent.given_at.timestamp() if new.consent.given_at else None
-    agreed = enrolment.consent_to(call.store, new.consent.text, given_at)
-    return answers.profile(enrolment.create_staff(call.store, new.name, agreed))
+    agreed = new.consent.checked(request.store)
+    return answers.profile(enrolment.create_staff(request.store, new.name, agreed))
 
 
 @router.post("/staff/{name}/takes", tags=["Profiles"], status_code=201, openapi_extra=AUDIO_BODY)
-async def add_staff_take(call: Admin, name: Name, channel: Channel = None, format: Format = None) -> shapes.Profile:
+async def add_staff_take(request: Admin, name: Name, channel: Channel = None, format: Format = None) -> shapes.Profile:
     """Add a recording of a staff voice alone. It is left out from the first one on. Scope: `admin`."""
 
     def add(audio: Clip) -> Profile:
-        return enrolment.enrol(call.store, call.service.model, name, [audio], existing="extend", staff=True)
+        return enrolment.enrol(request.store, request.model, name, [audio], existing="extend", staff=True)
 
-    return answers.profile(await call.with_take(channel, format, add))
+    return answers.profile(await request.with_take(channel, format, add))

@@ -19,21 +19,20 @@ router = APIRouter(prefix="/v1/profiles", tags=["Profiles"])
 
 @router.post("", status_code=201)
 def create_profile(
-    call: Enroller,
+    request: Enroller,
     new: shapes.NewProfile,
     restart: Annotated[bool, Query(description="Replace an unfinished enrolment, as to correct its phrase")] = False,
 ) -> shapes.Profile:
     """Create an empty profile, with a record of consent. Scope: `enrol`."""
-    given_at = new.consent.given_at.timestamp() if new.consent.given_at else None
-    consent = enrolment.consent_to(call.store, new.consent.text, given_at)
+    consent = new.consent.checked(request.store)
     return answers.profile(
-        enrolment.create(call.store, call.service.model, new.name, consent, new.condition, new.phrase, restart=restart)
+        enrolment.create(request.store, request.model, new.name, consent, new.condition, new.phrase, restart=restart)
     )
 
 
 @router.get("")
 def list_profiles(
-    call: Admin,
+    request: Admin,
     search: Annotated[
         str, Query(max_length=MAX_NAME, description="Part of the name, in any case, with or without accents")
     ] = "",
@@ -42,59 +41,61 @@ def list_profiles(
     limit: Limit = 100,
 ) -> shapes.Page[shapes.Profile]:
     """List profiles, oldest first. Scope: `admin`."""
-    found = (each for each in directory.search(call.store, search, after or "") if state in (None, each.state))
+    found = (each for each in directory.search(request.store, search, after or "") if state in (None, each.state))
     return answers.profile_page(list(islice(found, limit + 1)), limit)
 
 
 @router.get("/{name}")
-def read_profile(call: Enroller, name: Name) -> shapes.Profile:
+def read_profile(request: Enroller, name: Name) -> shapes.Profile:
     """Read a profile's state, and what its enrolment still needs. Scope: `enrol`."""
-    return answers.profile(profiles.get(call.store, name))
+    return answers.profile(profiles.get(request.store, name))
 
 
 @router.post("/{name}/takes", status_code=201, openapi_extra=AUDIO_BODY)
 async def add_take(
-    call: Anyone,
+    request: Anyone,
     name: Name,
     extend: Annotated[bool, Query(description="Add to a finished enrolment. Not with a token")] = False,
     channel: Channel = None,
     format: Format = None,
 ) -> shapes.Progress:
     """Add a recording of the profile's `next_text`. Scope: `enrol`, or a token to enrol this profile."""
-    await call.require_for_profile("enrol", name)
+    await request.require_for_profile("enrol", name)
     if extend:
-        call.caller.require("enrol")
-    profile = await call.with_take(
-        channel, format, lambda audio: enrolment.add_take(call.store, call.service.model, name, audio, extend=extend)
+        request.caller.require("enrol")
+    profile = await request.with_take(
+        channel,
+        format,
+        lambda audio: enrolment.add_take(request.store, request.model, name, audio, extend=extend),
     )
     return shapes.Progress(**exports.summary(profile))
 
 
 @router.post("/{name}/reset")
-def reset_profile(call: Admin, name: Name) -> shapes.Profile:
+def reset_profile(request: Admin, name: Name) -> shapes.Profile:
     """Drop the takes and the voiceprint, so that the person can enrol again. Scope: `admin`."""
-    return answers.profile(profiles.reset(call.store, name))
+    return answers.profile(profiles.reset(request.store, name))
 
 
 @router.post("/{name}/lock")
-def lock_profile(call: Admin, name: Name) -> shapes.Profile:
+def lock_profile(request: Admin, name: Name) -> shapes.Profile:
     """Refuse every login and take until the profile is unlocked. Scope: `admin`."""
-    return answers.profile(profiles.lock(call.store, name))
+    return answers.profile(profiles.lock(request.store, name))
 
 
 @router.post("/{name}/unlock")
-def unlock_profile(call: Admin, name: Name) -> shapes.Profile:
+def unlock_profile(request: Admin, name: Name) -> shapes.Profile:
     """Lift a lock and forget the failures. Scope: `admin`."""
-    return answers.profile(profiles.unlock(call.store, name))
+    return answers.profile(profiles.unlock(request.store, name))
 
 
 @router.get("/{name}/export", **answers.ZIP)
-def export_profile(call: Admin, name: Name) -> Response:
+def export_profile(request: Admin, name: Name) -> Response:
     """Download the person's record, events and enrolment audio as a ZIP file. Scope: `admin`."""
-    return answers.archive(exports.profile_files(call.store, name), "profile")
+    return answers.archive(exports.profile_files(request.store, name), "profile")
 
 
 @router.delete("/{name}")
-def delete_profile(call: Admin, name: Name) -> shapes.Deleted:
+def delete_profile(request: Admin, name: Name) -> shapes.Deleted:
     """Erase the person. This cannot be undone. Scope: `admin`."""
-    return shapes.Deleted(id=profiles.delete(call.store, name))
+    return shapes.Deleted(id=profiles.delete(request.store, name))

@@ -26,33 +26,33 @@ def read_session(request: Request, token: AnyToken) -> shapes.Session:
 
 
 @router.post("/speakers", status_code=201)
-def join_collection(call: Anyone, new: shapes.NewSpeaker) -> shapes.IssuedToken:
+def join_collection(request: Anyone, new: shapes.NewSpeaker) -> shapes.IssuedToken:
     """Consent, and get a token to record with. For a collection's link."""
-    return answers.issued(*collecting.join(call.store, call.token("invite"), new.name, new.returning))
+    return answers.issued(*collecting.join(request.store, request.token("invite"), new.name, new.returning))
 
 
 @router.post("/takes", status_code=201, openapi_extra=AUDIO_BODY)
-async def contribute_take(call: Anyone, channel: Channel = None, format: Format = None) -> shapes.Session:
+async def contribute_take(request: Anyone, channel: Channel = None, format: Format = None) -> shapes.Session:
     """Add a recording of the collection's phrase. For the token that joining gave."""
-    token = call.token("contribute")
+    token = request.token("contribute")
 
     def add(audio: Clip) -> shapes.Session:
-        collecting.contribute(call.store, call.service.model, token, audio)
-        return _session(call.store, token)
+        collecting.contribute(request.store, request.model, token, audio)
+        return _session(request.store, token)
 
-    return await call.with_take(channel, format, add)
+    return await request.with_take(channel, format, add)
 
 
 @router.delete("/takes")
-def start_again(call: Anyone) -> shapes.Session:
+def start_again(request: Anyone) -> shapes.Session:
     """Erase the takes of an unfinished enrolment or session. For a token to enrol, or the one that joining gave."""
-    token = call.caller.token
+    token = request.caller.token
     if token and token.action == "contribute":
-        collecting.start_again(call.store, token)
+        collecting.start_again(request.store, token)
     else:
-        token = call.token("enrol")
-        enrolment.start_again(call.store, profiles.by_id(call.store, token.profile_id or "").name)
-    return _session(call.store, token)
+        token = request.token("enrol")
+        enrolment.start_again(request.store, profiles.by_id(request.store, token.profile_id or "").name)
+    return _session(request.store, token)
 
 
 def _session(store: Store, token: Token) -> shapes.Session:

@@ -10,10 +10,8 @@ from typing import Any, Literal
 from sqlalchemy import Connection, bindparam, func, select
 
 from sayso.accounts.attempts import replay
-from sayso.accounts.people import profiles
-from sayso.accounts.people.profiles import Profile
-from sayso.accounts.storage import schema
-from sayso.accounts.storage.store import Store
+from sayso.accounts.people import Profile, profiles
+from sayso.accounts.storage import Store, schema
 from sayso.frontend.fingerprint import FRAME_SECONDS, Fingerprint
 
 # Enrolment takes; the sound that an accept was given on; the rest of an accepted call; and whatever was rejected.
@@ -42,7 +40,7 @@ _LAST_OF_CALL = (
 _DELETE = _table.delete().where(_THEIRS, _table.c.number == bindparam("number"))
 
 
-def before(
+def search(
     store: Store, connection: Connection, profile: Profile, new: Fingerprint, first: int = 0, own_call: bool = True
 ) -> replay.Reuse:
     """Return what `new` shares with the profile's recordings, counting from number `first`.
@@ -81,9 +79,3 @@ def add_to_call(store: Store, connection: Connection, profile: Profile, pool: Po
 def finish_call(connection: Connection, profile_id: str, call_id: str) -> None:
     """Note that all of a call's sound has been remembered."""
     connection.execute(_table.update().filter_by(profile_id=profile_id, call_id=call_id), {"call_id": None})
-
-
-def count(store: Store, profile: Profile) -> int:
-    """Return how many fingerprints the profile holds."""
-    with store.database.reading() as connection:
-        return connection.execute(select(func.count()).where(_THEIRS), {"id": profile.id}).scalar_one()

@@ -22,7 +22,7 @@ def rates_below(far: float, model: Model) -> list[float]:
     )
 
 
-class Tightening:
+class StricterRates:
     """A second sequential test of the same speech, whose looks come as the first one's would have.
 
     So each rate holds for the whole call, just as it would had the call been opened at that rate. It costs more than

@@ -6,7 +6,7 @@ from sayso.accounts.attempts import identification
 from sayso.accounts.attempts.vetoes import highest
 from sayso.accounts.errors import NotFound
 from sayso.accounts.people import staff
-from sayso.accounts.storage.store import Store
+from sayso.accounts.storage import Store
 from sayso.diarisation.live import CallerTracker
 from sayso.recording import Recording
 from sayso.verifier import Model
@@ -15,7 +15,7 @@ from sayso.verifier.stream import Speech
 FIRST, LAST = 4, 12  # Seconds of speech at which a voice is searched for.
 
 
-class Screening:
+class WatchlistSearch:
     """The watchlist matches of one call. A match stays for the rest of it.
 
     matches: the watchlist, profile's id and score of each. None until there has been a search.
