@@ -141,7 +141,7 @@ def test_a_bare_list_and_one_sided_groups_give_what_they_can(rows, tmp_path):
         ({}, ["--by", "ivector"], "1,000 at most"),
         ({}, ["--column", "absent"], "absent"),
         ({}, ["--det", "plot.txt"], "must end in"),
-        ({}, ["--report", "./scores.csv"], "would be overwritten"),
+        ({}, ["--report", "./scores.csv"], "is one of the inputs"),
         ({}, ["--target-prior", "5"], "between 0 and 1"),
     ],
 )

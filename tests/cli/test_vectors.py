@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 
 from sayso.evaluation import metrics
-from sayso.lists.vectors import write_vectors
+from sayso.jobs.vectors import score_vectors
+from sayso.lists import NAMES_ONLY, read_enrolled_trials
+from sayso.lists.vectors import read_vectors, write_vectors
 from sayso.scoring.normalisation import KINDS
+from sayso.systems.vectors import load_vector_model
 
 SIZE = 48
 CHANNELS = np.random.default_rng(0).normal(0, 0.6, (5, SIZE))
@@ -196,3 +199,21 @@ def test_bad_calls_get_one_line_and_write_nothing(command, arguments, message):
     done = command(*arguments.split(), "-o", "never")
     assert (done.returncode, done.stderr.count("\n")) == (2, 1) and message in done.stderr, done.stderr
     assert not Path("never").exists()
+
+
+def test_random_pairs_get_the_same_scores_pair_by_pair_in_tiles_as_from_one_table(monkeypatch):
+    vectors, random = read_vectors("new.npz"), np.random.default_rng(0)
+    pairs = random.integers(len(vectors.names), size=(5000, 2))
+    Path("random").write_text("".join(f"{vectors.names[a]} {vectors.names[b]}\n" for a, b in pairs))
+    model, listed = load_vector_model("model"), read_enrolled_trials(None, "random", NAMES_ONLY)
+    monkeypatch.setattr("sayso.systems.vectors.DENSE", 1000)
+    whole = score_vectors(model, vectors, *listed)
+    monkeypatch.setattr("sayso.systems.vectors.DENSE", 0)
+    monkeypatch.setattr("sayso.jobs.vectors.BLOCK", 900)
+    tiled, cosines = score_vectors(model, vectors, *listed), score_vectors(None, vectors, *listed)["score"]
+    assert cosines == pytest.approx(np.vecdot(*vectors.units[pairs.T]), abs=1e-6)
+    for column in "score", "threshold", "plda":
+        assert np.allclose(tiled[column], whole[column], atol=1e-3)
+    system = model.systems["plda"]
+    voices, tests = map(system.compensate, vectors.units[pairs[:50].T])
+    assert np.allclose(tiled["plda"][:50], system.plda.compare(voices, tests).diagonal(), atol=1e-3)

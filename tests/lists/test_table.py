@@ -1,7 +1,9 @@
 import csv
 import io
 import random
+from itertools import product
 
+import polars as pl
 import pytest
 
 from sayso.errors import ListError
@@ -29,3 +31,10 @@ def test_cells_are_those_that_the_standard_library_finds(delimiter, lay):
             continue
         read = {n: list(map(cells.clean, row)) for n, *row in read_table(path, ["model"]).frame.iter_rows()}
         assert read == {n: row[:3] for n, row in expected.items() if any(row)}, body
+
+
+def test_the_cells_that_skip_cleaning_and_escaping_need_neither():
+    letters = [*"a1.-/_ =+'\",\\\n", "\u0301", "\xa0", "\u212b"]
+    texts = ["".join(each) for length in range(4) for each in product(letters, repeat=length)]
+    for spell in cells.clean, cells.name, cells.escape:
+        assert cells.respelled(pl.Series(texts), spell).to_list() == list(map(spell, texts))

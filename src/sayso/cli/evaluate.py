@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sayso.cli.training import refuse_to_overwrite
+from sayso.errors import SaysoError
+
 if TYPE_CHECKING:
     from sayso.evaluation.results import Results
     from sayso.evaluation.tables import Table
@@ -32,14 +35,18 @@ def evaluate(
     false_accept_cost: Annotated[float, typer.Option(help="The DCF's cost of a false accept.")] = 1.0,
 ) -> None:
     """Measure the errors in a score list: EER, DCF and Cllr, with intervals, and the spoofs that get in."""
-    from sayso.errors import SaysoError
     from sayso.evaluation import results as measuring
     from sayso.evaluation import tables
     from sayso.evaluation.metrics import Costs
     from sayso.lists import read_scores
 
     costs = Costs(target_prior, miss_cost, false_accept_cost)
-    _check_outputs([path for path in (scores, key) if path], report, det)
+    if det and det.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise SaysoError(f"{det}: the DET plot's name must end in .png, .svg or .pdf")
+    if report and det and report.resolve() == det.resolve():
+        raise SaysoError(f"{report} is named for both the report and the DET plot")
+    for output in filter(None, (report, det)):
+        refuse_to_overwrite(output, scores, key)
     first, *rest = dict.fromkeys(column or ["score"])
     listed = read_scores(scores, first, key=key, by=by or (), optional=measuring.USEFUL_COLUMNS)
     others = {name: read_scores(scores, name, key=key).scores for name in rest}
@@ -56,18 +63,6 @@ def evaluate(
             typer.echo(warning, err=True)
     else:
         _print(results)
-
-
-def _check_outputs(inputs: list[Path], report: Path | None, det: Path | None) -> None:
-    from sayso.errors import SaysoError
-
-    if det and det.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise SaysoError(f"{det}: the DET plot's name must end in .png, .svg or .pdf")
-    if report and det and report.resolve() == det.resolve():
-        raise SaysoError(f"{report} is named for both the report and the DET plot")
-    for output in (report, det):
-        if output and output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-            raise SaysoError(f"{output} is an input, and would be overwritten")
 
 
 def _write(results: "Results", title: str, report: Path | None, det: Path | None) -> None:

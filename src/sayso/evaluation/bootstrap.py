@@ -57,7 +57,7 @@ class Estimate:
 
 
 def mean(estimates: Iterable[Estimate]) -> Estimate:
-    """The average of several figures, such as one for each of several lists."""
+    """Return the average of several figures, such as one for each of several lists."""
     values, replicates = zip(*((each.value, each.replicates) for each in estimates), strict=True)
     return Estimate(float(np.mean(values)), np.mean(replicates, axis=0))
 
@@ -76,7 +76,7 @@ class Bootstrap:
     draws: Floats
 
     def only(self, rows: Bools | Ints) -> "Bootstrap":
-        """Some of the trials, under the same draws."""
+        """Return some of the trials, under the same draws."""
         return Bootstrap(self.is_target[rows], self.model_speakers[rows], self.test_speakers[rows], self.draws)
 
     def eer(self, scores: Floats) -> Estimate:
@@ -100,17 +100,17 @@ class Bootstrap:
         return Estimate(cost, costs.of(rejects.replicates, accepts.replicates), self._range_if_zero(cost))
 
     def false_rejects_at(self, scores: Floats, far: float) -> Estimate:
-        """False rejects at each replicate's own best threshold for the false-accept rate `far`."""
+        """Return the false rejects at each replicate's own best threshold for the false-accept rate `far`."""
         whole, replicates = self.curves(scores)
         rejects = np.where(np.isnan(replicates.eer()), np.nan, replicates.false_rejects_at(far))
         return Estimate(float(whole.false_rejects_at(far)), rejects)
 
     def error_rates(self, scores: Floats, threshold: float) -> tuple[Estimate, Estimate]:
-        """False rejects and false accepts at a threshold. The value is NaN where there is no trial of the kind."""
+        """Return the false rejects and false accepts at a threshold. A rate is NaN if it has no trials."""
         return self.error_table(scores, [threshold])[0]
 
     def error_table(self, scores: Floats, thresholds: Sequence[float]) -> list[tuple[Estimate, Estimate]]:
-        """`error_rates` at each threshold. No interval is narrower than that of independent trials."""
+        """Return `error_rates` at each threshold. No interval is narrower than that of independent trials."""
         rising, places = np.unique(thresholds, return_inverse=True)
         rejects, accepts = self._rates(scores, rising)
         targets, nontargets = self.sizes
@@ -123,7 +123,7 @@ class Bootstrap:
         return [(rate(rejects[:, n], targets), rate(accepts[:, n], nontargets)) for n in places]
 
     def curves(self, scores: Floats, whole: Curve | None = None) -> tuple[Curve, Curve]:
-        """The list's own curve, unless it is given as `whole`, and a batch of the replicates' curves."""
+        """Return the list's own curve, which may be given as `whole`, and a batch of the replicates' curves."""
         whole = whole or metrics.curve(scores[self.is_target], scores[~self.is_target])
         thresholds = whole.thresholds[1 : -1 : 1 + len(whole.thresholds) // _MOST_THRESHOLDS]
         rejects, accepts = (rates[1:] for rates in self._rates(scores, thresholds))
@@ -133,7 +133,7 @@ class Bootstrap:
         )
 
     def _range_if_zero(self, errors: float) -> tuple[float, ...]:
-        """No error in a few trials does not show a rate of 0."""
+        """Return the range that an interval must cover if there was no error, which does not prove a rate of 0."""
         return () if errors else _binomial(0, min(self.sizes))
 
     @cached_property
@@ -154,7 +154,7 @@ class Bootstrap:
         return (np.cumsum(used, dtype=np.int32) - 1)[codes], first, second
 
     def _rates(self, scores: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-        """Both error rates, each (1 + replicates, thresholds): the list as it is, then the replicates."""
+        """Return both error rates as (1 + replicates, thresholds). The first row is for the list as it is."""
         pairs, first, second = self._pairs
         bins = np.searchsorted(thresholds, scores, side="right").astype(np.int32)
         bins[np.isnan(scores)] = 0
@@ -191,7 +191,7 @@ def over_speakers(
     replicates: int = 1000,
     seed: int = 0,
 ) -> Bootstrap:
-    """A bootstrap for trials whose speakers are numbered from 0, with -1 for a test's unknown speaker.
+    """Return a bootstrap for trials whose speakers are numbered from 0, with -1 for a test's unknown speaker.
 
     Lists that number their speakers alike, and give the same count of `speakers`, get the same draws.
     """
@@ -207,7 +207,7 @@ def over_speakers(
 
 
 def find_speakers(is_target: Bools, models: Ints, tests: Ints, names: Ints | None = None) -> tuple[Ints, Ints]:
-    """Each trial's model speaker and test speaker, from the numbers of its model and its test recording.
+    """Return each trial's model speaker and test speaker, given the numbers of its model and its test recording.
 
     Models and recordings that target trials join, directly or not, are one speaker. So are those of target trials
     with one number in `names` (-1 for none). A recording that is in no target trial gets -1.
@@ -229,10 +229,10 @@ def find_speakers(is_target: Bools, models: Ints, tests: Ints, names: Ints | Non
 
 
 def _bias_corrected(value: float, replicates: Floats, at_least: tuple[float, ...] = ()) -> Estimate:
-    """An estimate of a minimum over thresholds, with its replicates corrected for bias.
+    """Return an estimate of a minimum over thresholds, with its replicates corrected for bias.
 
-    The best threshold flatters a list, against new speakers, about as much as it flatters a replicate against the
-    list. So the replicates are low by that factor twice over.
+    A threshold that is chosen on a list does better there than on new speakers. It does better on a replicate than on
+    the list by about the same factor, so the replicates are too low by the square of that factor.
     """
     known = replicates[~np.isnan(replicates)]
     factor = value / known.mean() if known.any() else 1.0
@@ -240,6 +240,6 @@ def _bias_corrected(value: float, replicates: Floats, at_least: tuple[float, ...
 
 
 def _binomial(errors: int, trials: int) -> tuple[float, float]:
-    """The exact (Clopper-Pearson) interval of a rate among independent trials."""
+    """Return the exact (Clopper-Pearson) interval of a rate among independent trials."""
     low = betaincinv(errors, trials - errors + 1, _TAIL) if errors else 0.0
     return low, betaincinv(errors + 1, trials - errors, 1 - _TAIL) if errors < trials else 1.0

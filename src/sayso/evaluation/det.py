@@ -15,7 +15,7 @@ _STYLES = ("-", "--", ":", "-.")
 
 
 def det_plot(curves: Mapping[str, Curve], decided: tuple[float, float] | None = None) -> Figure:
-    """One line for each named curve. `decided` marks a (false-reject, false-accept) pair of rates."""
+    """Draw a line for each named curve. `decided` marks a (false-reject, false-accept) pair of rates."""
     figure, axes = new_plot("False accepts (%)", "False rejects (%)", (5.0, 5.0))
     eers = [float(curve.eer()) for curve in curves.values()]
     rarest = min(curve.false_accepts[curve.false_accepts > 0].min() for curve in curves.values())

@@ -38,7 +38,7 @@ class Costs:
         return math.log(self._odds)
 
     def of(self, false_rejects: Floats | float, false_accepts: Floats | float) -> Floats:
-        """The DCF of these error rates, over that of always giving the cheaper answer."""
+        """Return the DCF of these error rates, divided by that of always giving the cheaper answer."""
         return np.add(false_rejects, self._odds * false_accepts) / min(1.0, self._odds)
 
 
@@ -60,7 +60,7 @@ class Curve:
     false_accepts: Floats
 
     def eer(self) -> Floats:
-        """Where the curve's convex hull has both rates equal.
+        """Return the rate at which the curve's convex hull has both errors equal.
 
         Quickhull, following only the side that crosses the diagonal: the point farthest below a chord is a vertex
         of the hull, and replaces the chord's end on its own side.
@@ -80,7 +80,7 @@ class Curve:
             low, high = np.where(below & lenient, farthest, low), np.where(below & ~lenient, farthest, high)
 
     def step_eer(self) -> Floats:
-        """The lowest rate that one threshold holds both errors to: the EER as most toolkits give it.
+        """Return the lowest rate that one threshold holds both errors to, which is the EER as most toolkits give it.
 
         It is never below the hull's, which may also mix two thresholds at random.
         """
@@ -91,16 +91,16 @@ class Curve:
         return float(self.thresholds[1:][np.maximum(self.false_rejects, self.false_accepts)[1:].argmin()])
 
     def min_dcf(self, costs: Costs = SRE08) -> Floats:
-        """The normalised cost at the best threshold."""
+        """Return the normalised cost at the best threshold."""
         return costs.of(self.false_rejects, self.false_accepts).min(axis=-1)
 
     def false_rejects_at(self, far: float) -> Floats:
-        """The fewest false rejects of any threshold whose false accepts are at most `far`."""
+        """Return the fewest false rejects of any threshold whose false accepts are at most `far`."""
         return np.where(self.false_accepts <= far + 1e-14, self.false_rejects, 1.0).min(axis=-1)
 
 
 def curve(targets: ArrayLike, nontargets: ArrayLike) -> Curve:
-    """The corners of the ROC: every threshold that no other beats on both errors, and the two ends."""
+    """Return the corners of the ROC: every threshold that no other beats on both errors, and the two ends."""
     targets, nontargets = _ranked(targets, "target"), _ranked(nontargets, "non-target")
     thresholds = np.unique(targets[targets > -np.inf])
     # Raising a threshold from one target's score to the next is worth it only if that turns a non-target away.
@@ -112,22 +112,22 @@ def curve(targets: ArrayLike, nontargets: ArrayLike) -> Curve:
 
 
 def eer(targets: ArrayLike, nontargets: ArrayLike) -> float:
-    """The equal error rate on the ROC's convex hull, as a fraction."""
+    """Return the equal error rate on the ROC's convex hull, as a fraction."""
     return float(curve(targets, nontargets).eer())
 
 
 def step_eer(targets: ArrayLike, nontargets: ArrayLike) -> float:
-    """The equal error rate on the ROC's own steps, for comparing with figures from Kaldi and the like."""
+    """Return the equal error rate on the ROC's own steps, for comparing with figures from Kaldi and the like."""
     return float(curve(targets, nontargets).step_eer())
 
 
 def min_dcf(targets: ArrayLike, nontargets: ArrayLike, costs: Costs = SRE08) -> float:
-    """The normalised detection cost at the best threshold for these very trials."""
+    """Return the normalised detection cost at the best threshold for these very trials."""
     return float(curve(targets, nontargets).min_dcf(costs))
 
 
 def act_dcf(targets: ArrayLike, nontargets: ArrayLike, costs: Costs = SRE08) -> float:
-    """The normalised detection cost at the Bayes threshold, taking the scores as natural-log likelihood ratios."""
+    """Return the normalised detection cost at the Bayes threshold. The scores are natural-log likelihood ratios."""
     return float(costs.of(*error_rates(targets, nontargets, costs.threshold)))
 
 
@@ -150,20 +150,20 @@ def min_a_dcf(targets: ArrayLike, nontargets: ArrayLike, spoofs: ArrayLike) -> f
 
 
 def error_rates(targets: ArrayLike, nontargets: ArrayLike, threshold: float) -> tuple[float, float]:
-    """The false-reject rate and the false-accept rate at a threshold."""
+    """Return the false-reject rate and the false-accept rate at a threshold."""
     targets, nontargets = _scores(targets, "target"), _scores(nontargets, "non-target")
     return float(np.mean(~(targets >= threshold))), float(np.mean(nontargets >= threshold))
 
 
 def threshold_at(nontargets: ArrayLike, far: float) -> float:
-    """The lowest threshold that accepts at most the fraction `far` of these non-targets."""
+    """Return the lowest threshold that accepts at most the fraction `far` of these non-targets."""
     nontargets = _ranked(nontargets, "non-target")
     allowed = math.floor(far * len(nontargets) + 1e-9)
     return -math.inf if allowed >= len(nontargets) else math.nextafter(nontargets[-1 - allowed], math.inf)
 
 
 def cllr(targets: ArrayLike, nontargets: ArrayLike) -> float:
-    """The cost of the scores as likelihood ratios, in bits: ½ mean log₂(1 + e⁻ᵗ) + ½ mean log₂(1 + eⁿ).
+    """Return the cost of the scores as likelihood ratios, in bits: ½ mean log₂(1 + e⁻ᵗ) + ½ mean log₂(1 + eⁿ).
 
     An unscored trial gives no evidence, so it costs one bit, as a ratio of 1 does.
     """
@@ -175,7 +175,7 @@ def cllr(targets: ArrayLike, nontargets: ArrayLike) -> float:
 
 
 def min_cllr(targets: ArrayLike, nontargets: ArrayLike) -> float:
-    """Cllr after the best rising map of these scores (pool adjacent violators). Unscored trials still cost a bit."""
+    """Return Cllr after the best rising map of the scores (pool adjacent violators). Unscored trials cost a bit."""
     from scipy.optimize import isotonic_regression
 
     sides = _scores(targets, "target"), _scores(nontargets, "non-target")

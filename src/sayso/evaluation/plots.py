@@ -30,7 +30,7 @@ def new_plot(x_label: str, y_label: str, size: tuple[float, float] = (5.0, 4.0))
 
 
 def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], *, centred: bool = False) -> None:
-    """A legend of users' names as plain text: Matplotlib would read `$` as mathematics and hide a leading `_`."""
+    """Add a legend that shows users' names as they are. Matplotlib would read `$` as mathematics and hide `_x`."""
     legend = axes.legend(handles, ["label"] * len(labels), fontsize=9, loc="upper center" if centred else "upper right")
     for text, label in zip(legend.get_texts(), labels, strict=True):
         printable = "".join(letter if letter.isprintable() else "?" for letter in label)
@@ -38,7 +38,7 @@ def add_legend(axes: Axes, handles: Sequence[Artist], labels: Sequence[str], *, 
 
 
 def render(figure: Figure, format: str) -> bytes:
-    """The figure as a file. Text in an SVG stays text, so the viewer's fonts draw any script."""
+    """Return the figure as a file's bytes. Text in an SVG stays text, so the viewer's fonts draw any script."""
     file = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "sayso"}), warnings.catch_warnings():
         if format == "svg":
@@ -48,7 +48,7 @@ def render(figure: Figure, format: str) -> bytes:
 
 
 def distribution_plot(targets: Floats, nontargets: Floats, name: str) -> Figure:
-    """Histograms of both kinds of trial. The end bins take in the outliers."""
+    """Draw histograms of both kinds of trial. The end bins take in the outliers."""
     figure, axes = new_plot(name, "Share of trials")
     sides = targets, nontargets
     finite = [side[np.isfinite(side)] for side in sides]
@@ -72,7 +72,7 @@ def distribution_plot(targets: Floats, nontargets: Floats, name: str) -> Figure:
 
 
 def calibration_plot(targets: Floats, nontargets: Floats, curve: Curve, costs: Costs) -> Figure:
-    """The normalised Bayes error at each threshold: the gap between its two lines is what bad calibration costs."""
+    """Draw the actual and the least normalised Bayes error at each threshold. Their gap is bad calibration's cost."""
     figure, axes = new_plot("Bayes threshold: log odds against the target", "Normalised cost")
     reach = max(7.0, abs(costs.threshold) + 1)
     thresholds = np.linspace(-reach, reach, 141)

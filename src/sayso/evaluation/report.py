@@ -12,7 +12,7 @@ from sayso.evaluation.results import Figures, Results
 
 
 def systems_plot(results: Results) -> Figure:
-    """The DET curve of each column of scores, and the point at which the list's decisions were made."""
+    """Draw the DET curve of each column of scores, and the point at which the list's decisions were made."""
     rates = [(each.false_rejects, each.false_accepts) for each in results.systems.values()]
     decided = next(((rejects.value, accepts.value) for rejects, accepts in rates if rejects and accepts), None)
     return det_plot({name: each.curve for name, each in results.separations().items()}, decided)

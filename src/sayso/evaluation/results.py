@@ -14,12 +14,12 @@ from sayso.evaluation.metrics import SRE08, Costs, Curve
 from sayso.evaluation.rates import LOWEST_FAR, SCORED_BY, SCORED_FAR
 from sayso.evaluation.spoofs import SpoofFigures, SpoofResults, SpoofTrials
 from sayso.lists import SPOOF, Coded, ScoreList
+from sayso.results import BY_VOICE
 
 USUAL_GROUPS = ("gender", "line")
 CLIP_PARTS = ("channel", "start")  # One file can hold several speakers.
 _VERDICT = "decision", "reason", LOWEST_FAR, SCORED_BY, SCORED_FAR
 USEFUL_COLUMNS = ("model", "path", "speaker", "attack", *CLIP_PARTS, *_VERDICT, *USUAL_GROUPS)
-BY_SCORE = "", "different_voice", "unsure"  # The reasons that another threshold could overturn.
 _REVERSED = 0.1  # Scores seem reversed if turning them over would take this much off the EER.
 MOST_GROUPS = 1000
 _LONG_LIST = 200_000  # Trials, past which fewer replicates are drawn.
@@ -27,7 +27,7 @@ _LONG_LIST = 200_000  # Trials, past which fewer replicates are drawn.
 
 @dataclass(frozen=True)
 class Separation:
-    """The figures that need both kinds of trial."""
+    """How well some scores separate targets from non-targets. These figures need both kinds of trial."""
 
     curve: Curve
     eer: Estimate
@@ -39,7 +39,7 @@ class Separation:
 
 @dataclass(frozen=True)
 class Figures:
-    """What is known of some trials. The two error rates are those of the list's own `decision` column."""
+    """The counts and figures of some trials. The two error rates are those of the list's own `decision` column."""
 
     targets: int
     nontargets: int
@@ -49,7 +49,7 @@ class Figures:
     false_accepts: Estimate | None
 
     def as_json(self) -> dict[str, object]:
-        """Rates are fractions. A figure that does not exist, or is infinite, is null."""
+        """Return the figures for JSON. Rates are fractions, and a figure that is absent or infinite is None."""
         figures: dict[str, Estimate | float | None] = {
             name: getattr(self.separation, name, None) for name in ("eer", "min_dcf", "act_dcf", "cllr", "min_cllr")
         }
@@ -96,7 +96,7 @@ class Results:
         return {name: figures.separation for name, figures in self.systems.items() if figures.separation}
 
     def eer_changes(self) -> dict[str, Estimate]:
-        """Each other column's EER less the first's, paired by speaker."""
+        """Return each other column's EER less the first's, with an interval that is paired by speaker."""
         eers = {name: each.eer for name, each in self.separations().items()}
         return {name: eer - eers[self.column] for name, eer in eers.items() if name != self.column}
 
@@ -195,8 +195,8 @@ def final_scores(scores: Floats, columns: Mapping[str, Coded]) -> Floats:
     accepted, reasons = _accepted(columns.get("decision")), columns.get("reason")
     if accepted is None or reasons is None:
         return scores
-    by_score = np.array([name in BY_SCORE for name in reasons.names])[reasons.codes]
-    return np.where(by_score | (accepted > 0), scores, np.nan)
+    by_voice = np.array([(name or None) in BY_VOICE for name in reasons.names])[reasons.codes]
+    return np.where(by_voice | (accepted > 0), scores, np.nan)
 
 
 def _spoofs(listed: ScoreList, own_scores: bool, separation: Separation | None, by: Sequence[str]) -> SpoofResults:
@@ -224,7 +224,7 @@ def _spoofs(listed: ScoreList, own_scores: bool, separation: Separation | None, 
 
 
 def is_main_score(column: str) -> bool:
-    """Whether this is the column on which a list's decisions were made."""
+    """Return whether this is the column on which a list's decisions were made."""
     return column.strip().lower() == "score"
 
 
@@ -239,7 +239,7 @@ def _require_trials(listed: ScoreList, name: str) -> None:
 
 
 def _bootstrap(is_target: Bools, columns: Mapping[str, Coded]) -> tuple[Bootstrap, int | None]:
-    """Over speakers where the list tells who they are, else over models, else over trials."""
+    """Return a bootstrap over speakers if the list shows them, else over models or trials, and the speakers' count."""
     tests: Ints = np.full(len(is_target), -1, np.int8)
     if not len(is_target):
         return Bootstrap(is_target, np.empty(0, np.int16), np.empty(0, np.int16), np.ones((1, 1))), 0
@@ -265,7 +265,7 @@ def _clips(columns: Mapping[str, Coded]) -> Ints:
 
 
 def _accepted(decisions: Coded | None) -> Floats | None:
-    """1 for an accept and 0 for anything else; None where the column is absent or is not in Sayso's words."""
+    """Return 1 for each accept and 0 for anything else, or None if the column is absent or not in Sayso's words."""
     if decisions is None:
         return None
     names = [name.strip().lower() for name in decisions.names]
@@ -275,7 +275,7 @@ def _accepted(decisions: Coded | None) -> Floats | None:
 
 
 def _groups(column: Coded) -> Iterator[tuple[str, Ints]]:
-    """Each value that occurs, in alphabetical order, with its rows."""
+    """Yield each value that occurs, in alphabetical order, with its rows."""
     ends = np.cumsum(np.bincount(column.codes, minlength=len(column.names)))
     rows = np.split(np.argsort(column.codes, kind="stable"), ends[:-1])
     for code in sorted(range(len(column.names)), key=column.names.__getitem__):

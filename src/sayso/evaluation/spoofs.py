@@ -13,7 +13,7 @@ from sayso.lists import SPOOF
 
 @dataclass(frozen=True)
 class SpoofFigures:
-    """What is known of some spoofs. A figure is None if the list lacks the trials or the column that it needs.
+    """The figures of some spoofs. A figure is None if the list lacks the trials or the column that it needs.
 
     accepts: the share of the spoofs that got in.
     eer: the equal error rate of targets against spoofs.
@@ -81,7 +81,7 @@ class SpoofTrials:
         )
 
     def _accepts(self, spoofs: Ints) -> Estimate | None:
-        """Clones of one person get in or fail together, so the interval is from a bootstrap over the models."""
+        """Return the share accepted. Clones of one person get in or fail together, so the bootstrap draws models."""
         if self.accepted is None:
             return None
         models = np.unique(self.models[spoofs], return_inverse=True)[1]
@@ -89,7 +89,7 @@ class SpoofTrials:
         return trials.error_rates(self.accepted[spoofs], 0.5)[1]
 
     def _detector_eer(self, real: Ints, spoofs: Ints) -> float | None:
-        """A recording that the detector scored counts once, however many trials it is in."""
+        """Return the detector's EER, in which a recording counts once however many trials it is in."""
         if self.synthetic is None:
             return None
         sides = []

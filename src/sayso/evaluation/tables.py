@@ -24,7 +24,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """The first `labels` columns hold words, and the rest numbers."""
+    """A table to show. Its first `labels` columns hold words, and the rest numbers."""
 
     header: list[str]
     rows: list[list[Cell]]
@@ -33,12 +33,12 @@ class Table:
 
 
 def percent(rate: float) -> str:
-    """With two decimals, or as many as show a rare error."""
+    """Return a rate as a percentage with two decimals, or with as many as it takes to show a rare error."""
     return f"{rate:.{2 if rate == 0 else max(2, -1 - math.floor(math.log10(abs(rate))))}%}"
 
 
 def counts(results: Results) -> list[str]:
-    """Which trials the figures are about."""
+    """Return the sentences that say which trials the figures are about."""
     figures = results.systems[results.column]
     people = f", for at most {_count(results.speakers, 'enrolled speaker')}" if results.speakers else ""
     lines = [f"{figures.targets:,} target and {_count(figures.nontargets, 'non-target trial')}{people}."]
@@ -69,7 +69,7 @@ def warnings(results: Results) -> list[str]:
 
 
 def method(results: Results) -> list[str]:
-    """How to read the figures."""
+    """Return the sentences that say how to read the figures."""
     costs = results.costs
     if results.speakers is None:
         intervals = (
@@ -88,7 +88,7 @@ def method(results: Results) -> list[str]:
 
 
 def overview(results: Results) -> Table:
-    """A row for each figure and a column for each system."""
+    """Return a table with a row for each figure and a column for each system."""
     systems, separations = results.systems.values(), results.separations().values()
     changes = [_cell(change, lambda rate: f"{100 * rate:+.2f}") for change in results.eer_changes().values()]
     rows = {
@@ -133,23 +133,20 @@ def spoofs(results: Results) -> list[Table]:
 
 
 def _spoof_table(title: str, rows: Sequence[tuple[str, SpoofFigures]], note: str = "") -> Table:
-    def cell(value: float | None, show: Callable[[float], str]) -> Cell:
-        return Cell("" if value is None else show(value))
-
     columns = {
         title: [Cell(name or "(empty)") for name, _ in rows],
         "Spoofs": [Cell(f"{each.spoofs:,}") for _, each in rows],
         "Accepted": [_cell(each.accepts, percent) for _, each in rows],
-        "EER against targets": [cell(each.eer, percent) for _, each in rows],
-        "Detector's EER": [cell(each.detector_eer, percent) for _, each in rows],
-        "Minimum a-DCF": [cell(each.min_a_dcf, _cost) for _, each in rows],
+        "EER against targets": [_cell(each.eer, percent) for _, each in rows],
+        "Detector's EER": [_cell(each.detector_eer, percent) for _, each in rows],
+        "Minimum a-DCF": [_cell(each.min_a_dcf, _cost) for _, each in rows],
     }
     filled = {name: cells for name, cells in columns.items() if any(each.text for each in cells)}
     return Table(list(filled), list(map(list, zip(*filled.values(), strict=True))), note=note)
 
 
 def weighted(systems: Sequence[tuple[str, float, Floats]], labels: Ints) -> Table:
-    """A row for each system's name, weight and scores."""
+    """Return a table of each system's weight and figures, given its name, weight and scores."""
     rows = []
     for name, weight, scores in systems:
         sides = scores[labels == 1], scores[labels == 0]
@@ -159,13 +156,13 @@ def weighted(systems: Sequence[tuple[str, float, Floats]], labels: Ints) -> Tabl
 
 
 def thresholds(results: Results) -> Table:
-    """What each setting would give: each `--far` if the list says what that decides, or else each threshold."""
+    """Return the error rates at each `--far` if the list says what that decides, or else at some thresholds."""
     lowest = _lowest_far(results)
     return _by_threshold(results) if lowest is None else _by_far(results, lowest)
 
 
 def worst(results: Results) -> dict[str, Table]:
-    """The errors of the list's decisions, or else of the threshold at which both kinds are as common."""
+    """Return tables of the worst errors, by the list's own decisions or else at the equal-error threshold."""
     scores, is_target, accepted = results.scores, results.trials.is_target, results.accepted
     how = "as decided"
     if accepted is None:
@@ -186,7 +183,7 @@ def worst(results: Results) -> dict[str, Table]:
 
 
 def _equal_error_threshold(results: Results) -> str:
-    """Return that threshold in writing, rounded down, with enough decimals to accept just the same trials."""
+    """Return the equal-error threshold as text, rounded down, with enough decimals to accept the same trials."""
     exact = results.separations()[results.column].curve.equal_error_threshold()
     next_below = np.max(results.scores, where=results.scores < exact, initial=-math.inf)
     for decimals in range(_decimals(results), 16):
@@ -198,7 +195,7 @@ def _equal_error_threshold(results: Results) -> str:
 
 
 def _lowest_far(results: Results) -> Floats | None:
-    """Infinite where no rate accepts the trial. None unless Sayso wrote the column, for these scores."""
+    """Return the lowest rate that accepts each trial, or infinity. Return None unless Sayso wrote that column."""
     if (column := results.columns.get(LOWEST_FAR)) is None or not is_main_score(results.column):
         return None
     try:
@@ -221,7 +218,7 @@ def _by_far(results: Results, lowest: Floats) -> Table:
 
 
 def _by_threshold(results: Results) -> Table:
-    """Thresholds for round false-accept rates that the list is long enough to show, and the Bayes threshold.
+    """Return the errors at the Bayes threshold, and at those for the round rates that the list is long enough for.
 
     Each is rounded up before its errors are counted, so the number printed gives the rates printed.
     """
@@ -260,15 +257,15 @@ def _trials(results: Results, rows: Ints, note: str) -> Table:
 
 
 def _decimals(results: Results) -> int:
-    """Enough to resolve a thousandth of the scores' range, whatever their scale."""
+    """Return enough decimals to show a thousandth of the scores' range, whatever their scale."""
     finite = results.scores[np.isfinite(results.scores)]
     spread = float(np.ptp(np.quantile(finite, [0.01, 0.99]))) if len(finite) else 0
     return max(2, 3 - math.floor(math.log10(spread or 1)))
 
 
-def _cell(estimate: Estimate | None, show: Callable[[float], str]) -> Cell:
-    if estimate is None:
-        return Cell("")
+def _cell(estimate: Estimate | float | None, show: Callable[[float], str]) -> Cell:
+    if not isinstance(estimate, Estimate):
+        return Cell("" if estimate is None else show(estimate))
     return Cell(show(estimate.value), " to ".join(map(show, estimate.interval or ())))
 
 

@@ -1,4 +1,4 @@
-"""A checked list in words, and what to collect next."""
+"""The report that `sayso check` prints: what a list holds, its faults, and what to collect next."""
 
 from collections.abc import Sequence
 
@@ -59,7 +59,7 @@ def description(found: Findings) -> list[str]:
 
 
 def next_steps(found: Findings) -> list[str]:
-    """The most useful first."""
+    """Return advice on what to collect next, with the most useful first."""
     steps = []
     if found.speakers < FEWEST_SPEAKERS:
         steps.append(f"More speakers: training needs {FEWEST_SPEAKERS}, and does best from {MANY_SPEAKERS}.")

@@ -48,7 +48,7 @@ def load_with_detector(path: str | PathLike[str] | None = None) -> Model:
 
 @dataclass(frozen=True)
 class SampleScores:
-    """How a detector did on a few samples of each kind. `sign` has turned its scores so that synthetic is higher."""
+    """A detector's scores for a few samples of each kind, multiplied by `sign` so that synthetic is higher."""
 
     sign: int
     real: Floats

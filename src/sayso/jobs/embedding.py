@@ -26,7 +26,7 @@ PREFERRED = ("network", "ivector")
 
 
 def embedders(model: Model) -> dict[str, Scorer]:
-    """The model's systems that need no text, the default first. Each is the one for free speech, if there is one."""
+    """Return the model's systems that need no text, the default first. Those for free speech are preferred."""
     found: dict[str, Scorer] = {}
     for mode in sorted(model.fused_systems, key=lambda mode: mode != "free"):
         for name, scorer in model.fused_systems[mode].scorers.items():
@@ -38,7 +38,7 @@ def embedders(model: Model) -> dict[str, Scorer]:
 def embed(
     model: Model, clips: Sequence[Clip], system: str | None = None, work: Runner | None = None
 ) -> list[Floats | str]:
-    """Each clip's unit vector, or the reason why its audio is unusable. One error names all that do not decode."""
+    """Return each clip's unit vector, or the reason why it is unusable. One error names all that do not decode."""
     choices = embedders(model)
     if not choices:
         raise ModelError("every system of this model needs a text, so it has no vectors to give")
@@ -68,7 +68,7 @@ def _embed(clips: Sequence[Clip], cache: Cache, band: BandName, scorer: Scorer) 
 
 
 def _vectors(system: System, statistics: Statistics) -> Floats:
-    """Systems whose enrolment and test vectors differ give what lies beneath both."""
+    """Return embeddings. A system whose enrolment and test vectors differ gives the vector that both come from."""
     if isinstance(system, IvectorSystem):
         return system.compensate(system.extractor.ivectors(statistics))
     if isinstance(system, JfaSystem):

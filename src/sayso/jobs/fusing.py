@@ -15,7 +15,7 @@ from sayso.arrays import Floats
 from sayso.errors import ListError, ModelError, SaysoError
 from sayso.evaluation.rates import LOWEST_FAR, SCORED_BY, SCORED_FAR
 from sayso.lists import Coded, Table, read_table
-from sayso.lists.scores import match
+from sayso.lists.scores import match, scores_of
 from sayso.scoring import calibration
 
 VERDICT = "decision", "reason", "threshold", LOWEST_FAR, SCORED_BY, SCORED_FAR  # These would be untrue of a new score.
@@ -52,7 +52,7 @@ class Weights(pydantic.BaseModel, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Systems:
-    """scores: (trials, systems) for the rows of `trials`, with NaN where a system has none.
+    """Several systems' scores for the rows of `trials`, as (trials, systems), with NaN where a system has none.
 
     sources: each system's list and column. left_out: the most rows of one list that are not among these trials.
     """
@@ -68,13 +68,13 @@ class Systems:
         return self.trials.labels().clip(-1)  # Spoofs are left out, as trials with no label are.
 
     def scales(self) -> tuple[Floats, Floats]:
-        """Each system's mean and deviation, over the trials that all have scored."""
+        """Return each system's mean and deviation, over the trials that all have scored."""
         rows = self.scores[np.isfinite(self.scores).all(axis=1)]
         return rows.mean(axis=0), rows.std(axis=0)
 
 
 def read_systems(paths: Sequence[Path], columns: Sequence[str], key: Path | None = None) -> Systems:
-    """A system for each list, or for each column of one list. The trials are the key's, or else the first list's."""
+    """Read a system from each list, or from each column of one. The trials are the key's, or else the first list's."""
     count = max(len(paths), len(columns))
     if not {len(paths), len(columns)} <= {1, count}:
         raise SaysoError(f"expected one score list, or one for each of {len(columns)} systems, and got {len(paths)}")
@@ -88,8 +88,7 @@ def read_systems(paths: Sequence[Path], columns: Sequence[str], key: Path | None
         trials = table if trials is None else trials
         rows, unmatched = (np.arange(len(table)), 0) if table is trials else match(table, trials, wanted[0])
         for column in wanted:
-            values = table.numbers(column)[rows]
-            scores[path, column] = np.where((rows < 0) | (values == -np.inf), np.nan, values)
+            scores[path, column] = np.where(rows < 0, np.nan, scores_of(table, column)[rows])
         left_out = max(left_out, unmatched)
     assert trials is not None
     return Systems(trials, sources, np.column_stack([scores[source] for source in sources]), left_out)
@@ -107,7 +106,7 @@ def fit(systems: Systems, target_prior: float = 0.5) -> Weights:
 
 
 def fuse(systems: Systems, weights: Weights) -> dict[str, Floats | Coded]:
-    """The columns to write beside the trials: the new `score`, and blanks over any verdict on the old one."""
+    """Return the columns to write beside the trials: the new `score`, and blanks over any decision on the old one."""
     if len(systems.sources) != len(weights.systems):
         fitted = ", ".join(each.scores for each in weights.systems)
         raise SaysoError(f"expected a system for each of {fitted}, and got {len(systems.sources)}")
@@ -117,6 +116,7 @@ def fuse(systems: Systems, weights: Weights) -> dict[str, Floats | Coded]:
 
 
 def _check_order(systems: Systems, weights: Weights) -> None:
+    """Refuse lists whose means and deviations show that they are not in the order in which they were fitted."""
     if np.isfinite(systems.scores).all(axis=1).sum() < FEWEST_COMPARED:
         return
     means, deviations = systems.scales()

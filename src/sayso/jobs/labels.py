@@ -36,7 +36,7 @@ MOST_TAKES = 3  # The takes of a session that are heard to judge its voice.
 
 
 def signature(vector: Floats, features: Features) -> Floats:
-    """A recording's voice beside the course of its loudness. Long recordings of one sitting share only the first."""
+    """Return a unit vector of a recording's voice and its loudness over time. Only copies are alike in both."""
     start, end = features.times[features.speech][[0, -1]]
     totals = np.interp(np.linspace(start, end, RHYTHM_STEPS + 1), features.times, np.cumsum(features.frames[:, 0]))
     rhythm = np.diff(totals) - np.diff(totals).mean()
@@ -44,7 +44,7 @@ def signature(vector: Floats, features: Features) -> Floats:
 
 
 def duplicate_recordings(vectors: Floats) -> Iterator[tuple[int, int]]:
-    """From signatures: each recording that repeats an earlier one, with the first that it repeats."""
+    """Given signatures, yield each recording that repeats an earlier one, with the first that it repeats."""
     for start in range(0, len(vectors), BLOCK):
         alike = np.tril(vectors[start : start + BLOCK] @ vectors[: start + BLOCK].T > COPY, start - 1)
         for row in np.flatnonzero(alike.any(axis=1)):
@@ -52,7 +52,7 @@ def duplicate_recordings(vectors: Floats) -> Iterator[tuple[int, int]]:
 
 
 def mislabelled(vectors: Floats, speakers: Ints) -> Iterator[tuple[int, int | None]]:
-    """Each recording that is unlike its speaker's others, with the speaker that it is like, if there is one."""
+    """Yield each recording that is unlike its speaker's others, with the speaker that it is like, if any."""
     vectors = _centred(vectors)
     sums = speaker_sums(vectors, speakers).astype(np.float32)
     voices, accompanied = length_normalise(sums), np.bincount(speakers)[speakers] > 1
@@ -67,7 +67,7 @@ def mislabelled(vectors: Floats, speakers: Ints) -> Iterator[tuple[int, int | No
 
 
 def duplicate_speakers(vectors: Floats, speakers: Ints, listed: int) -> Iterator[tuple[int, int]]:
-    """The pairs of speakers who sound like one person, of which the first is among the first `listed` speakers."""
+    """Yield the pairs of speakers who sound like one person. The first of each is among the first `listed`."""
     voices = length_normalise(speaker_sums(_centred(vectors), speakers).astype(np.float32))
     sample = np.arange(0, listed, 1 + listed // BLOCK)
     middle, deviation = _spread((voices[sample] @ voices.T)[sample[:, None] != np.arange(len(voices))], voices)
@@ -83,7 +83,7 @@ def _centred(vectors: Floats) -> Floats:
 
 
 def _spread(cosines: Floats, vectors: Floats) -> tuple[float, float]:
-    """A mean and deviation that a few true matches do not move. Random directions set the least deviation."""
+    """Return the median and a robust deviation, which is at least that of the cosines between random directions."""
     middle = float(np.median(cosines))
     return middle, max(1.48 * float(np.median(np.abs(cosines - middle))), vectors.shape[1] ** -0.5)
 

@@ -1,4 +1,4 @@
-"""Scoring a trial list: every recording is heard once, and tests meet their voiceprints a block at a time."""
+"""Scoring a trial list from audio. Each recording is analysed once, and the tests are scored a block at a time."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,14 +33,14 @@ from sayso.voiceprint import Voiceprint
 MOST_VOICES = 2000
 MOST_TESTS = 64
 MOST_SECONDS = 600  # Of tests' audio.
-MOST_ALIGNMENTS = 512  # A test is heard once for each text that it is tried against.
+MOST_ALIGNMENTS = 512  # A test is aligned once for each text that it is tried against.
 
 Enrolment = Voiceprint | str  # Or the reason why no take was usable.
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some tests, and their trials as places in the enrolments and in these tests."""
+    """Some test recordings and their trials. Trial n tries `tests[test_of[n]]` against enrolment `voice_of[n]`."""
 
     tests: tuple[Take, ...]
     voice_of: Ints
@@ -56,6 +56,7 @@ def judge_list(
     cached: bool,
     as_store: bool,
 ) -> Verdicts:
+    """Enrol the models and decide every trial. `training.batch.score_trials` explains the arguments."""
     model.threshold(far)
     verdicts = Verdicts.blank(len(trials))
     for first in range(0, len(trials.models), MOST_VOICES):
@@ -71,7 +72,7 @@ def judge_list(
 
 
 def columns_of(verdicts: Verdicts) -> dict[str, Floats | Coded]:
-    """Those that a score list adds to the trial list."""
+    """Return the columns that a score list adds to the trial list."""
 
     def coded(part: int) -> Coded:
         names, codes = distinct(outcome[part] for outcome in verdicts.outcomes)
@@ -81,7 +82,7 @@ def columns_of(verdicts: Verdicts) -> dict[str, Floats | Coded]:
 
 
 def _blocks(trials: Trials, first: int) -> tuple[list[Ints], list[Block]]:
-    """The trials of the models from number `first`, in blocks, and each block's rows in the list."""
+    """Split the trials of MOST_VOICES models, from number `first`, into blocks. Return their rows, and the blocks."""
     order = np.flatnonzero((trials.model_index >= first) & (trials.model_index < first + MOST_VOICES)).astype(np.int32)
     order = order[np.argsort(trials.test_index[order], kind="stable")]
     tested = trials.test_index[order]
@@ -132,7 +133,7 @@ def _judge(block: Block, cache: Cache, model: Model, enrolled: list[Enrolment], 
 
 
 def _in_runs(recordings: Iterator[Recording]) -> Iterator[tuple[int, list[Recording]]]:
-    """Runs of bounded length, each with the place of its first."""
+    """Yield the recordings in runs of about MOST_SECONDS, each with the index of its first recording."""
     run: list[Recording] = []
     first, seconds = 0, 0.0
     for recording in recordings:
@@ -145,7 +146,7 @@ def _in_runs(recordings: Iterator[Recording]) -> Iterator[tuple[int, list[Record
 
 
 def _claims(block: Block, model: Model, enrolled: list[Enrolment]) -> tuple[list[Claim], Ints]:
-    """A claim for each distinct pair of a voiceprint and a text, and each trial's place among them."""
+    """Return a claim for each distinct pair of a voiceprint and a text, and each trial's index among them."""
     texts, text_of = distinct(take.text for take in block.tests)
     cases = block.voice_of * len(texts) + text_of[block.test_of]
     _, firsts, claim_of = np.unique(cases, return_index=True, return_inverse=True)
@@ -160,6 +161,7 @@ def _claims(block: Block, model: Model, enrolled: list[Enrolment]) -> tuple[list
 
 
 def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
+    """Decide a batch of trials as single verifications would. A trial with unusable audio gets `retry`."""
     batch, accounts = callers_only(model.comparer, without_recurring(batch))
     verdicts, usable = Verdicts.blank(len(batch)), np.ones(len(batch), bool)
     texts, text_of = distinct(claim.words for claim in batch.claims)
@@ -178,6 +180,7 @@ def judge_batch(batch: Batch, model: Model, far: float) -> Verdicts:
 
 
 def _decide(batch: Batch, model: Model, far: float) -> Verdicts:
+    """Decide trials whose audio is usable, and add the lowest round false-accept rate at which each is accepted."""
     voice, gates = evidence_of(model, batch, far)
     verdicts = decide(voice, gates, far)
     # Unlike the other gates, this one moves with the rate: it passes at the p-value of the least likely voice.

@@ -28,7 +28,7 @@ ALL = slice(None)
 
 @dataclass(frozen=True)
 class Prepared:
-    """Some voices and tests, as each of a model's systems sees them. takes: that measure of each voice."""
+    """Some voices and tests, ready for each of a model's systems. `takes` is each voice's `log_takes`."""
 
     model: VectorModel
     sides: list[Sides]
@@ -45,7 +45,7 @@ class Prepared:
         return replace(alone, columns=dict(zip(self.model.normalisers, scores, strict=True)))
 
     def table(self, other: "Prepared", voices: slice, tests: slice) -> VoiceEvidence:
-        """Return the evidence of these `voices` against the other's `tests`."""
+        """Return the evidence of each of these `voices` against each of the other's `tests`."""
         scores = [ours.against(theirs, voices, tests) for ours, theirs in zip(self.sides, other.sides, strict=True)]
         fused = self.model.fusion.apply(np.stack(scores, axis=-1))
         return self.model.rule.evidence(fused, {"takes": self.takes[voices, None]})
@@ -53,7 +53,7 @@ class Prepared:
 
 @dataclass(frozen=True)
 class CohortProfiles:
-    """What the enrolled people show of strangers, with the profile of each voice and test against them."""
+    """The enrolled people as a cohort, with each voice's and each test's profile against them."""
 
     cohort: Cohort
     voices: Floats
@@ -69,7 +69,7 @@ def score_vectors(
     far: float | None = None,
     as_store: bool = True,
 ) -> dict[str, Floats | Coded]:
-    """The columns that a score list adds to the trial list. With no model, that is the plain cosine alone.
+    """Return the columns that a score list adds to the trial list. With no model, that is the plain cosine alone.
 
     The lists were read for their names only. A trial that lacks a vector gets NaN, `retry` and the reason.
     as_store: let the enrolled people move each other's thresholds, as in a store.
@@ -127,7 +127,7 @@ def _judge(rows: Ints, trials: Trials, prepared: Prepared, store: CohortProfiles
 
 
 def _cohort_profiles(prepared: Prepared, vectors: Vectors, takes: Sequence[list[int]]) -> CohortProfiles | None:
-    """Measure the enrolled people as a cohort, if they are enough."""
+    """Measure the enrolled people as a cohort, or return None if they are too few."""
     people = spread(list({rows[0]: rows for rows in takes if rows}.values()), policy.MOST_IN_COHORT)
     if len(people) < policy.FEWEST_IN_COHORT:
         return None

@@ -58,7 +58,7 @@ class Coded:
 
 
 def clean(cell: str) -> str:
-    """A cell's text, without padding or the marks that keep it text in a spreadsheet."""
+    """Return a cell's text, without padding or the marks that keep it text in a spreadsheet."""
     cell = cell.strip(PADDING)
     if cell.startswith("'") and _FORMULA.match(cell):
         return cell[1:]
@@ -66,12 +66,12 @@ def clean(cell: str) -> str:
 
 
 def name(cell: str) -> str:
-    """Text in one Unicode form, so that an accented name typed on two systems is one name."""
+    """Return a clean cell in one Unicode form, so that an accented name typed on two systems is one name."""
     return unicodedata.normalize("NFC", clean(cell)).replace("\xa0", " ")
 
 
 def escape(text: str) -> str:
-    """Text as a CSV cell. What a spreadsheet would run gets an apostrophe before it, which `clean` removes."""
+    """Return text as a CSV cell. What a spreadsheet would run gets an apostrophe before it, which `clean` removes."""
     if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text):
         text = "'" + text
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
@@ -84,7 +84,7 @@ def respelled(texts: pl.Series, spell: Callable[[str], str]) -> pl.Series:
 
 
 def _narrow(text: str) -> str:
-    """Full-width letters and digits, fixed spaces and the typographic minus, as their ASCII counterparts."""
+    """Replace full-width letters and digits, fixed spaces and the typographic minus with their ASCII forms."""
     return unicodedata.normalize("NFKC", text).replace("−", "-")
 
 

@@ -1,4 +1,4 @@
-"""From a list's path, start, end, channel and format columns to clips of files that exist."""
+"""Turning a list's path, start, end, channel and format columns into clips of files that exist."""
 
 import math
 import re
@@ -20,7 +20,7 @@ _DATA_ROOT = re.compile(r"^(\$data_root|\{data_root\})/")  # Where SpeechBrain w
 
 
 class NoAudio(Enum):
-    """In place of a folder: look for no file, and make each clip's source the name that `embed` would give it."""
+    """Given in place of a folder, so that no file is looked for. A clip's source is then the name of its vector."""
 
     NAMES_ONLY = "names only"
 
@@ -31,7 +31,7 @@ _Part = tuple[float | None, float | None, int | None, str | None]  # A start, an
 
 
 def read_clips(table: Table, audio: AudioPlace, models: Table | None = None) -> list[Clip]:
-    """One clip for each row, and then one for each of `models`, so that one message names every missing file."""
+    """Return a clip for each row, and then one for each row of `models`. One error names every missing file."""
     names, rows = table.texts("path", cells.clean, required=True), table.frame["row"].to_list()
     codes, few = table.distinct(*COLUMNS[1:], "stop", "duration")
     parts, in_samples = _parts(few), _counts_samples(few)
@@ -53,6 +53,7 @@ def read_clips(table: Table, audio: AudioPlace, models: Table | None = None) -> 
 
 
 def _parts(table: Table) -> list[_Part]:
+    """Return the part of its file that each row asks for, with times in the list's own unit."""
     starts, ends = (_times(table, name) for name in ("start", "end"))
     if _counts_samples(table):  # SpeechBrain reads to the file's end if the two are equal.
         if (fractions := (table.numbers("start") % 1 > 0) | (table.numbers("stop") % 1 > 0)).any():
@@ -95,6 +96,7 @@ def _times(table: Table, name: str) -> list[float | None]:
 
 
 def _clip(whole: Clip, part: _Part, per_second: int) -> Clip:
+    """Return a part of a file or of a Kaldi segment. The part's times are in units of 1 / `per_second` seconds."""
     (start, end), (channel, format) = (each and each / per_second for each in part[:2]), part[2:]
     if whole.start is not None and (start, end) != (None, None):  # A part of a Kaldi segment.
         return Clip(whole, start, end, channel, format)
@@ -103,7 +105,7 @@ def _clip(whole: Clip, part: _Part, per_second: int) -> Clip:
 
 
 def find(names: Sequence[str], path: Where, audio: Where | None) -> tuple[dict[str, Clip], Path]:
-    """The audio for those `names` that have any, and the folder that was searched.
+    """Return the audio of those `names` that have any, and the folder that was searched.
 
     A name is a path from the list's folder, or from `audio` if given. Failing that it is an id: an utterance if that
     folder is a Kaldi data directory, or else a file's name without its extension, anywhere under `audio`.

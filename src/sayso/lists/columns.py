@@ -56,13 +56,13 @@ _LAYOUTS: dict[Shape, tuple[str, ...]] = {
 
 @lru_cache(1024)
 def plain(title: str) -> str:
-    """A column's title without case, spacing, punctuation, or "(s)" after it."""
+    """Return a column's title without case, spacing, punctuation, or "(s)" after it."""
     title = re.sub(r"[ _(\[]+(s|secs?|seconds)[)\]]?$", "", cells.name(title).casefold())
     return re.sub(r"[\W_]", "", title)
 
 
 def from_header(header: Sequence[str]) -> list[str]:
-    """Sayso's name for each column. A synonym counts only if no column has a better name."""
+    """Return Sayso's name for each column. A synonym counts only if no column has a better name."""
     names = [plain(title) for title in header]
     if {"asvlabel", "sasvscore"} & set(names):  # In ASVspoof 5's keys and scores, this is the speaker who is claimed.
         names = ["model" if name == "spk" else name for name in names]
@@ -73,7 +73,7 @@ def from_header(header: Sequence[str]) -> list[str]:
 
 
 def from_cells(rows: Sequence[Sequence[str]], shape: Shape) -> list[str] | None:
-    """Names for a list with no header, or None if it has no known shape.
+    """Return the names of the columns of a list with no header, or None if it has no known layout.
 
     A list of recordings has audio files' names, perhaps with a speaker before or after each.
     The others have a model and then a test, with a label and a score before or after them.
@@ -133,7 +133,7 @@ def _fits(name: str, column: Sequence[str]) -> bool:
 
 
 def _are_files(column: Sequence[str]) -> bool:
-    """The first cell is no file's name where it is a title that Sayso does not know."""
+    """Return whether the first cell and most others name audio files. A column with an unknown title does not."""
     return is_audio(column[0]) and 2 * sum(map(is_audio, column)) > len(column)
 
 

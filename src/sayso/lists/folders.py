@@ -17,7 +17,7 @@ def audio_files(folder: Path) -> list[Path]:
 
 
 def files_under(folder: Path, wanted: Callable[[str], bool]) -> list[Path]:
-    """Return the files with a `wanted` name, in order. Hidden files and the litter of archivers are left out."""
+    """Return the files with a `wanted` name, in order. Hidden files and macOS's archive folders are left out."""
 
     def refuse(error: OSError) -> None:
         raise ListError(f"{error.filename}: {error.strerror}") from error
@@ -36,7 +36,7 @@ def _is_shown(name: str) -> bool:
 
 
 def read_folder(folder: Path, names_only: bool) -> list[Utterance]:
-    """Each subfolder is a speaker, and each folder inside that is a session."""
+    """Return a folder's recordings. Each subfolder is a speaker, and each folder inside that is a session."""
     recordings = []
     for file in audio_files(folder):
         *parents, _ = map(cells.name, file.relative_to(folder).parts)

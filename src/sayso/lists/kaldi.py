@@ -13,14 +13,14 @@ from sayso.lists.records import Utterance
 
 
 def data_directory(path: Path, names_only: bool = False) -> Path | None:
-    """The data directory that `path` is, or whose wav.scp it is. Where no audio is wanted, utt2spk will do."""
+    """Return the data directory that `path` is or is in, or None. With `names_only`, it needs no wav.scp."""
     marks = ("wav.scp", "utt2spk", "spk2utt") if names_only else ("wav.scp",)
     folder = path.parent if path.name in marks else path
     return folder if any((folder / mark).is_file() for mark in marks) else None
 
 
 def read_directory(folder: Path, names_only: bool) -> list[Utterance]:
-    """One recording for each utterance. The segments of one file are one session."""
+    """Return a recording for each utterance. The segments of one file count as one session."""
     speakers = _speakers(folder)
     if names_only:
         clips = {name: Clip(name) for name in speakers}
@@ -45,7 +45,7 @@ def read_directory(folder: Path, names_only: bool) -> list[Utterance]:
 
 
 class Utterances:
-    """Where each utterance is: `parts` maps its id to a recording id, start, end and channel."""
+    """A data directory's utterances. `parts` maps each one's id to a recording id, start, end and channel."""
 
     def __init__(self, folder: Path) -> None:
         self._script = folder / "wav.scp"
@@ -59,7 +59,7 @@ class Utterances:
             self.parts = {name: (name, None, None, None) for name in self._files}
 
     def clips(self, names: Iterable[str]) -> dict[str, Clip]:
-        """Clips for these utterances, once all their files are known to exist."""
+        """Return the clips of these utterances. Raises ListError if any file is missing or is a command."""
         parts = {name: self.parts[name] for name in names}
         entries = {recording: self._files[recording] for recording, *_ in parts.values()}
         if commands := [recording for recording, entry in entries.items() if entry.endswith("|")]:
@@ -76,7 +76,7 @@ class Utterances:
         return {name: Clip(files[part[0]] or "", *part[1:]) for name, part in parts.items()}
 
     def _base(self, entries: Iterable[str]) -> Path:
-        """Kaldi's paths are relative to the recipe, which is the current folder or one above the data directory."""
+        """Return the folder that relative paths start from: the recipe's, which is the current one or a parent."""
         folder = self._script.parent
         relative = [entry for entry in entries if not Path(entry).is_absolute()][:100]
         return max(
@@ -98,7 +98,7 @@ class Utterances:
 
 
 def _source(base: Path, entry: str) -> Path | Archived | None:
-    """A file, or `archive:offset` as `wav-copy` writes it."""
+    """Return the file that an entry names, or the place in an archive if it is `archive:offset`, or None."""
     name, _, offset = entry.rpartition(":")
     if (file := locate(base, entry)) or not (offset.isdecimal() and len(offset) < 19):
         return file
@@ -119,7 +119,7 @@ def _read_optional(path: Path) -> dict[str, str]:
 
 
 def _read_map(path: Path) -> dict[str, str]:
-    """Each line's first word, to the rest of the line."""
+    """Return a mapping from each line's first word to the rest of the line."""
     entries: dict[str, str] = {}
     for number, line in enumerate(lines_of(path), 1):
         if (fields := cells.clean(line).split(maxsplit=1)) and fields[0] != "#":

@@ -1,4 +1,4 @@
-"""The text of a list, a piece at a time."""
+"""Reading the text of a list in pieces, so that a long one is never in memory as a whole."""
 
 import io
 from collections.abc import Callable, Generator, Iterator
@@ -35,7 +35,7 @@ def lines_of(path: Where) -> Iterator[str]:
 
 
 def pieces_of(path: Where, is_list: Callable[[str], bool] = bool) -> Generator[str]:
-    """Whole lines, each ending in a line feed. Text is UTF-8, or UTF-16 if a byte-order mark says so.
+    """Yield pieces of whole lines. The file is in UTF-8, or in UTF-16 if a byte-order mark says so.
 
     A workbook is one piece: the first sheet that `is_list`, or else the first of all.
     """

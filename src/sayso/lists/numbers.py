@@ -11,11 +11,11 @@ _CLOCK = r"^(?:1899-12-3[01] )?(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)$"  # A workb
 
 
 class Unreadable(Exception):
-    """A cell's index, and what is wrong with it."""
+    """Raised with the index of a cell that is no clear number, and what is wrong with it."""
 
 
 def read(cells: pl.Series, delimiter: str, clock: bool) -> NDArray[np.float64]:
-    """1,234 could be either of two numbers. It is a decimal unless the rest of the column casts doubt on that."""
+    """Return the cells' numbers. 1,234 is read as a decimal, and is refused if other cells make that doubtful."""
     values = cells.cast(pl.Float64, strict=False)
     rows = values.is_null().arg_true()
     if cells[rows].str.contains("[,，]").any():

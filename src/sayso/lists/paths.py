@@ -33,7 +33,7 @@ def standard(name: str) -> str:
 
 
 def slashed(name: str) -> str:
-    """Return the `standard` form of a name that is already clean."""
+    """Return the `standard` form of a name that `cells.name` has already cleaned."""
     return name.replace("\\", "/").removeprefix("./")
 
 
@@ -67,7 +67,7 @@ def _stem(name: str) -> str:
 
 
 def locate(base: Path, name: str) -> Path | None:
-    """The file `name` under `base`, allowing for Windows separators and for how macOS stores accents."""
+    """Return the file `name` under `base`, or None. It allows for Windows separators and for macOS's accents."""
     slashed = name.replace("\\", "/")
     for spelling in dict.fromkeys((name, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD")))):
         path = base / os.fsdecode(spelling.encode())  # Names on disk are UTF-8, even where the locale is not.
@@ -77,18 +77,18 @@ def locate(base: Path, name: str) -> Path | None:
 
 
 def quoted(name: str) -> str:
-    """A listed name, unless it is a URL or a long text, which may hold the recording itself."""
+    """Return a name for a message. A URL or a long text is only described, since it may hold the recording itself."""
     return repr(name) if name_of(name) in (name, repr(name), "standard input") else name_of(name)
 
 
 def sample(names: Sequence[str]) -> str:
-    """The first few names, and how many more there are."""
+    """Return the first few names for a message, and how many more there are."""
     more = f" and {len(names) - _FEW:,} more" if len(names) > _FEW else ""
     return ", ".join(map(quoted, names[:_FEW])) + more
 
 
 def missing_error(path: Where, missing: Sequence[str], total: int, base: Path) -> ListError:
-    """Name every missing file, unless a long list has none right, when the fault is the folder."""
+    """Return an error that names every missing file, or only a few if a long list has none of its files."""
     if len(missing) >= total > _MANY:
         return ListError(f"{path}: all {total:,} files are missing from {base}, such as {', '.join(missing[:_FEW])}")
     count = "1 file is" if len(missing) == 1 else f"{len(missing):,} files are"

@@ -7,8 +7,8 @@ import numpy as np
 
 from sayso.audio import Clip
 from sayso.errors import ListError
-from sayso.lists import cells, clips, kaldi
-from sayso.lists.clips import NAMES_ONLY, AudioPlace, read_clips
+from sayso.lists import cells, kaldi
+from sayso.lists.clips import COLUMNS, NAMES_ONLY, AudioPlace, read_clips
 from sayso.lists.folders import audio_files, read_folder
 from sayso.lists.lines import Where
 from sayso.lists.paths import is_audio, sample
@@ -17,12 +17,12 @@ from sayso.lists.table import read_table
 
 
 def read_development(path: Where, audio: AudioPlace = None) -> list[Utterance]:
-    """The recordings, in the list's order. Raises ListError naming every missing file."""
+    """Return the recordings, in the list's order. Raises ListError naming every missing file."""
     return _read(path, "speaker", audio)
 
 
 def read_enrolment(path: Where, audio: AudioPlace = None) -> dict[str, list[Take]]:
-    """Each model's takes. A list with speakers and no models enrols each speaker."""
+    """Return each model's takes. A list with speakers and no models enrols each speaker."""
     takes: dict[str, list[Take]] = {}
     for recording in _read(path, "model|speaker", audio):
         takes.setdefault(recording.speaker, []).append(Take(recording.clip, recording.text))
@@ -44,7 +44,7 @@ def _read(path: Where, owner: str, audio: AudioPlace) -> list[Utterance]:
     return list(map(Utterance, clips, speakers, sessions, texts, map(str.lower, lines), map(cells.gender, genders)))
 
 
-def read_trials(path: Where, audio: clips.AudioPlace = None, *, pairs: bool | None = None) -> Trials:
+def read_trials(path: Where, audio: AudioPlace = None, *, pairs: bool | None = None) -> Trials:
     """Read a trial list. `audio` is a folder or a Kaldi data directory, for tests that are not beside the list.
 
     In a list of `pairs`, each model is itself a recording. By default that is so if all are named like audio files.
@@ -54,8 +54,8 @@ def read_trials(path: Where, audio: clips.AudioPlace = None, *, pairs: bool | No
     model_codes, models = table.distinct("model")
     model_names = models.texts("model", required=True)
     pairs = all(map(is_audio, model_names)) if pairs is None else pairs
-    test_codes, tests = table.distinct(*clips.COLUMNS, "text")
-    found = clips.read_clips(tests, audio, models if pairs else None)
+    test_codes, tests = table.distinct(*COLUMNS, "text")
+    found = read_clips(tests, audio, models if pairs else None)
     test_index, takes = cells.merged(test_codes, list(map(Take, found, tests.texts("text"))))
     enrolments = {name: [Take(clip)] for name, clip in zip(model_names, found[len(tests) :], strict=False)}
     model_index, model_names = cells.merged(model_codes, model_names)
@@ -63,9 +63,9 @@ def read_trials(path: Where, audio: clips.AudioPlace = None, *, pairs: bool | No
 
 
 def read_enrolled_trials(
-    enrolment: Where | None, trials: Where, audio: clips.AudioPlace = None
+    enrolment: Where | None, trials: Where, audio: AudioPlace = None
 ) -> tuple[dict[str, list[Take]], Trials]:
-    """The takes of each model that is tried, and the trials. With no enrolment list, the trials are pairs.
+    """Return the takes of each model that is tried, and the trials. With no enrolment list, the trials are pairs.
 
     One ListError reports what is wrong with both lists, or names the models that are not enrolled.
     """
@@ -89,7 +89,7 @@ def read_enrolled_trials(
 
 
 def read_named(sources: Iterable[Where]) -> list[tuple[str, Clip]]:
-    """The distinct recordings of some lists, Kaldi data directories, folders or audio files, in order.
+    """Return the distinct recordings of some lists, Kaldi data directories, folders or audio files, with names.
 
     A name is the utterance's id, or the path as the list or the caller wrote it, or the path inside the folder.
     """
@@ -97,7 +97,7 @@ def read_named(sources: Iterable[Where]) -> list[tuple[str, Clip]]:
 
 
 def read_evaluation(path: Where, audio: AudioPlace = None) -> list[Utterance]:
-    """The recordings of an enrolment, development or trial list. A model counts as a speaker.
+    """Return the recordings of an enrolment, development or trial list. A model counts as a speaker.
 
     A trial list names the speaker of its target tests alone. The other tests get the empty label,
     and spoofs are left out.

@@ -1,4 +1,4 @@
-"""What lists are read into."""
+"""The records that the readers of lists return."""
 
 from dataclasses import dataclass, field
 

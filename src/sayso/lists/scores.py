@@ -112,7 +112,7 @@ def read_scores(
             raise ListError(f"{path}: there is no column for {name}: its columns are {titles}")
     if not keyed.find("label"):
         raise ListError(f"{path}: there is no column for label: add one, or give a key")
-    scores, labels = _scores(table, column), keyed.labels()
+    scores, labels = scores_of(table, column), keyed.labels()
     columns = {name: _texts(keyed, name) for name in wanted if keyed.find(name)}
     synthetic = _detector_scores(table, keyed, scores) if (labels == cells.SPOOF).any() else None
     if not key:
@@ -141,7 +141,8 @@ def _detector_scores(table: Table, keyed: Table, scores: NDArray[np.float64]) ->
     return -scores if tests_detector else None
 
 
-def _scores(table: Table, column: str) -> NDArray[np.float64]:
+def scores_of(table: Table, column: str) -> NDArray[np.float64]:
+    """Return a column's scores, with NaN for an unscored trial, which Kaldi's format writes as -inf."""
     scores = table.numbers(column)
     scores[scores == -math.inf] = math.nan
     return scores
@@ -154,7 +155,7 @@ def _texts(table: Table, name: str) -> Coded:
 
 
 def match(table: Table, key: Table, column: str = "score") -> tuple[Ints, int]:
-    """For each trial of `key`, its row in `table` or -1; and how many of that table's rows the key lacks.
+    """Return the row in `table` of each trial of `key`, or -1, and how many of the table's rows the key lacks.
 
     A trial may be in `table` twice only if both rows have the same score in `column`.
     """
@@ -180,7 +181,7 @@ def match(table: Table, key: Table, column: str = "score") -> tuple[Ints, int]:
     repeats = np.flatnonzero(ours[1:] == ours[:-1])
     if len(repeats):
         pairs = np.sort([order[repeats], order[repeats + 1]], axis=0)
-        scores = _scores(table, column)[pairs]
+        scores = scores_of(table, column)[pairs]
         if (differ := ~np.isclose(scores[0], scores[1], atol=1e-3, equal_nan=True)).any():
             first, second = pairs[:, differ.argmax()].tolist()
             raise table.error(second, f"this trial has another score in row {table.frame['row'][first]}")

@@ -1,7 +1,7 @@
 """A list as a frame of cells, however a spreadsheet or a person laid it out.
 
 Polars reads the rows. Finding the header is ours, since no library knows what a list's columns are called. Polars
-holds to RFC 4180, so a stretch of the file that does not (a stray quotation mark, padding, extra cells) goes to `csv`.
+holds to RFC 4180, so a piece of the file that does not (a stray quotation mark, padding, extra cells) goes to `csv`.
 """
 
 import csv
@@ -31,7 +31,7 @@ _REPETITIVE = columns.KNOWN - {"score"} | {"decision", "reason", "scoredby", "sc
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`header` has the columns' titles as written, and `names` Sayso's name for each.
+    """A list's cells. `header` has the columns' titles as written, and `names` has Sayso's name for each.
 
     `frame` has the raw cells, under each column's index, and the `row` number that a spreadsheet would show.
     """
@@ -46,7 +46,7 @@ class Table:
         return len(self.frame)
 
     def find(self, name: str) -> str | None:
-        """The frame's column for `name`, which is in the list's own words or in Sayso's."""
+        """Return the frame's key for a column, given the list's own title or Sayso's name, or None if it has none."""
         for names in ([columns.plain(title) for title in self.header], self.names):
             if names.count(columns.plain(name)) > 1:
                 raise ListError(f"{self.path}: there are two columns for {name}: remove or rename one")
@@ -58,11 +58,11 @@ class Table:
         return ListError(f"{self.path}, row {self.frame['row'][int(index)]}: {problem}")
 
     def column(self, name: str) -> pl.Series:
-        """A column that the list lacks is empty."""
+        """Return a column's raw cells, which are all empty if the list lacks it."""
         return self.frame[key] if (key := self.find(name)) else pl.repeat("", len(self), eager=True)
 
     def distinct(self, *names: str) -> tuple[NDArray[np.int32], "Table"]:
-        """The first row with each combination of these columns' cells, and each row's place among those."""
+        """Return a code for each row's cells in these columns, and a table of the first row with each code."""
         keys = [key for name in names if (key := self.find(name))]
         if len(keys) == 1:
             codes = self.frame[keys[0]]
@@ -78,7 +78,7 @@ class Table:
         return places.take(values), replace(self, frame=self.frame[rows])
 
     def read(self, name: str, meaning: Callable[[str], cells.T]) -> list[cells.T]:
-        """What each cell of a column means. A ValueError is reported with its row."""
+        """Return `meaning(cell)` for each cell of a column. A ValueError is reported with its row."""
         values: list[cells.T] = []
         try:
             if not self.find(name):
@@ -105,7 +105,7 @@ class Table:
         return np.array(few.read("label", cells.label), np.int8)[codes]
 
     def numbers(self, name: str, *, clock: bool = False) -> NDArray[np.float64]:
-        """An empty cell is NaN. With `clock`, h:mm:ss is that many seconds."""
+        """Return a column's numbers, with NaN for an empty cell. With `clock`, h:mm:ss is that many seconds."""
         if not self.find(name):
             return np.full(len(self), np.nan)
         try:
@@ -163,11 +163,12 @@ def _from_manifest(path: Where, text: str, required: Sequence[str]) -> Table:
 
 
 def _categories() -> pl.DataType:
-    """A type for one column's values, which are numbered from 0 and go when the column does."""
+    """Return a categorical type for one column alone, so that its codes start at 0 and are freed with it."""
     return pl.Categorical(pl.Categories.random())
 
 
 def _frames(table: Table, pieces: Iterator[str], first: int) -> Iterator[pl.DataFrame]:
+    """Yield the cells of each piece of text, without empty rows, comments and repeats of the header."""
     probe = next(index for index, name in enumerate(table.names) if name)
     suspect = f"(?i)^[{cells.PADDING}]*(#|```|({pl.escape_regex(table.header[probe])})?[{cells.PADDING}]*$)"
     for piece in pieces:
@@ -181,7 +182,7 @@ def _frames(table: Table, pieces: Iterator[str], first: int) -> Iterator[pl.Data
 
 
 def _regular(table: Table, piece: str) -> pl.DataFrame | None:
-    """The cells of some lines, or None if polars might misread them."""
+    """Return the cells of some lines as polars reads them, or None if it might misread them."""
     mark = table.delimiter
     cell = f'("([^"]|"")*"|[^"{mark}\n]*)'
     if mark == " ":
@@ -197,6 +198,7 @@ def _regular(table: Table, piece: str) -> pl.DataFrame | None:
 
 
 def _irregular(table: Table, piece: str, more: Iterator[str], first: int) -> pl.DataFrame:
+    """Return the cells of some lines as `csv` reads them. `first` is the number of the first row."""
     width, rows = len(table.header), list[list[str]]()
     try:
         rows.extend(_split(io.StringIO(piece), table.delimiter))
@@ -222,7 +224,7 @@ def _is_skipped(table: Table, row: list[str]) -> bool:
 def _layout(
     path: Where, head: Sequence[str], required: Sequence[str], headerless: columns.Shape | None
 ) -> tuple[Table, int]:
-    """The columns and the delimiter, and how many lines come before the first row."""
+    """Return an empty table with the list's columns and delimiter, and how many lines come before its first row."""
     if not any(map(cells.clean, head)):
         raise ListError(f"{path}: the list is empty")
     number, delimiter, nearest = _likeliest_header(head[:_TITLE_LINES], required)
@@ -252,7 +254,7 @@ def _is_title(numbered: tuple[int, list[str]]) -> bool:
 
 
 def _likeliest_header(lines: Sequence[str], required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The index, delimiter and cells of the line that names the most columns, since a title may name some too."""
+    """Return the index, delimiter and cells of the line that names the most columns. A title may name some too."""
     best: tuple[int, str, list[str]] = 0, ",", []
     best_merit = False, 0
     for number, line in enumerate(lines):

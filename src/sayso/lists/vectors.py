@@ -38,14 +38,14 @@ _END = re.compile(rb"\s*+\Z")
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
-    """values: (names, size). source: where they came from, for messages."""
+    """Speaker embeddings, as (names, size) `values`. Messages call them by their `source`."""
 
     names: Sequence[str]
     values: Floats
     source: str = "the vectors"
 
     def rows(self, names: Sequence[str]) -> Ints:
-        """Each name's row, or -1. A name may have an audio file's ending on one side only, if that is unambiguous."""
+        """Return each name's row, or -1 if it has no usable vector. Raises ListError if most have none."""
         rows = np.array(places(names, self.names), np.int64)
         rows = np.where(rows >= 0, self.usable[rows], -1)
         absent = [name for name, row in zip(names, rows.tolist(), strict=True) if row < 0]
@@ -58,7 +58,7 @@ class Vectors:
 
     @cached_property
     def usable(self) -> Ints:
-        """Each row, or -1 where it is all zeros or not finite, as toolkits write for audio that they cannot use."""
+        """Each row's number, or -1 if it is all zeros or not finite, as toolkits write for unusable audio."""
         fit = np.isfinite(self.values).all(axis=1) & self.values.any(axis=1)
         return np.where(fit, np.arange(len(self.values)), -1)
 
@@ -167,7 +167,7 @@ def _is_vector(array: Floats) -> bool:
 
 
 def _zipped(path: Path) -> Entries:
-    """One array of names beside one of vectors, whatever they are called; or an array for each name."""
+    """Read a .npz file: one array of names beside one of vectors, whatever their keys, or an array for each name."""
     try:
         with path.open("rb") as raw, np.lib.npyio.NpzFile(raw) as file:
             arrays = {key: np.asarray(value) for key, value in file.items()}
@@ -204,7 +204,7 @@ def _archived(path: Path) -> Entries:
 
 
 def _indexed(path: Path) -> Entries:
-    """As in Kaldi, a relative path starts from the recipe: the current folder, or one that holds the index."""
+    """Read an .scp index. As in Kaldi, a relative path starts from the current folder or one above the index."""
 
     @cache
     def archive(name: str) -> bytes:
@@ -224,7 +224,7 @@ def _indexed(path: Path) -> Entries:
 
 
 def _vector_at(data: bytes, place: int, path: Path, name: str) -> tuple[Floats, int]:
-    """A vector or a matrix of one row, in binary or as text, and where it ends."""
+    """Return the vector or one-row matrix that starts at `place`, in binary or as text, and where it ends."""
     try:
         if found := _BINARY.match(data, place):
             vector = np.frombuffer(

@@ -9,7 +9,7 @@ M = TypeVar("M")
 
 
 class Batches(ABC):
-    """shape: that of all the data as one array: (frames, dimensions), or (recordings, components, dimensions)."""
+    """Training data. Its `shape` as one array is (frames, dimensions), or (recordings, components, dimensions)."""
 
     shape: tuple[int, ...]
 
@@ -17,7 +17,7 @@ class Batches(ABC):
     def repeat(
         self, title: str, passes: int, model: M, accumulate: Callable[..., Any], maximise: Callable[[M, Any], M]
     ) -> M:
-        """`passes` times over: add up `accumulate(model, *batch)`, and let `maximise` make the next model.
+        """Run EM passes. Each adds up `accumulate(model, *batch)`, from which `maximise` makes the next model.
 
         title: names these passes, and must differ wherever the two steps do.
         """

@@ -27,7 +27,7 @@ LEAST_DAMPING, RELATIVE_DAMPING = 1e-3, 1e-6
 @stored("total_variability")
 @dataclass(frozen=True)
 class TotalVariability:
-    """loadings: Σ^-½ T, (components, dimensions, rank). They may be kept in float16."""
+    """An i-vector extractor. Its `loadings` are Σ^-½ T, as (components, dimensions, rank), perhaps in float16."""
 
     loadings: Floats
 
@@ -46,18 +46,18 @@ class TotalVariability:
         return packed.grams(self.matrix.reshape(self.loadings.shape))
 
     def ivectors(self, statistics: Statistics) -> Floats:
-        """(recordings, rank): the posterior mean w = (I + TᵀNT)⁻¹ TᵀF."""
+        """Return each recording's posterior mean w = (I + TᵀNT)⁻¹ TᵀF, as (recordings, rank)."""
         ivectors = np.empty((len(statistics), self.rank), np.float32)
         for start in range(0, len(statistics), BATCH):
             ivectors[start : start + BATCH] = packed.solve(*self._equations(statistics[start : start + BATCH]))
         return ivectors
 
     def offsets(self, factors: Floats) -> Floats:
-        """Tw for each row w: (recordings, components, dimensions)."""
+        """Return Tw for each row w, as (recordings, components, dimensions)."""
         return (factors @ self.matrix.T).reshape(len(factors), *self.loadings.shape[:2])
 
     def _equations(self, statistics: Statistics, out: Floats | None = None) -> tuple[Floats, Floats]:
-        """Each recording's precision I + TᵀNT, packed, and its TᵀF."""
+        """Return each recording's precision I + TᵀNT, packed, and its TᵀF."""
         precisions = np.matmul(statistics.occupancy, self._grams, out=out)
         precisions[:, packed.diagonal(self.rank)] += 1
         return precisions, flatten(statistics.first) @ self.matrix
@@ -99,7 +99,7 @@ class FactorSums:
 def train_extractor(
     statistics: Statistics | Sequence[Statistics] | Batches, rank: int, passes: int = 5, seed: int = 0
 ) -> TotalVariability:
-    """An i-vector extractor. Its rank is capped at the number of recordings, and at the size of a supervector."""
+    """Train an i-vector extractor. Its rank is capped at the number of recordings and the size of a supervector."""
     if not isinstance(statistics, Batches):
         joined = for_training(statistics)
         statistics = InMemory((joined,), joined.first.shape)
@@ -109,7 +109,7 @@ def train_extractor(
 
 
 def initial(components: int, dimensions: int, rank: int, seed: int = 0) -> TotalVariability:
-    """Small random loadings. The rank is capped at the size of a supervector."""
+    """Return a model with small random loadings. The rank is capped at the size of a supervector."""
     if rank < 1:
         raise TrainingError(f"a factor model needs a rank of at least 1, not {rank}")
     rank = min(rank, components * dimensions)
@@ -118,7 +118,7 @@ def initial(components: int, dimensions: int, rank: int, seed: int = 0) -> Total
 
 
 def accumulate(model: TotalVariability, statistics: Statistics) -> FactorSums:
-    """The E-step."""
+    """Run the E-step."""
     sums = _batch_sums(model, statistics[:BATCH])
     for start in range(BATCH, len(statistics), BATCH):
         sums += _batch_sums(model, statistics[start : start + BATCH])
@@ -126,7 +126,7 @@ def accumulate(model: TotalVariability, statistics: Statistics) -> FactorSums:
 
 
 def maximise(model: TotalVariability, sums: FactorSums) -> TotalVariability:
-    """The M-step: T = (Σ F E[w]ᵀ)(Σ N E[wwᵀ])⁻¹ for each component.
+    """Run the M-step: T = (Σ F E[w]ᵀ)(Σ N E[wwᵀ])⁻¹ for each component.
 
     A slight pull towards the old loadings keeps the equations solvable where a Gaussian is empty, and cannot lower the
     objective. Minimum divergence then folds the factors' observed covariance into T, which saves many passes.
@@ -148,7 +148,7 @@ def maximise(model: TotalVariability, sums: FactorSums) -> TotalVariability:
 
 
 def _batch_sums(model: TotalVariability, batch: Statistics) -> FactorSums:
-    """The components' matrices take the place of the recordings', since fresh memory is slow to get."""
+    """Return one batch's sums. The components' matrices overwrite the recordings', since fresh memory is slow."""
     count, components = batch.occupancy.shape
     room = np.empty((max(count, components), model.rank * (model.rank + 1) // 2), np.float32)
     means, seconds, gain = _posteriors(model, batch, room[:count])
@@ -160,7 +160,7 @@ def _batch_sums(model: TotalVariability, batch: Statistics) -> FactorSums:
 
 
 def _posteriors(model: TotalVariability, statistics: Statistics, out: Floats) -> tuple[Floats, Floats, float]:
-    """E[w], E[wwᵀ] packed, and the summed gain ½ (E[w]ᵀTᵀF - log |I + TᵀNT|)."""
+    """Return E[w], E[wwᵀ] packed, and the summed gain ½ (E[w]ᵀTᵀF - log |I + TᵀNT|)."""
     matrices, projections = model._equations(statistics, out)
     means, diagonal, gain = projections.copy(), packed.diagonal(model.rank), 0.0
     for matrix, mean in zip(matrices, means, strict=True):

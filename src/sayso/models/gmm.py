@@ -27,7 +27,7 @@ FLOOR = 0.01  # The least variance of a UBM's Gaussian, as a share of all the fr
 @stored("gmm")
 @dataclass(frozen=True)
 class Gmm:
-    """weights: (components,). means, variances: (components, dimensions). Frames are (frames, dimensions)."""
+    """A mixture with (components,) weights, and (components, dimensions) means and variances."""
 
     weights: Floats
     means: Floats
@@ -50,12 +50,12 @@ class Gmm:
         return np.column_stack([constants, means / variances, -0.5 / variances]).astype(np.float32)
 
     def posteriors(self, frames: Floats) -> Floats:
-        """(frames, components): p(component | x). For one recording, not a corpus."""
+        """Return p(component | x) as (frames, components). This is for one recording, and too large for a corpus."""
         block = self._align(frames)
         return (block.likelihoods / block.totals).T
 
     def statistics(self, frames: Floats) -> Statistics:
-        """The centred, whitened Baum-Welch statistics of these frames, as a batch of one."""
+        """Return the centred, whitened Baum-Welch statistics of these frames, as a batch of one."""
         sums = _sum_moments(self, frames, 1 + self.means.shape[1])
         occupancy, first = sums.moments[:, 0], sums.moments[:, 1:]
         whitened = (first - occupancy[:, None] * (self.means - self.centre)) / self.deviations
@@ -66,12 +66,12 @@ class Gmm:
         )
 
     def powers(self, frames: Floats) -> Floats:
-        """[1, x, x²] for each frame, about the centre."""
+        """Return [1, x, x²] for each frame, where x is taken about the centre."""
         centred = np.subtract(frames, self.centre, dtype=np.float32)
         return np.concatenate([np.ones((len(frames), 1), np.float32), centred, centred * centred], axis=1)
 
     def exponents(self, powers: Floats) -> Floats:
-        """(components, frames): log w N(x | m, Σ), from the frames' `powers`."""
+        """Return log w N(x | m, Σ) as (components, frames), given the frames' `powers`."""
         return self._coefficients @ powers.T
 
     def _align(self, frames: Floats) -> "_Block":
@@ -125,7 +125,7 @@ class GmmSums:
 
 
 def train_ubm(frames: Floats | Sequence[Floats] | Batches, size: int, passes: int = 3) -> Gmm:
-    """A mixture of `size` Gaussians, grown from one by splitting. The result repeats.
+    """Train a mixture of `size` Gaussians, grown from one by splitting. The same frames give the same mixture.
 
     frames: (frames, dimensions), or such an array for each recording. Shards must be of mean 0 and variance 1, roughly.
     passes: of EM after each doubling. The last gets twice as many.
@@ -164,7 +164,7 @@ def split(gmm: Gmm, size: int) -> Gmm:
 
 
 def accumulate(gmm: Gmm, frames: Floats) -> GmmSums:
-    """The E-step, in memory that does not grow with the number of frames."""
+    """Run the E-step, in memory that does not grow with the number of frames."""
     columns = 1 + 2 * gmm.means.shape[1]
     if len(gmm.weights) < LARGE:
         return _sum_moments(gmm, frames, columns)
@@ -178,7 +178,7 @@ def accumulate(gmm: Gmm, frames: Floats) -> GmmSums:
 
 
 def maximise(gmm: Gmm, sums: GmmSums, floor: float | Floats = 0.01) -> Gmm:
-    """The M-step. An empty Gaussian stays where it was, with almost no weight.
+    """Run the M-step. An empty Gaussian stays where it was, with almost no weight.
 
     floor: the least variance, in the features' own units: one number, or one for each dimension.
     """
@@ -187,7 +187,7 @@ def maximise(gmm: Gmm, sums: GmmSums, floor: float | Floats = 0.01) -> Gmm:
 
 
 def adapt(gmm: Gmm, sums: GmmSums, relevance: float, floor: float | Floats = 0.01) -> Gmm:
-    """MAP adaptation of weights, means and variances: each Gaussian moves N / (N + relevance) of the way to the data.
+    """Adapt weights, means and variances by MAP: each Gaussian moves N / (N + relevance) of the way to the data.
 
     The Gaussians keep their order, so subspaces learnt under `gmm` still apply.
     """
@@ -221,7 +221,7 @@ def _sum_moments(gmm: Gmm, frames: Floats, columns: int) -> GmmSums:
 
 
 def _blend(gmm: Gmm, sums: GmmSums, trust: Floats) -> tuple[Floats, Floats]:
-    """Means and variances from moments that are `trust` parts the data's and the rest the mixture's own."""
+    """Return means and variances from moments that are `trust` parts the data's and the rest the mixture's own."""
     old_means = gmm.means.astype(np.float64) - gmm.centre
     old = np.hstack([old_means, gmm.variances + old_means**2])
     seen = sums.moments[:, 1:] / np.maximum(sums.occupancy, LEAST_OCCUPANCY)[:, None]

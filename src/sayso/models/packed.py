@@ -27,12 +27,12 @@ def unpack(packed: Floats) -> Floats:
 
 
 def diagonal(order: int) -> Ints:
-    """Where a packed row keeps its diagonal."""
+    """Return the indices at which a packed row keeps its diagonal."""
     return _places(order).diagonal()
 
 
 def grams(parts: Floats) -> Floats:
-    """PᵀP, packed, for each (rows, order) matrix P."""
+    """Return PᵀP, packed, for each (rows, order) matrix P."""
     order = parts.shape[2]
     half, even = (order + 1) // 2, 1 - order % 2
     packed, upper = np.empty((len(parts), order + even, half), np.float32), ~np.tri(order - half, k=-1, dtype=bool)
@@ -44,7 +44,7 @@ def grams(parts: Floats) -> Floats:
 
 
 def solve(matrices: Floats, targets: Floats) -> Floats:
-    """A⁻¹b for each matrix A and its row b of `targets`. The matrices may be overwritten."""
+    """Return A⁻¹b for each matrix A and its row b of `targets`. The matrices may be overwritten."""
     solutions = np.array(targets, np.float32, order="C")
     for matrix, solution in zip(matrices, solutions, strict=True):
         if len(matrices) < FEW:
@@ -109,7 +109,7 @@ def times_lower(rows: Floats, lower: Floats) -> None:
 
 
 def _blocks(factor: Floats) -> tuple[int, int, Floats, Floats, Floats]:
-    """The orders of a factor's two diagonal blocks, and where L₁₁ᵀ, L₂₁ᵀ and L₂₂ start as Fortran reads them."""
+    """Return the orders of a factor's two diagonal blocks, and where L₁₁ᵀ, L₂₁ᵀ and L₂₂ start for Fortran."""
     order = _order(factor)
     half, even = (order + 1) // 2, 1 - order % 2
     return half, order - half, factor[even * half :], factor[(half + even) * half :], factor[1 - even :]
@@ -121,8 +121,10 @@ def _order(packed: Floats) -> int:
 
 @cache
 def _sources(order: int) -> Ints:
-    """For each packed element, its place in the flattened matrix: the first half of the lower triangle's columns,
-    with the small triangle that remains turned over to fill the corner above them."""
+    """Return each packed element's index in the flattened matrix.
+
+    The first half of the lower triangle's columns stay put, and the rest is turned over to fill the corner above them.
+    """
     half, even = (order + 1) // 2, 1 - order % 2
     row, column = np.indices((order + even, half))
     below = (row - even) * order + column

@@ -32,7 +32,7 @@ def add_moments(moments: Floats, exponents: Floats, powers: Floats) -> Floats:
 
 @njit(nogil=True)
 def _select(bits: Ints, exponents: Floats, best: Floats, edges: Ints, frames: Ints, shares: Floats) -> None:
-    """From a bit for each frame: component c counts in `frames[edges[c] : edges[c + 1]]`, `shares` below the best."""
+    """List the frames whose bit is set, and their exponents less the best. Component c's start at `edges[c]`."""
     count, one = np.uint64(0), np.uint64(1)
     for component in range(len(bits)):
         for word in range(bits.shape[1]):
@@ -47,7 +47,7 @@ def _select(bits: Ints, exponents: Floats, best: Floats, edges: Ints, frames: In
 
 @njit(nogil=True, fastmath={"contract"}, error_model="numpy")
 def _add(moments: Floats, edges: Ints, frames: Ints, likelihoods: Floats, powers: Floats) -> Floats:
-    """The sparse product, which returns the frames' totals.
+    """Add the selected frames' weighted powers to `moments`, and return each frame's total likelihood.
 
     Memory sets its speed. So it reads only [1, x] and squares that again, and stores a sum once in four frames.
     """

@@ -32,7 +32,7 @@ class Statistics:
         return Statistics(self.occupancy[rows], self.first[rows], self.log_likelihood[rows])
 
     def pooled(self, share: float = 1.0) -> "Statistics":
-        """A batch of one: these recordings heard as one, with each frame counting as `share` of one."""
+        """Return the summed statistics as a batch of one, with each frame counting as `share` of a frame."""
         occupancy, first, log_likelihood = (
             (share * part.sum(axis=0, keepdims=True, dtype=np.float64)).astype(np.float32)
             for part in (self.occupancy, self.first, self.log_likelihood)
@@ -41,7 +41,7 @@ class Statistics:
 
 
 def for_training(statistics: Statistics | Sequence[Statistics]) -> Statistics:
-    """One batch, from one or from a list of them, with something in it to learn from."""
+    """Return one batch, given one or a list of them. Raises TrainingError if it is empty or not finite."""
     if not len(statistics):
         raise TrainingError("there are no recordings to train on")
     joined = statistics if isinstance(statistics, Statistics) else stack(statistics)
@@ -51,7 +51,7 @@ def for_training(statistics: Statistics | Sequence[Statistics]) -> Statistics:
 
 
 def stack(batches: Sequence[Statistics]) -> Statistics:
-    """One batch holding the recordings of all, in order."""
+    """Return one batch that holds the recordings of all, in order."""
     return Statistics(
         np.concatenate([batch.occupancy for batch in batches]),
         np.concatenate([batch.first for batch in batches]),

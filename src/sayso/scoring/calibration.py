@@ -15,13 +15,13 @@ SPREAD = 30.0  # Of a weight on scores of unit deviation. It matters only where 
 
 @dataclass(frozen=True)
 class Linear:
-    """weights: (systems,)."""
+    """A fitted calibration, with a weight for each system."""
 
     weights: Floats
     offset: float
 
     def apply(self, scores: ArrayLike) -> Floats:
-        """Natural-log likelihood ratios, from (trials,) or (trials, systems). A trial with any NaN gets NaN."""
+        """Return natural-log likelihood ratios for (trials,) or (trials, systems) scores. Any NaN gives NaN."""
         rows = _by_system(scores)
         if rows.shape[1] != len(self.weights):
             raise ValueError(f"expected scores of shape (trials, {len(self.weights)}), got {np.shape(scores)}")

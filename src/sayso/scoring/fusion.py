@@ -14,7 +14,7 @@ WEIGHT_DEVIATION = 0.5  # How far, as a share of itself, a weight is expected to
 @stored("fusion")
 @dataclass(frozen=True)
 class Fusion:
-    """`scores @ weights - centre` has mean 0 and deviation 1 among strangers with similar voices, in ordinary trials.
+    """A weighted sum of scores, with mean 0 and deviation 1 in ordinary non-target trials between similar voices.
 
     ceiling: no system's score counts for more than this.
     """
@@ -25,7 +25,7 @@ class Fusion:
 
     @staticmethod
     def normalised(weights: Floats, strangers: Floats) -> "Fusion":
-        """Scale and centre the weighted sum by these strangers' scores."""
+        """Return the fusion with these relative weights that gives the strangers' scores mean 0 and deviation 1."""
         fused = strangers @ weights
         deviation = max(float(fused.std()), 1e-9)
         return Fusion(weights / deviation, float(fused.mean()) / deviation)
@@ -39,7 +39,7 @@ class Fusion:
 
 
 def by_regression(scores: Floats, is_target: Bools, speakers: int, prior: Floats) -> Floats:
-    """Logistic-regression weights, drawn towards `prior`, none negative, with a sum of 1."""
+    """Return weights from logistic regression, drawn towards `prior`. They are positive and add up to 1."""
     prior = prior / prior.sum()
     rows = np.column_stack([scores, np.ones(len(scores))])
     together = np.column_stack([scores @ prior, rows[:, -1]])
@@ -51,6 +51,6 @@ def by_regression(scores: Floats, is_target: Bools, speakers: int, prior: Floats
 
 
 def by_doubling(clearly_better: Bools) -> Floats:
-    """Aronowitz, section 3.5: an average in which the clearly better systems count twice."""
+    """Return weights for an average in which the clearly better systems count twice (Aronowitz, section 3.5)."""
     weights = 1.0 + clearly_better
     return weights / weights.sum()

@@ -1,4 +1,4 @@
-"""Logistic regression that weighs both classes equally and leans on a prior where the data are few."""
+"""Logistic regression that weighs both classes equally and has a Gaussian prior, by Newton's method."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from sayso.arrays import Bools, Floats
 
 
 def fit(rows: Floats, positive: Bools, evidence: float, prior: Floats, spread: Floats, share: float = 0.5) -> Floats:
-    """The weights w that minimise evidence × balanced cross-entropy + ½ Σ ((w - prior) / spread)², by Newton's method.
+    """Return the w that minimises evidence × balanced cross-entropy + ½ Σ ((w - prior) / spread)².
 
     With both classes weighed equally, `rows @ w` is a log-likelihood ratio. `evidence` is how many independent
     observations the rows are worth: trials that share speakers are worth far fewer than their number.

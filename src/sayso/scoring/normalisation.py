@@ -59,30 +59,34 @@ class Cohort:
 
     @staticmethod
     def of(vectors: Floats, speakers: Speakers) -> "Cohort":
-        """For a system that takes the same vectors on both sides. Their mean is the background."""
+        """Make a cohort for a system that takes the same vectors on both sides. Their mean is the background."""
         vectors, names = labelled(vectors, speakers), tuple(map(str, speakers))
         return Cohort(vectors, vectors, names, names, vectors.mean(axis=0, keepdims=True))
 
     def compact(self) -> "Cohort":
-        """The same cohort in a byte for each number. Rounding averages out in a mean over the cohort."""
-        sides = [np.asarray(side, np.float32) for side in self.sides]
+        """Return the cohort with one byte for each number. The rounding averages out in a mean over the cohort."""
+        sides = self.voices, self.tests
         scales = [np.maximum(np.abs(side).max(axis=0, initial=0), 1e-6) / 127 for side in sides]
         voices, tests = (np.rint(side / scale).astype(np.int8) for side, scale in zip(sides, scales, strict=True))
         return replace(self, enrolment_vectors=voices, test_vectors=tests, scales=(scales[0], scales[1]))
 
     @cached_property
-    def sides(self) -> tuple[Floats, Floats]:
-        """The enrolment and the test vectors, in float32."""
-        voice_scales, test_scales = self.scales or (np.float32(1), np.float32(1))
-        voices = np.multiply(self.enrolment_vectors, voice_scales, dtype=np.float32)
-        same = self.test_vectors is self.enrolment_vectors
-        return voices, voices if same else np.multiply(self.test_vectors, test_scales, dtype=np.float32)
+    def voices(self) -> Floats:
+        """The enrolment vectors, in float32."""
+        return np.multiply(self.enrolment_vectors, self.scales[0] if self.scales else 1, dtype=np.float32)
+
+    @cached_property
+    def tests(self) -> Floats:
+        """The test vectors, in float32."""
+        if self.test_vectors is self.enrolment_vectors:
+            return self.voices
+        return np.multiply(self.test_vectors, self.scales[1] if self.scales else 1, dtype=np.float32)
 
 
 @stored("normaliser")
 @dataclass(frozen=True)
 class Normaliser:
-    """A row's moments never depend on the other rows of its batch.
+    """A system with its scores normalised against a cohort. A score never depends on the rest of its batch.
 
     kind: `ratio` is Rnorm as published, whose denominator is near zero and often negative. `shifted_ratio` first
         shifts both scores to be positive.
@@ -101,14 +105,14 @@ class Normaliser:
             raise TrainingError(f"{self.kind} normalisation needs a cohort with a background vector")
 
     def of_enrolments(self, vectors: Floats) -> Floats:
-        """(voices, 2) moments against the cohort's tests."""
+        """Return each enrolment's centre and scale against the cohort's tests, as (voices, 2)."""
         if self.kind in ("none", "t", "ratio", "shifted_ratio"):
             return _neutral(len(vectors))
         earlier = self._cohort_test_moments if self.kind == "tz" else None
         return self._moments(self._against_tests, vectors, None, self.cohort.test_speakers, earlier)
 
     def of_tests(self, vectors: Floats) -> Floats:
-        """(tests, 2) moments against the cohort's voices."""
+        """Return each test's centre and scale against the cohort's voices, as (tests, 2)."""
         if self.kind in ("none", "z"):
             return _neutral(len(vectors))
         if self.kind == "ratio":
@@ -119,17 +123,17 @@ class Normaliser:
         return self._moments(self._against_voices, vectors, None, self.cohort.enrolment_speakers, earlier)
 
     def compare(self, enrolled: Floats, tests: Floats) -> Floats:
-        """(voices, tests) normalised scores."""
+        """Return the (voices, tests) table of normalised scores."""
         moments = self.of_enrolments(enrolled)[:, None], self.of_tests(tests)
         return self.apply(self.system.compare(enrolled, tests), *moments)
 
     def scores(self, voices: Floats, moments: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
-        """Normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]` and its moments."""
+        """Return normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]`."""
         raw = self.system.compare(voices, tests)[voice_of, test_of]
         return self.apply(raw, moments[voice_of], self.of_tests(tests)[test_of])
 
     def apply(self, raw: Floats, enrolment_moments: Floats, test_moments: Floats) -> Floats:
-        """Normalise raw scores, which have a row of each kind of moments apiece."""
+        """Normalise raw scores, given the enrolment's and the test's moments for each."""
         if self.kind == "none":
             return raw
         if self.kind in ("s", "adaptive_s"):
@@ -146,7 +150,7 @@ class Normaliser:
         members: Sequence[str],
         earlier: Floats | None = None,
     ) -> Floats:
-        """`earlier` are the cohort members' own moments, where a first step of normalisation comes before this one."""
+        """Return each vector's moments against the cohort. ZT and TZ first apply the members' `earlier` moments."""
         usual = self._usual if earlier is None else (0.0, 1.0)
         moments = np.empty((len(vectors), 2), np.float32)
         for start in range(0, len(vectors), BLOCK):
@@ -163,39 +167,31 @@ class Normaliser:
         return moments
 
     def _against_tests(self, enrolled: Floats) -> Floats:
-        return self.system.compare(enrolled, self._tests)
+        return self.system.compare(enrolled, self.cohort.tests)
 
     def _against_voices(self, tests: Floats) -> Floats:
-        return self.system.compare(self._voices, tests).T
+        return self.system.compare(self.cohort.voices, tests).T
 
     def _against_background(self, tests: Floats) -> Floats:
         background = np.asarray(self.cohort.background, np.float32).reshape(1, -1)
         return self.system.compare(background, np.asarray(tests, np.float32))[0]
 
     @cached_property
-    def _voices(self) -> Floats:
-        return self.cohort.sides[0]
-
-    @cached_property
-    def _tests(self) -> Floats:
-        return self.cohort.sides[1]
-
-    @cached_property
     def _cohort_enrolment_moments(self) -> Floats:
         cohort = self.cohort
-        return self._moments(self._against_tests, self._voices, cohort.enrolment_speakers, cohort.test_speakers)
+        return self._moments(self._against_tests, self.cohort.voices, cohort.enrolment_speakers, cohort.test_speakers)
 
     @cached_property
     def _cohort_test_moments(self) -> Floats:
         cohort = self.cohort
-        return self._moments(self._against_voices, self._tests, cohort.test_speakers, cohort.enrolment_speakers)
+        return self._moments(self._against_voices, self.cohort.tests, cohort.test_speakers, cohort.enrolment_speakers)
 
     @cached_property
     def _usual(self) -> tuple[float, float]:
         """The mean and deviation of impostor scores within the cohort, or (0, 1) if it is too small to show them."""
         cohort = self.cohort
         rows, columns = _sample(len(cohort.enrolment_vectors)), _sample(len(cohort.test_vectors))
-        voices, tests = self._voices[rows], self._tests[columns]
+        voices, tests = self.cohort.voices[rows], self.cohort.tests[columns]
         scores = self.system.compare(voices, tests).astype(np.float64)
         scores = scores[~_same(cohort.enrolment_speakers[rows], cohort.test_speakers[columns])]
         if len(scores) < 2 or scores.std() <= 1e-4 * np.abs(scores).max():  # Equal but for rounding.
@@ -204,8 +200,8 @@ class Normaliser:
 
     @cached_property
     def _shift(self) -> float:
-        """1 for a cosine. For an unbounded score, twice the largest that the cohort has against the background."""
-        largest = float(np.abs(self._against_background(self._tests)).max(initial=0))
+        """What `shifted_ratio` adds: 1 to a cosine, or else twice the cohort's largest score against the background."""
+        largest = float(np.abs(self._against_background(self.cohort.tests)).max(initial=0))
         return 1.0 if largest <= 1 + 1e-3 else 2 * largest
 
 
@@ -215,12 +211,12 @@ def unnormalised(system: Comparer) -> Normaliser:
 
 
 def standardise(scores: Floats, moments: Floats) -> Floats:
-    """(score - μ) / σ: Z-norm (eq. 4) with an enrolment's moments, and T-norm (eq. 5) with a test's."""
+    """Return (score - μ) / σ: Z-norm (eq. 4) with an enrolment's moments, and T-norm (eq. 5) with a test's."""
     return (scores - moments[..., 0]) / moments[..., 1]
 
 
 def impostor_moments(scores: Floats, usual_mean: float, usual_deviation: float) -> Floats:
-    """Each row's mean and floored deviation, ignoring -∞. A row with under two scores takes the usual ones."""
+    """Return each row's mean and floored deviation, ignoring -∞. A row with under two scores gets the usual ones."""
     kept = scores != -np.inf
     counts = kept.sum(axis=1)
     means = scores.sum(axis=1, where=kept) / np.maximum(counts, 1)
@@ -231,13 +227,13 @@ def impostor_moments(scores: Floats, usual_mean: float, usual_deviation: float) 
 
 
 def ratio_moments(background: Floats) -> Floats:
-    """Rnorm (eq. 3): score / the test's score against the background, whose sign is kept."""
+    """Return the moments of Rnorm (eq. 3), which divides a score by the test's score against the background."""
     scales = np.copysign(np.maximum(np.abs(background), TINY), background)
     return np.column_stack([np.zeros_like(scales), scales])
 
 
 def shifted_ratio_moments(background: Floats, shift: float) -> Floats:
-    """(shift + score) / (shift + the test's score against the background)."""
+    """Return the moments that give (shift + score) / (shift + the test's score against the background)."""
     return np.column_stack([np.full_like(background, -shift), np.maximum(shift + background, LEAST_SCALE * shift)])
 
 

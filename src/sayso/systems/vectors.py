@@ -65,7 +65,7 @@ def sides_of(normalisers: Iterable[Normaliser], voices: Floats, tests: Floats) -
 @stored("vector_model")
 @dataclass(frozen=True)
 class VectorModel:
-    """normalisers: each holds a `BackEnd`, in the order of the fusion's weights. origin: how it was made."""
+    """A trained back end. Each of its `normalisers` holds a `BackEnd`, in the order of the fusion's weights."""
 
     normalisers: dict[str, Normaliser]
     fusion: Fusion
@@ -119,7 +119,7 @@ def is_vector_model(path: Path) -> bool:
 
 
 def voices_of(embeddings: Floats, enrolments: Sequence[Sequence[int]]) -> Floats:
-    """The mean of each enrolment's rows."""
+    """Return the mean of each enrolment's rows of `embeddings`."""
     counts = np.array([len(rows) for rows in enrolments])
     shares = np.repeat(1 / counts, counts).astype(np.float32)
     rows = np.fromiter(chain.from_iterable(enrolments), np.int64)
