@@ -10,6 +10,7 @@ import numpy as np
 from scipy.signal import butter, fftconvolve, sosfilt
 
 from sayso.audio import load
+from sayso.frontend.turns import active_level
 
 RATE = 8000
 TURN_SECONDS = 1, 8
@@ -40,15 +41,9 @@ def joined(rows: Sequence[Row]) -> np.ndarray:
     return np.concatenate([load(row["path"], RATE).samples for row in rows])
 
 
-def active_level(samples: np.ndarray) -> float:
-    """Return the RMS of the frames that are within 20 dB of the loud ones."""
-    power = samples[: len(samples) // 160 * 160].reshape(-1, 160).var(axis=1)
-    return float(np.sqrt(power[power >= np.percentile(power, 95) / 100].mean()))
-
-
 def beside(samples: np.ndarray, other: np.ndarray, decibels: float) -> np.ndarray:
     """Return the samples at so many decibels above the other's level."""
-    return samples * np.float32(10 ** (decibels / 20) * active_level(other) / active_level(samples))
+    return samples * np.float32(10 ** ((decibels + active_level(other) - active_level(samples)) / 20))
 
 
 def taking_turns(caller: np.ndarray, agent: np.ndarray, random: np.random.Generator, agent_first: bool) -> Mix:

@@ -59,7 +59,11 @@ class CallerTracker:
 
     def hear(self, piece: Recording, *, find_staff: bool = True) -> Turn:
         """Take in the next piece. Without `find_staff`, one at the caller's usual level is not analysed at all."""
-        if not find_staff and self._levels and abs(active_level(piece.audio()) - self._usual[1]) < policy.USUAL_DB:
+        if (
+            not find_staff
+            and self._levels
+            and abs(active_level(piece.audio().samples) - self._usual[1]) < policy.USUAL_DB
+        ):
             self._faint_run = 0
             return Turn([piece])
         if self._is_echo(piece):
@@ -93,7 +97,7 @@ class CallerTracker:
         for piece in pieces:
             if len(piece.windows) and piece not in self._recent:
                 self._recent.append(piece)
-                self._levels.append((piece.windows.level, active_level(piece.audio())))
+                self._levels.append((piece.windows.level, active_level(piece.audio().samples)))
 
     def leave_out(self, piece: Recording, cause: str) -> Turn:
         """Count a piece as echo or as staff."""

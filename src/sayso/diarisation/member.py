@@ -1,4 +1,4 @@
-"""Which voice in a person's enrolment recordings is theirs, where those hold an agent's too."""
+"""Finding a person's own voice in enrolment recordings that hold an agent's too."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace

@@ -42,9 +42,9 @@ POSSIBLE = Scrutiny(100, -policy.SURE)  # For a second voice that counts only if
 class Diarisation:
     """Who speaks in a recording.
 
-    voices: for each voice that may be the caller's, the recording with that voice alone. None, if all are staff.
+    voices: for each voice that may be the caller's, the recording with that voice alone. Empty if all are staff.
     speech: the recording with all of those. It is the very same object if nothing was left out.
-    left_out: the seconds of speech that were, by cause.
+    left_out: the seconds of speech that were left out, by cause.
     excerpts: where there are several voices, as much of each as a comparison needs.
     """
 
@@ -65,19 +65,19 @@ def diarise(comparer: Comparer, recording: Recording, scrutiny: Scrutiny = TRIAL
             return Diarisation(recording, (), {STAFF: recording.quality.speech_seconds})
         return Diarisation(recording, (recording,))
     voices = _loud_voices(comparer, recording, scrutiny)
-    if len(voices) == 1 and comparer.may_hold_staff(recording.only(voices[0])):
-        closer = _loud_voices(comparer, recording, POSSIBLE)
-        if len(_without_staff(comparer, recording, closer)) < len(closer):
-            voices = closer
     own = _without_staff(comparer, recording, voices)
+    if len(voices) == 1 and comparer.may_hold_staff(recording.only(voices[0])):
+        rest = _without_staff(comparer, recording, closer := _loud_voices(comparer, recording, POSSIBLE))
+        # If the whole is surely staff, then a part that is still like them is no second voice.
+        if len(rest) < len(closer) and (own or not any(comparer.may_hold_staff(recording.only(n)) for n in rest)):
+            voices, own = closer, rest
     nothing = np.zeros(len(recording.windows), bool)
     loud, kept = np.any(voices, axis=0), np.any([nothing, *own], axis=0)
     lost = {ECHO: recording.windows[~loud].total, STAFF: recording.windows[loud & ~kept].total}
     speech, parts = recording.only(kept) if own else recording, tuple(recording.only(each) for each in own)
     excerpts = tuple(_compared(recording, each) for each in own if len(own) > 1)
-    return Diarisation(
-        speech, parts, {cause: round(seconds, 2) for cause, seconds in lost.items() if seconds}, excerpts
-    )
+    left_out = {cause: round(seconds, 2) for cause, seconds in lost.items() if seconds}
+    return Diarisation(speech, parts, left_out, excerpts)
 
 
 def _without_staff(comparer: Comparer, recording: Recording, voices: list[Bools]) -> list[Bools]:

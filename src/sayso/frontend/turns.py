@@ -13,7 +13,6 @@ import numpy as np
 import safetensors.numpy
 
 from sayso.arrays import Bools, Floats, Ints
-from sayso.audio import Audio
 from sayso.frontend.cepstra import FRAMES_PER_SECOND
 from sayso.frontend.features import Features
 from sayso.frontend.quality import PERIODIC
@@ -80,9 +79,9 @@ class Windows:
         return np.column_stack([np.r_[0, ends], np.r_[starts, 2.0**31]])
 
 
-def active_level(audio: Audio) -> float:
+def active_level(samples: Floats) -> float:
     """Return the mean power, in decibels, of the frames within 20 dB of the loud ones. It needs no speech detector."""
-    power = audio.samples[: len(audio.samples) // 160 * 160].reshape(-1, 160).var(axis=1)
+    power = samples[: len(samples) // 160 * 160].reshape(-1, 160).var(axis=1)
     return float(10 * np.log10(power[power >= percentile(power, 95) / 100].mean() + 1e-30))
 
 

@@ -33,7 +33,7 @@ from sayso.verifier import LONGEST_PHRASE, MOST_WORDS, Model
 
 @dataclass(frozen=True)
 class Compared:
-    """content: equal only for exact copies."""
+    """A listed recording with its speaker vector. content: a hash that is equal only for exact copies."""
 
     recording: Utterance
     name: str
@@ -43,6 +43,8 @@ class Compared:
 
 @dataclass(frozen=True)
 class Inspected(Compared):
+    """The same with what was measured in its audio."""
+
     quality: Quality
     narrow: bool
     signature: Floats
@@ -93,7 +95,7 @@ def check(
     against: Sequence[Utterance] | None = None,
     work: Runner | None = None,
 ) -> AudioFindings:
-    """`against`: an evaluation list's recordings. Those whose speaker is unknown have the empty label."""
+    """Check a list's audio and labels. against: an evaluation list, in which an unknown speaker's label is empty."""
     work, scorer = work or Runner(), next(iter(embedders(model).values()))
     heard, unreadable = _hear_all(work, "Reading the list", recordings, model, scorer)
     others, unread = _hear_all(work, "Reading the evaluation list", against or [], model, scorer)
@@ -129,7 +131,7 @@ def check(
 def check_vectors(
     vectors: Vectors, recordings: Sequence[Utterance], against: Sequence[Utterance] | None = None
 ) -> Findings:
-    """What vectors alone can show, of lists that were read for their names only."""
+    """Check a list's labels from its vectors alone. The lists need hold only the recordings' names."""
 
     def looked_up(listed: Sequence[Utterance]) -> tuple[list[Compared], list[str]]:
         names = [str(each.clip.source) for each in listed]
@@ -154,7 +156,7 @@ def _compare(
     against: Sequence[Utterance] | None,
     copies: Callable[[Sequence[C]], Copies],
 ) -> tuple[Findings, list[C]]:
-    """What is wrong with the labels, and the recordings that repeat no other."""
+    """Return what is wrong with the labels, and the recordings that are no copy of another."""
     repeats = dict(copies([*usable, *others]))
     kept = [each for row, each in enumerate(usable) if row not in repeats]
     by_speaker = grouped(kept, lambda each: each.recording.speaker)
@@ -188,13 +190,13 @@ def _same_contents(heard: Sequence[Compared]) -> Copies:
 def _hear_all(
     work: Runner, title: str, recordings: Sequence[Utterance], model: Model, scorer: Scorer
 ) -> tuple[list[Inspected], list[str]]:
-    """The recordings that decode, and a line for each that does not."""
+    """Return the recordings that can be decoded, and a line for each that does not."""
     heard = [each for some in work.map(title, _hear, chunks(recordings), model, scorer) for each in some]
     return [each for each in heard if isinstance(each, Inspected)], [each for each in heard if isinstance(each, str)]
 
 
 def _hear(recordings: Sequence[Utterance], cache: Cache, model: Model, scorer: Scorer) -> list[Inspected | str]:
-    """The features come through the cache, so that `train` finds them made and judges them alike."""
+    """Measure each recording, or say why it cannot be read. Its features are cached, for `train` to use."""
     heard: list[Inspected | str] = []
     for recording in recordings:
         try:
@@ -214,7 +216,7 @@ def _opened(heard: Iterable[Inspected], cache: Cache, band: BandName) -> list[Re
 
 
 def _other_voices(work: Runner, model: Model, speakers: list[list[Inspected]]) -> list[dict[str, str | None]]:
-    """Find recordings by a stranger, whom no other label shows up. A speaker's lone session is split into takes."""
+    """Find recordings that are unlike the rest of their speaker's. A speaker's only session is split into takes."""
 
     def strangers(own: list[Inspected], cache: Cache) -> list[Inspected]:
         sessions = list(grouped(own, lambda each: each.recording.session).values())
@@ -284,7 +286,7 @@ def _doubtful(heard: Sequence[Compared]) -> list[dict[str, str | None]]:
 def _alike(
     heard: Sequence[Compared], others: Sequence[Compared]
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
-    """The pairs of speakers who sound like one person: within the list, and from it to the evaluation list."""
+    """Return the pairs of speakers who sound like one person: within the list, and from it to the evaluation list."""
     others = [each for each in others if each.recording.speaker]
     (names, speakers), (outside, strangers) = _numbered(heard), _numbered(others)
     numbers = np.array([*speakers, *(len(names) + number for number in strangers)])
@@ -302,7 +304,7 @@ def _shared(
     alike: Sequence[tuple[str, str]],
     copies: Copies,
 ) -> list[dict[str, str]]:
-    """One entry for each pair of labels, with the strongest evidence: a recording, then the name, then the voice."""
+    """Return the speakers who are in both lists, each with the best evidence: a recording, the name, or the voice."""
     evidence = dict.fromkeys(alike, "voice")
     names = {each.recording.speaker for each in heard} & {each.speaker for each in against}
     evidence |= {(name, name): "name" for name in names}

@@ -47,10 +47,11 @@ def check_takes(
     instead: Callable[[str], list[Checked]] = lambda reason: [],
     agents: Agents = tuple,
 ) -> list[Checked]:
-    """The new takes that may join the earlier ones, or the first refusal, which the audit log records.
+    """Return the new takes that may join the earlier ones, or raise the first refusal and write it to the audit log.
 
-    With no earlier takes, a majority that agrees is enough, and the others get a line in `left_out`. Messages name
-    files only if that list is given. If `lenient`, so do all that would be refused one by one, as long as one is left.
+    With no earlier takes, it is enough that most of the new ones agree.
+    left_out: gets a line for each take that is left out. Messages name files only if it is given.
+    lenient: leave out unusable takes too, instead of raising, as long as one is left.
     instead: given the reason for a refusal, it may return takes that are to stand after all.
     """
     if len(earlier) + len(new) > store.policy.max_takes:
@@ -77,7 +78,7 @@ def check_takes(
 
 
 def agreeing_pair(model: Model, first: Take, second: Take) -> list[Checked]:
-    """Both takes if they could begin an enrolment, or else neither."""
+    """Return both takes if they could begin an enrolment, and otherwise neither."""
     judged = _judged(model, [first, second], [])
     return [] if any(result.reason for _, result in judged) else [checked for checked, _ in judged]
 
@@ -92,19 +93,19 @@ def _judged(
     judged = iter(_compared(model, own, earlier) if own else [])
 
     def refused(take: Take, problem: UnusableAudio) -> tuple[Checked, Result]:
-        result = Result("retry", None, 0.0, model.default_far, model.id, 0.0, problem.reason, str(problem))
-        return Checked(take, b"", take.recording(model.band).fingerprint, 0.0), result
+        return Checked(take, b"", take.recording(model.band).fingerprint, 0.0), model.retry_result(problem, None, 0.0)
 
     pairs = zip(new, parts, strict=True)
     return [refused(take, part) if isinstance(part, UnusableAudio) else next(judged) for take, part in pairs]
 
 
 def _compared(model: Model, new: Sequence[Take], earlier: Sequence[Take]) -> list[tuple[Checked, Result]]:
+    """Return each new take with its result against the others. A copy of another take is rejected as a replay."""
     said = [(take.recording(model.band), take.text) for take in (*earlier, *new)]
     marks, fresh = [fingerprint(recording.audio()) for recording, _ in said], range(len(earlier), len(said))
 
     def led_by(leader: int) -> dict[int, Result]:
-        """Each take against those that have joined so far. One that is refused meets the others once they have."""
+        """Check each take against those accepted so far, from `leader` on. A refused one gets a second turn."""
         joined, results = list(range(len(earlier))), {}
         order = sorted(fresh, key=lambda n: n != leader)
         met: dict[int, list[int]] = {}
@@ -132,6 +133,5 @@ def _compared(model: Model, new: Sequence[Take], earlier: Sequence[Take]) -> lis
 
 
 def _mostly_agree(results: dict[int, Result]) -> bool:
-    return 2 * sum(not result.reason for result in results.values()) > sum(
-        result.decision != "retry" for result in results.values()
-    )
+    decisions = [result.decision for result in results.values()]
+    return decisions.count("accept") > decisions.count("reject")

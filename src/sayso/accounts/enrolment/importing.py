@@ -31,7 +31,7 @@ _MOST_SURVEYED = 500  # Recordings in which agents are looked for. That finds mo
 
 @dataclass(frozen=True)
 class Report:
-    """What became of one person. reason: the code of a failure. left_out: a line for each recording that was."""
+    """What became of one person. reason: the code of a failure. left_out: a line for each unused recording."""
 
     name: str
     outcome: Outcome
@@ -51,7 +51,7 @@ def enrol_all(
     fraudster_on: str | None = None,
     staff: bool = False,
 ) -> Iterator[Report]:
-    """A report for each person, in order. `text` is for the takes that have none.
+    """Enrol everybody, and yield a report for each in order. `text` is for the takes that have none.
 
     A recording that the service would refuse is left out, and the person is enrolled from the rest. Where a
     recording has two voices, one that recurs in other people's is taken for an agent's.
@@ -112,7 +112,7 @@ def enrol_all(
 
 
 class _Agents:
-    """The voices that recur across a list. It is surveyed only once a recording turns out to have two voices."""
+    """Finds the voices that recur across a list. It reads the list only once a recording seems to have two voices."""
 
     def __init__(self, store: Store, model: Model, people: Mapping[str, Sequence[lists.Take]]) -> None:
         self._store, self._model, self._lock = store, model, threading.Lock()

@@ -17,16 +17,16 @@ _STAFF = select(schema.profiles.c.id, schema.profiles.c.revision).where(schema.p
 
 def leaving_out(store: Store, model: Model) -> Model:
     """Return the same model, but one that leaves this store's staff out of what it hears."""
-    seen, known, deaf = store.staff.get(model, (None, {}, None))
+    seen, known, staffed = store.staff.get(model, (None, {}, None))
     with store.database.reading() as connection:
         if (serial := changes.latest(connection)) == seen:
-            return deaf or model
+            return staffed or model
         rows = {tuple(row) for row in connection.execute(_STAFF)}
     if rows != known.keys():
         known = {row: known.get(row) for row in sorted(rows)}
         for row in [row for row, voiceprint in known.items() if not voiceprint]:
             with suppress(AccountError):  # Erased meanwhile, or of no use to this model, as `store rebuild` reports.
                 known[row] = voiceprints.get(store, model, profiles.by_id(store, row[0]))
-        deaf = model.with_staff(filter(None, known.values())) if known else None
-    store.staff[model] = serial, known, deaf
-    return deaf or model
+        staffed = model.with_staff(filter(None, known.values())) if known else None
+    store.staff[model] = serial, known, staffed
+    return staffed or model
