@@ -167,6 +167,8 @@ def test_joined_pieces_measure_as_their_samples_do_end_to_end(talk):
     np.testing.assert_array_equal(together.audio().samples, whole.audio().samples)
     for name in ("speech_seconds", "periodic_seconds", "snr_db", "pitch_hz"):
         assert getattr(together.quality, name) == pytest.approx(getattr(whole.quality, name), rel=0.1)
+    hiss = sayso.Recording.of((np.random.default_rng(0).normal(0, 0.01, RATE), RATE))
+    assert len(joined([hiss, *pieces]).windows) == len(together.windows) and not joined([hiss, *pieces]).quality.problem
     assert together.only(np.arange(len(together.windows)) < len(pieces[0].windows)) is pieces[0]
 
 

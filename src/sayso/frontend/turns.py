@@ -49,6 +49,7 @@ class Windows:
     @staticmethod
     def stack(parts: Sequence["Windows"]) -> "Windows":
         """Join the windows of several recordings. Their spans then mean nothing."""
+        parts = [each for each in parts if len(each)] or parts[:1]  # One without speech has fewer features.
         return Windows(*map(np.concatenate, zip(*(vars(each).values() for each in parts), strict=True)))
 
     @property
