@@ -1,8 +1,7 @@
 """`reproduce`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,13 +9,8 @@ from sayso.cli.progress import bars
 from sayso.errors import SaysoError
 
 
-class Paper(StrEnum):
-    ARONOWITZ = "aronowitz"
-    NING = "ning"
-
-
 def reproduce(
-    paper: Annotated[Paper, typer.Argument(case_sensitive=False)],
+    paper: Annotated[Literal["aronowitz", "ning"], typer.Argument(case_sensitive=False)],
     corpus: Annotated[Path, typer.Argument(metavar="BENCH", help="A folder of sets, as docs/papers.md lays out.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The folder to write to.")],
     seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
@@ -30,7 +24,7 @@ def reproduce(
     if not corpus.is_dir():
         raise SaysoError(f"{corpus}: no such folder")
     output.mkdir(parents=True, exist_ok=True)  # First, so that a bad path costs no training.
-    experiment = aronowitz.reproduce if paper is Paper.ARONOWITZ else ning.reproduce
+    experiment = aronowitz.reproduce if paper == "aronowitz" else ning.reproduce
     with bars() as progress, threadpool_limits(1):
         work = Runner(progress=progress)
         findings = experiment(corpus, work, seed)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, cast
+from typing import Annotated, Literal, cast, get_args
 
 import typer
 
@@ -21,24 +20,10 @@ VectorFiles = Annotated[
     list[Path] | None,
     typer.Option("--vectors", metavar="FILE", help="Embeddings in place of audio: .npz, .ark or .scp. Repeatable."),
 ]
-
-
-class Condition(StrEnum):
-    GLOBAL = "global"
-    SPEAKER = "speaker"
-    PROMPTED = "prompted"
-    FREE = "free"
-
-
-class Band(StrEnum):
-    TELEPHONE = "telephone"
-    WIDE = "wide"
-
-
-class Scoring(StrEnum):
-    COSINE = "cosine"
-    PLDA = "plda"
-    FUSED = "fused"
+# These repeat the library's types, which cannot be imported without numpy.
+Condition = Literal["global", "speaker", "prompted", "free"]
+Band = Literal["telephone", "wide"]
+Scoring = Literal["cosine", "plda", "fused"]
 
 
 def train(
@@ -94,7 +79,7 @@ def train(
     if scoring or normalisation:
         raise SaysoError("--scoring and --normalisation go with --vectors. For audio, the recipe chooses them")
     if condition is None:
-        raise SaysoError(f"training on audio needs --condition: one of {', '.join(Condition)}")
+        raise SaysoError(f"training on audio needs --condition: one of {', '.join(get_args(Condition))}")
 
     from sayso.decision.tail import DEFAULT_FAR
     from sayso.files import require_writable
@@ -115,9 +100,9 @@ def train(
     ):
         model = pipeline.train(
             development,
-            condition.value,
+            condition,
             background=None if (background or "").lower() == "none" else background or pipeline.DEFAULT,
-            recipe=chosen.model_copy(update={"band": band.value}) if band else chosen,
+            recipe=chosen.model_copy(update={"band": band}) if band else chosen,
             seed=seed,
             far=DEFAULT_FAR if far is None else far,
             embedding=embedding,
@@ -158,7 +143,7 @@ def _train_on_vectors(
             read_vectors(*files),
             read_development(development, NAMES_ONLY),
             background=prior,
-            scoring=(scoring or Scoring.FUSED).value,
+            scoring=scoring or "fused",
             normalisation=cast(Kind, (normalisation or "none").lower().replace("-", "_")),
             far=DEFAULT_FAR if far is None else far,
             seed=seed,
