@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,7 +28,7 @@ from sayso.runtime.recordings import cached_recording, content_of, describe
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
 from sayso.systems.fused import Scorer
-from sayso.text import words
+from sayso.text import Words, words
 from sayso.verifier import LONGEST_PHRASE, MOST_WORDS, Model
 
 
@@ -241,12 +242,22 @@ def _other_words(work: Runner, model: Model, heard: Sequence[Inspected]) -> list
         for said, same in by_text.items()
     }
 
+    # The same few examples serve every speaker of a text, so what is learnt from them is kept.
+    @lru_cache(2 * labels.MOST_EXAMPLES)
+    def example(said: Words, place: int) -> Recording:
+        return _opened([firsts[said][place]], work.cache, model.band)[0]
+
+    @lru_cache(4)
+    def shared_phrase(said: Words, places: tuple[int, ...]) -> labels.SharedPhrase:
+        return labels.SharedPhrase(model, [example(said, place) for place in places], said)
+
     def misread(own: list[Inspected], cache: Cache) -> list[Inspected]:
         speaker, said = own[0].recording.speaker, words(own[0].recording.text)
-        others = [each for each in firsts[said][: labels.MOST_EXAMPLES + 1] if each.recording.speaker != speaker]
+        examples = firsts[said][: labels.MOST_EXAMPLES + 1]
+        others = tuple(place for place, each in enumerate(examples) if each.recording.speaker != speaker)
         takes = zip(own, _opened(own, cache, model.band), strict=True)
         if len(others) >= labels.FEWEST_EXAMPLES:
-            phrase = labels.SharedPhrase(model, _opened(others[: labels.MOST_EXAMPLES], cache, model.band), said)
+            phrase = shared_phrase(said, others[: labels.MOST_EXAMPLES])
             return [each for each, take in takes if phrase.odds(take) < CLEARLY_NOT]
         if set(model.vocabulary).issuperset(said):
             return [each for each, take in takes if model.check_take(take, " ".join(said)).reason == "wrong_words"]
