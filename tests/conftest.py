@@ -17,10 +17,9 @@ SLOW_FIXTURES = {"browser", "command", "serve", "shared"}
 
 
 def pytest_configure():
-    """Give BLAS one thread, here and in every process that the tests start.
-
-    Its threads spin while they wait for each other, which makes a test several times as slow when the cores are busy.
-    """
+    """Set up this process, and the many that the tests start, to be quick."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each would compile all of its imports again.
+    # BLAS threads spin while they wait for each other, which makes a test several times as slow on busy cores.
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     threadpool_limits(1)
 

@@ -18,7 +18,6 @@ from sayso.cli import app
 from sayso.frontend.simulation import Variant
 from sayso.recording import Recording
 from tests import callers
-from tests.callers import talk  # noqa: F401
 from tests.samples import OTHER, RATE, SAME, TAKES, samples_of
 
 ROOT = Path(__file__).parents[2]
@@ -179,7 +178,7 @@ def record(path, *channels):
     soundfile.write(path, np.column_stack([each[:shortest] for each in channels]), callers.RATE)
 
 
-def test_from_a_live_call_to_a_watchlist_and_the_audit_log(reader, talk):  # noqa: F811
+def test_from_a_live_call_to_a_watchlist_and_the_audit_log(reader, talk):
     for name, who, takes in [
         ("alice", "theo", range(18, 25)),
         ("later", "theo", [0, 1]),
@@ -191,7 +190,7 @@ def test_from_a_live_call_to_a_watchlist_and_the_audit_log(reader, talk):  # noq
     reader.follow("docs/calls.md", "docs/call-centre.md", "docs/audit.md")
 
 
-def test_from_old_recordings_to_a_store_and_its_backup(reader, talk):  # noqa: F811
+def test_from_old_recordings_to_a_store_and_its_backup(reader, talk):
     record("agent-7.wav", talk("george", range(3)))
     record("calls/monday.wav", talk("george", range(3, 7)), talk("theo", range(4)))
     record("calls/friday.wav", talk("george", range(7, 11)), talk("theo", range(4, 8)))
