@@ -135,7 +135,7 @@ class Listener:
     """A model that accepts any sound, and notes how much it was given."""
 
     def __init__(self, model):
-        self.model, self.seconds = model, None
+        self.model, self.seconds, self.enroller = model, None, self
 
     def __getattr__(self, name):
         return getattr(self.model, name)
