@@ -23,7 +23,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
 from decisions import by_model, table
-from measuring import CORES, SAYSO, machine, print_header, print_row
+from measuring import CORES, SAYSO, machine, print_header, print_row, publish
 from threadpoolctl import threadpool_limits
 from websockets.asyncio.client import connect
 from websockets.frames import Frame, Opcode
@@ -41,6 +41,7 @@ REPORTED_WITHIN = 10  # Seconds of the other voice's speech.
 RAMP_SECONDS = 60  # Over which the live calls begin, if they last three times as long.
 CALLERS = 20  # Real voices among the live calls.
 
+LINES = {"matched": "On the kind of phone that enrolled", "mismatched": "On another kind of phone"}
 # A set, and the files that make a call: each test alone, those over one kind of line, or all of a person's.
 PARTS = {
     "tests": ("calls-free", "`calls-free`, each test"),
@@ -154,6 +155,7 @@ def decisions(bench: Path, file: str | None, parts: Sequence[str]) -> None:
         *("Over `verify`'s", "Median speech", "Take-overs reported in 10 s", "False alarms"),
     )
     kept: dict[str, dict[str, bytes]] = {}
+    for_manual = []
     for part in parts:
         name, title = PARTS[part]
         if name not in kept:
@@ -163,7 +165,12 @@ def decisions(bench: Path, file: str | None, parts: Sequence[str]) -> None:
         with Pool(CORES, begin, [file, kept[name]]) as pool:
             trials = [trial for each in pool.map(work, calls, 4) for trial in each]
         for line in sorted({trial.line for trial in trials}):
-            print_row(title, line, *figures([trial for trial in trials if trial.line == line]))
+            print_row(title, line, *(cells := figures([trial for trial in trials if trial.line == line])))
+            if part == "calls":
+                for_manual.append([LINES[line], cells[0], cells[2], cells[4]])
+    if for_manual:
+        header = "Real calls", "Strangers accepted at any moment", "Callers accepted", "Median speech to the accept"
+        publish("calls", header, for_manual)
 
 
 def figures(trials: Sequence[Trial]) -> list[str]:
@@ -293,6 +300,8 @@ async def load_test(pid: int, url: str, secrets: Sequence[str], sounds: Sequence
     print(f"Calls that were ever a second behind: {behind}")
     print(f"Memory: {early[0]:.0f} MB, then {late[0]:.0f} MB")
     print(f"CPU for a second of a call: {whole:.1f} ms, or {steady:.1f} ms once all have begun; client {client:.1f} ms")
+    row = count, f"{lags.max():.1f} s", f"{whole:.0f} ms", f"{late[0]:.0f} MB"
+    publish("live-calls", ("Live calls at once", "Longest delay", "CPU time for a second of a call", "Memory"), [row])
 
 
 def main() -> None:

@@ -38,6 +38,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from measuring import CORES, publish
 from threadpoolctl import threadpool_limits
 
 from sayso import Recording, accounts
@@ -60,7 +61,6 @@ SMALL = 300
 VOICES = 10
 LOGINS = 1
 KEEP_ALIVE = 10  # Requests on one connection. New connections spread the clients over the workers.
-CORES = len(os.sched_getaffinity(0))
 
 
 @dataclass(frozen=True)
@@ -287,13 +287,14 @@ def logins(folder: Path, voices: list[Voice], peers: list[Voice], options: argpa
         under_load(large, options.clients, options.seconds)
         under_load(small, 4, 0.3)
 
-        outcomes, ratios, times, busy = Counter(), [], ([], []), []
+        outcomes, ratios, rates, times, busy = Counter(), [], [], ([], []), []
         print(f"{CORES} cores, {options.profiles} profiles, {options.clients} clients, {options.set}")
         print("| Round | Library, /s | Service, /s | Ratio | Service memory, MB |\n|---|---|---|---|---|")
         for number in range(1, options.rounds + 1):
             library = sum(pool.map(library_rate, [work] * CORES, [options.seconds] * CORES))
             rate, done = under_load(large, options.clients, options.seconds)
             ratios.append(rate / library)
+            rates.append(rate)
             busy += [seconds for _, seconds in done]
             print(
                 f"| {number} | {library:.1f} | {rate:.1f} | {ratios[-1]:.2f} | {resident_megabytes(large):.0f} |",
@@ -308,6 +309,12 @@ def logins(folder: Path, voices: list[Voice], peers: list[Voice], options: argpa
     print(f"\nOutcomes: {dict(outcomes)}\nMedian throughput ratio: {statistics.median(ratios):.2f}")
     print("Under load: median {:.0f} ms, 99th percentile {:.0f} ms".format(*1000 * np.percentile(busy, [50, 99])))
     print(f"Alone: {few:.1f} ms with {SMALL} profiles, {many:.1f} ms with {options.profiles}; ratio {many / few:.2f}")
+    rows = [
+        (f"Logins a second, with {options.profiles:,} people in SQLite", f"{statistics.median(rates):.0f}"),
+        ("That rate over the library's, which has no store or replay check", f"{statistics.median(ratios):.0%}"),
+        ("A login when the service is idle", f"{many:.0f} ms"),
+    ]
+    publish("capacity", (f"The service on {CORES} cores", "Measured"), rows)
     return set(outcomes) == {"accept"}
 
 

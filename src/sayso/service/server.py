@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import uvicorn
@@ -18,8 +18,9 @@ from threadpoolctl import threadpool_limits
 from uvicorn.supervisors import Multiprocess
 
 from sayso.accounts import Store, open_store
+from sayso.accounts.attempts import cohort
 from sayso.accounts.attempts.vetoes import load_model
-from sayso.accounts.people import access
+from sayso.accounts.people import access, galleries
 from sayso.errors import SaysoError
 from sayso.files import require_writable, whole
 from sayso.service import monitoring, settings
@@ -107,8 +108,8 @@ def worker(audiosocket: socket.socket | None = None) -> FastAPI:
         threading.Thread(target=_stop_with_supervisor, daemon=True).start()
     model = load_model(chosen.model)
     threadpool_limits(1)  # Requests run side by side, so each keeps to one core.
-    _warm_up(model)
-    app = create_app(chosen, open_store(chosen.store, policy=settings.policy()), model)
+    _warm_up(chosen, store := open_store(chosen.store, policy=settings.policy()), model)
+    app = create_app(chosen, store, model)
     app.state.audiosocket = audiosocket
     gc.freeze()  # All of this lasts as long as the process, so the collector need not walk it again.
     return app
@@ -122,11 +123,15 @@ def _stop_with_supervisor() -> None:
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _warm_up(model: Model) -> None:
-    """Start the model's network. That takes most of a second, which the first callers should not wait for."""
+def _warm_up(chosen: Settings, store: Store, model: Model) -> None:
+    """Start the network and open the cohort, and everyone's voices if asked, so that no caller waits for them."""
     for scorer in (each for fused in model.fused_systems.values() for each in fused.scorers.values()):
         if isinstance(network := getattr(scorer.aligner, "network", None), Network):
             network.start()
+    with suppress(SaysoError):  # The first request that needs them will report it.
+        cohort.for_store(store, model)
+        if chosen.preload_search:
+            galleries.current(store, model, None)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     origins: Annotated[str, AfterValidator(checked)] = ""
     workers: int = Field(1, ge=1, le=256)
     threads: int | None = Field(None, ge=1)
+    preload_search: bool = False
 
     max_upload_bytes: int = Field(25_000_000, ge=1)
     max_uploads: int = Field(32, ge=1)
