@@ -8,7 +8,7 @@ import soundfile
 import soxr
 
 from sayso.audio import load
-from sayso.frontend.fingerprint import fingerprint, recurring
+from sayso.frontend.fingerprint import _two_weakest, fingerprint, recurring
 
 
 def mark(samples, rate=8000):
@@ -108,3 +108,9 @@ def test_what_holds_no_sound_matches_nothing(samples):
     assert not recurring(mark(samples), [mark(samples).to_bytes(), b"", mark(noise(1)).to_bytes()])
     assert not recurring(mark(noise(1)), [mark(samples).to_bytes()])
     assert not recurring(mark(samples), [])
+
+
+def test_the_two_weakest_bits_are_those_that_a_sort_finds():
+    random = np.random.default_rng(0)
+    changes = random.permuted(np.tile(np.geomspace(1e-6, 9, 16), (500, 1)), axis=1) * random.choice([-1, 1], (500, 16))
+    assert np.array_equal(np.transpose(_two_weakest(changes)), 1 << np.argsort(np.abs(changes))[:, :2])

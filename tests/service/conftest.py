@@ -19,10 +19,10 @@ def location(new_location):  # noqa: F811
 
 @pytest.fixture
 def connect(store, model):  # noqa: F811
-    """Start the application in this process, with the stand-in model, and return an administrator's client."""
+    """Start the application in this process, and return an administrator's client."""
     with ExitStack() as stack:
 
-        def start(**chosen):
+        def start(model=model, **chosen):
             app = create_app(settings.read(**chosen), replace(store, policy=settings.policy()), model)
             secret = access.create_key(store, "tests", ["admin"])[1]
             return stack.enter_context(TestClient(app, headers={"Authorization": f"Bearer {secret}"}))

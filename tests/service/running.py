@@ -25,7 +25,7 @@ def listening():
 @contextmanager
 def in_thread(app, listener, **options):
     """An application served from a thread of this process."""
-    server = uvicorn.Server(uvicorn.Config(app, ws="none", log_config=None, **options))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, **{"ws": "none"} | options))
     thread = threading.Thread(target=server.run, args=([listener],))
     with listener:
         thread.start()

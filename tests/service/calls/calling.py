@@ -2,19 +2,15 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 import sqlalchemy
-from fastapi.testclient import TestClient
 
 from sayso import accounts
 from sayso.accounts import audit, upkeep
 from sayso.accounts.people import access
-from sayso.service import settings
-from sayso.service.app import create_app
 from sayso.verifier import adaptation
 from tests.callers import ENROLLED, RATE
 from tests.service.running import until
@@ -47,19 +43,8 @@ def location(new_location, kind, backup, key_file):
 
 
 @pytest.fixture
-def start(store, bundled):
-    with ExitStack() as stack:
-
-        def started(model=bundled, **chosen):
-            app = create_app(settings.read(**chosen), replace(store), model)
-            return stack.enter_context(TestClient(app, headers=bearer(store, "admin")))
-
-        yield started
-
-
-@pytest.fixture
-def api(start):
-    return start()
+def model(bundled):
+    return bundled
 
 
 @pytest.fixture

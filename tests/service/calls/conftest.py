@@ -1,1 +1,1 @@
-from tests.service.calls.calling import anyone_adapts, api, backup, kind, location, start  # noqa: F401
+from tests.service.calls.calling import anyone_adapts, backup, kind, location, model  # noqa: F401

@@ -12,6 +12,7 @@ from sayso import accounts
 from sayso.accounts import upkeep
 from sayso.accounts.people import access, profiles
 from sayso.accounts.policy import DAY
+from sayso.service.calls.switchboard import Switchboard
 from tests import samples
 from tests.callers import RATE
 from tests.service.calls.calling import BOTH_STORES, bearer, calling, events, hold_george_as_a_fraudster, played
@@ -57,13 +58,13 @@ def test_calls_are_found_by_what_is_known_of_them(api, store, clock):
     assert [each.status_code for each in (api.get(path, headers=reader), *changes)] == [200, 403, 403]
 
 
-def test_a_call_goes_on_listening_for_a_stricter_rate(start, bundled, talk):
+def test_a_call_goes_on_listening_for_a_stricter_rate(connect, bundled, talk):
     def decision_at(far):
         call = api.get(line.path, params={"far": far}).json()
         assert call["far"] == far and (call["decision"] != "accept" or call["score"] >= call["threshold"])
         return call["reason"] or call["decision"]
 
-    api, strictest = start(max_far=0.2), bundled.strictest_far
+    api, strictest = connect(max_far=0.2), bundled.strictest_far
     stricter = max(0.001, strictest)
     with calling(api, profile="theo", far=0.2) as line:
         panel = Panel(api, line.path, far=stricter)
@@ -77,6 +78,19 @@ def test_a_call_goes_on_listening_for_a_stricter_rate(start, bundled, talk):
     assert decision_at(strictest) == "unsure" and Panel(api, line.path, far=strictest).read()["decision"] == "reject"
 
 
+def test_a_busy_worker_tries_stricter_rates_at_the_hang_up(connect, bundled, talk, monkeypatch):
+    monkeypatch.setattr(Switchboard, "has_time", lambda _: False)
+    api, stricter = connect(max_far=0.2), {"far": bundled.strictest_far}
+    with calling(api, profile="theo", far=0.2) as line:
+        line.say(talk("jackson", [0])[: 3 * RATE // 2])  # Like enough for so loose a rate, and no stricter one.
+        line.drain()
+        line.say(talk("theo", range(6)))
+        assert line.drain()["decision"] == "accept"
+        assert api.get(line.path, params=stricter).json()["reason"] == "listening"
+        line.hang_up()
+    assert api.get(line.path, params=stricter).json()["decision"] == "accept"
+
+
 def test_a_token_takes_a_stricter_rate_if_the_model_can_keep_it(api, store, bundled):
     accounts.enrol(store, bundled, "ann", samples.TAKES, samples.PHRASE)
     token = api.post("/v1/tokens", json={"profile": "ann", "action": "verify", "far": 0.001}).json()
@@ -87,8 +101,8 @@ def test_a_token_takes_a_stricter_rate_if_the_model_can_keep_it(api, store, bund
 
 
 @pytest.mark.parametrize(("returning", "decision"), [("theo", "accept"), ("jackson", "reject")])
-def test_a_call_outlasts_a_hold_and_whoever_returns_is_checked(start, store, talk, returning, decision):
-    with calling(start(call_idle_seconds=0.3), profile="theo") as line:
+def test_a_call_outlasts_a_hold_and_whoever_returns_is_checked(connect, store, talk, returning, decision):
+    with calling(connect(call_idle_seconds=0.3), profile="theo") as line:
         line.say(talk("theo", [0, 1]))
         line.until(decision="accept")
         held = line.until(reason="on_hold")

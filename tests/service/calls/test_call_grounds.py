@@ -194,7 +194,7 @@ def test_a_watchlist_outlasts_its_last_member(api, store, bundled, talk):
     assert api.post("/v1/calls", json={"watchlists": ["fraud"]}).json()["code"] == "watchlist_not_found"
 
 
-def test_real_callers_log_in_and_call_through_the_one_path(start, store, bundled, speech):
+def test_real_callers_log_in_and_call_through_the_one_path(connect, store, bundled, speech):
     """The bundled model is weak on free speech, so the rate is loose, and only some of them need get in."""
 
     def attempt(way, name, clip):
@@ -203,7 +203,7 @@ def test_real_callers_log_in_and_call_through_the_one_path(start, store, bundled
             return played(api, samples, profile=name)
         return api.post(f"/v1/profiles/{name}/verify", content=wav(samples)).json()
 
-    folder, api, logged = speech("calls-free"), start(far=0.05), {"login": [], "call": []}
+    folder, api, logged = speech("calls-free"), connect(far=0.05), {"login": [], "call": []}
     with (folder / "trials-matched.csv").open() as file:
         targets = [row for row in csv.DictReader(file) if row["label"] == "target"]
     people = list(read_enrolment(folder / "enrol.csv").items())[::6][:4]

@@ -18,8 +18,9 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from sayso import accounts
+from sayso.service import connections
 from tests.callers import ENROLLED, RATE
-from tests.service.running import Server
+from tests.service.running import Server, in_thread, listening
 from tests.service.running import until as wait_for
 
 STREAM = {"streamSid": "MZ" + "0" * 32}
@@ -199,3 +200,26 @@ def test_a_killed_worker_takes_back_the_accept_and_the_next_call_works(server, t
             assert [each["reason"] for each in sent][-1] == "stopped"
         assert line.recv(9) == b"\x00\x00\x00" and server.process.wait(120) == 0
     assert "timeout graceful shutdown exceeded" not in server.log.read_text()
+
+
+def test_a_busy_worker_reads_several_frames_at_once_and_loses_none(monkeypatch):
+    class Counting(connections.Socket):
+        def data_received(self, data):
+            reads.append(data)
+            super().data_received(data)
+
+    async def collect(scope, receive, send):
+        await receive()
+        await send({"type": "websocket.accept"})
+        await send({"type": "websocket.send", "bytes": b"".join([(await receive())["bytes"] for _ in frames])})
+
+    monkeypatch.setattr(connections, "_FEW", 0)
+    monkeypatch.setattr(connections, "_GATHER_EACH", 1)
+    reads, frames, listener = [], [bytes([n]) * 320 for n in range(40)], listening()
+    url = f"ws://127.0.0.1:{listener.getsockname()[1]}"
+    with in_thread(collect, listener, ws=Counting, lifespan="off"), connect(url, proxy=None) as line:
+        for frame in frames:
+            line.send(frame)
+            time.sleep(0.005)
+        assert line.recv(30) == b"".join(frames)
+    assert len(reads) < len(frames) / 2

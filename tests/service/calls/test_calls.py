@@ -185,8 +185,8 @@ def test_keys_get_only_their_own_calls_and_scopes(api, store, talk):
     assert call["decision"] == "accept" and call["score"] is None
 
 
-def test_limits_on_calls_and_their_length(start):
-    api = start(max_calls=1, max_call_seconds=20)
+def test_limits_on_calls_and_their_length(connect):
+    api = connect(max_calls=1, max_call_seconds=20)
     with calling(api, profile="theo") as line:
         assert api.post("/v1/calls", json={}).json()["code"] == "too_many_calls"
         line.say(np.zeros(21 * RATE))
@@ -209,7 +209,7 @@ def test_closing_a_call_judges_what_it_has_and_ends_its_events(api, talk):
     assert (last["state"], last["ending"], last["decision"]) == ("ended", "closed", "reject")
 
 
-def test_twilios_signature_is_checked_if_the_operator_gives_the_token(start):
+def test_twilios_signature_is_checked_if_the_operator_gives_the_token(connect):
     def is_taken(signature):
         try:
             with api.websocket_connect("/v1/sockets/twilio", headers={"X-Twilio-Signature": signature}):
@@ -218,10 +218,10 @@ def test_twilios_signature_is_checked_if_the_operator_gives_the_token(start):
             return False
 
     url = "wss://sayso.example.com/v1/sockets/twilio"
-    api = start(twilio_auth_token="12345", twilio_url=url)
+    api = connect(twilio_auth_token="12345", twilio_url=url)
     # As twilio.request_validator.RequestValidator signs the address, the same with a slash, and with another token.
     signatures = "8pbofVZ45GyQCbj5rX0RqrAf1/w=", "pBwkEj+RL/yt80PLJkk5aT8Uabo=", "55SAQEpwAcg1MfbVdtZGCmznX8c="
     assert [is_taken(each) for each in (*signatures, "")] == [True, True, False, False]
     for half in {"twilio_auth_token": "12345"}, {"twilio_url": url}:
         with pytest.raises(SaysoError, match="set both"):
-            start(**half)
+            connect(**half)

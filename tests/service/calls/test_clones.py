@@ -43,8 +43,8 @@ def detector(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def api(start, detector):
-    return start(load_model("bundled"), threads=1)
+def api(connect, detector):
+    return connect(load_model("bundled"), threads=1)
 
 
 def recorded(store, action):

@@ -16,11 +16,6 @@ from tests.service.calls.calling import hold_george_as_a_fraudster
 CONSENT = "May we keep your voice, to recognise you when you call?"
 
 
-@pytest.fixture
-def model(bundled):
-    return bundled
-
-
 class Call:
     """One that is opened through the API and heard on the test's own thread, so that no step needs a wait."""
 

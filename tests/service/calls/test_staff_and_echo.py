@@ -80,8 +80,8 @@ def test_a_reject_of_the_echo_is_given_up_when_the_caller_speaks(api, store, tal
     assert api.post("/v1/profiles/theo/verify", content=wav(own[: 3 * RATE])).json()["reason"] == "replay"
 
 
-def test_the_echo_that_opens_an_enrolling_call_is_not_who_stays_enrolled(start, pulled, shared):
-    api, folder = start(pulled), shared / "faults/echo-is-enrolled"
+def test_the_echo_that_opens_an_enrolling_call_is_not_who_stays_enrolled(connect, pulled, shared):
+    api, folder = connect(pulled), shared / "faults/echo-is-enrolled"
     enrolling, stranger, caller = (
         load(folder / name, RATE).samples for name in ("enrolling.ogg", "stranger.flac", "caller.flac")
     )

@@ -65,9 +65,9 @@ def waiting(store):
 
 
 @BOTH_STORES
-def test_decisions_changes_of_voice_and_matches_are_each_sent_once(start, receiver, store, bundled, talk):
+def test_decisions_changes_of_voice_and_matches_are_each_sent_once(connect, receiver, store, bundled, talk):
     hold_george_as_a_fraudster(store, bundled, talk)
-    api, _ = start(**receiver.settings), start(**receiver.settings)
+    api, _ = connect(**receiver.settings), connect(**receiver.settings)
     samples = np.append(talk("theo", range(3)), talk("george", range(4)))
     call = played(api, samples, profile="theo", watchlists=["fraud"], reference="7", agent="sam")
     first, *later = delivered(receiver, store)
@@ -93,10 +93,10 @@ def test_decisions_changes_of_voice_and_matches_are_each_sent_once(start, receiv
     ]
 
 
-def test_a_message_is_retried_on_schedule_under_one_id_and_then_given_up(start, receiver, store, talk, clock):
+def test_a_message_is_retried_on_schedule_under_one_id_and_then_given_up(connect, receiver, store, talk, clock):
     elsewhere = {"Location": receiver.settings["webhook_url"]}
     receiver.answers += [(307, elsewhere), (503, {"Retry-After": "1000"}), *[(500, {})] * 8]
-    api = start(**receiver.settings)
+    api = connect(**receiver.settings)
     log_in(api, talk("theo", [0]))
     for failures, delay in enumerate([5, 1000, 1800, 7200, 18000, 36000, 50400, 72000, 86400], 1):
         until(lambda: waiting(store).failures == failures)  # noqa: B023
@@ -111,15 +111,15 @@ def test_a_message_is_retried_on_schedule_under_one_id_and_then_given_up(start, 
         Webhook(WRONG).verify(*receiver.got[0])
 
 
-def test_after_410_nothing_is_sent_until_a_restart_and_nothing_is_lost(start, receiver, store, talk, clock, caplog):
+def test_after_410_nothing_is_sent_until_a_restart_and_nothing_is_lost(connect, receiver, store, talk, clock, caplog):
     receiver.answers.append((410, {}))
-    api = start(**receiver.settings)
+    api = connect(**receiver.settings)
     log_in(api, talk("theo", [0]))
     until(lambda: "410 Gone" in caplog.text)
     log_in(api, talk("theo", [1]))
     assert len(receiver.got) == 1 and len(outbox.take(store, 8, 60)) == 1  # As by a worker that is then killed.
     clock.now += 61
-    start(**receiver.settings)
+    connect(**receiver.settings)
     assert len(delivered(receiver, store)) == 3
 
 
