@@ -95,6 +95,12 @@ def test_a_mixed_take_is_refused_with_what_would_settle_it_unless_another_take_d
         assert tried == ["accept", "reject"]
 
 
+def test_a_member_who_speaks_softly_is_not_left_out_of_a_take_as_echo(bundled, talk):
+    agent = talk("george", [0, 1])
+    with pytest.raises(sayso.UnusableAudio, match="more than one voice"):
+        bundled.enrol([(np.append(agent, beside(talk("theo", [0, 1]), agent, -12)), RATE)])
+
+
 def test_enrolling_with_a_recording_does_not_change_what_is_later_made_of_it(bundled, theo, talk, mixed):
     recording = sayso.Recording.of((talk("theo", [0, 1]), RATE))
     before = dict(vars(recording))

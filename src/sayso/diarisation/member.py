@@ -74,11 +74,12 @@ def _may_be_mixed(comparer: Comparer, take: Recording) -> bool:
 def _chosen(comparer: Comparer, diarised: Sequence[Diarisation], known: list[Sample]) -> list[Recording | None]:
     """Return the member's voice in each recording, or None where it is not clear. `known`: samples of that voice."""
     heard = [[comparer.sample(voice) for voice in each.excerpts] for each in diarised]
-    alone = [each.speech for each in diarised if len(each.voices) == 1 and not each.speech.quality.problem]
-    known = known or [comparer.sample(each) for each in alone] or _in_common(comparer, [own for own in heard if own])
+    mixed = [own for own in heard if own]
+    alone = [n.speech for n in diarised if len(n.voices) == 1 and not _has_both(comparer, n.speech, mixed)]
+    known = known or [comparer.sample(n) for n in alone if not n.quality.problem] or _in_common(comparer, mixed)
     member, chosen = comparer.pooled(known) if known else None, list[Recording | None]()
     for found, samples in zip(diarised, heard, strict=True):
-        if len(found.voices) == 1:
+        if found.speech in alone:
             chosen.append(found.speech)
         elif member and samples:
             odds = comparer.table([member], samples)[0]
@@ -89,6 +90,12 @@ def _chosen(comparer: Comparer, diarised: Sequence[Diarisation], known: list[Sam
         else:
             chosen.append(None)
     return chosen
+
+
+def _has_both(comparer: Comparer, speech: Recording, mixed: Sequence[Sequence[Sample]]) -> bool:
+    """Tell whether speech that seemed to be one voice is like both of two different voices in another recording."""
+    distinct = [own for own in mixed if comparer.table(own, own).min() < 0]
+    return any(comparer.table([comparer.sample(speech)], own).min() > 0 for own in distinct)
 
 
 def _in_common(comparer: Comparer, recordings: Sequence[Sequence[Sample]]) -> list[Sample]:

@@ -26,13 +26,15 @@ class Scrutiny(NamedTuple):
 
     doubted: the percentage of one person's recordings in which the model compares two parts.
     odds: the log odds above which those are two voices.
+    faint_db: how far under the loudest a voice must be to be left out. A take must not lose a member who speaks softly.
     """
 
     doubted: int
     odds: float
+    faint_db: float = policy.ECHO_DB
 
 
-TRIAL = Scrutiny(policy.DOUBTED_TRIALS, policy.SURE)
+TRIAL = Scrutiny(policy.DOUBTED_TRIALS, policy.SURE, policy.FAINT_DB)
 TAKE = Scrutiny(policy.DOUBTED_TAKES, policy.LIKELY)
 SUSPECT = Scrutiny(100, 0.0)  # Something other than the turn model suggests a second voice.
 POSSIBLE = Scrutiny(100, -policy.SURE)  # For a second voice that counts only if it is then found to be staff.
@@ -96,7 +98,7 @@ def _loud_voices(comparer: Comparer, recording: Recording, scrutiny: Scrutiny) -
     if len(voices) == 1 and windows[~audible].total < policy.LEAST_VOICE:
         return [np.ones(len(windows), bool)]
     loudest = max(windows[each].median_level for each in voices)
-    return [each for each in voices if windows[each].median_level > loudest - policy.FAINT_DB]
+    return [each for each in voices if windows[each].median_level > loudest - scrutiny.faint_db]
 
 
 def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny: Scrutiny) -> list[Bools]:
@@ -128,7 +130,7 @@ def _are_two(comparer: Comparer, recording: Recording, first: Bools, second: Boo
     """Tell whether two groups of windows are two voices. Even odds will do if one is faint, since it is left out."""
     windows, both = recording.windows, first | second
     by_turns = turn_model().odds(windows[both], first[both])
-    is_faint = abs(windows[first].median_level - windows[second].median_level) >= policy.FAINT_DB
+    is_faint = abs(windows[first].median_level - windows[second].median_level) >= scrutiny.faint_db
     needed = 0.0 if is_faint else scrutiny.odds
     if not comparer.mode:
         return by_turns > needed
