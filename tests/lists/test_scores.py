@@ -156,3 +156,9 @@ def test_kaldis_compute_eer_sees_the_scores_that_sayso_reads(kaldi, lay, tmp_pat
     misses = np.arange(len(targets)) / len(targets)
     crossing = misses[np.argmax((nontargets >= targets[:, None]).mean(axis=1) <= misses)]
     assert float(done.stdout) / 100 == pytest.approx(crossing, abs=0.001)
+
+
+def test_a_start_in_full_width_digits_matches_its_key(tmp_path):
+    (tmp_path / "scores").write_text("model,path,start,score\na,x,\uff10\uff0e\uff15,1.5\na,x,2,-3\n", "utf-8")
+    (tmp_path / "key").write_text("model,path,start,label\na,x,2.0,nontarget\na,x,0.5,target\n")
+    assert read_scores(tmp_path / "scores", key=tmp_path / "key").scores.tolist() == [-3, 1.5]

@@ -107,19 +107,23 @@ def gender(text: str) -> str:
 def channel(cell: str) -> int | None:
     if (text := clean(cell)).lower() in NO_VALUE:
         return None
-    if number := re.fullmatch(r"0*([1-9]\d{0,2})(?:[.,]0+)?", text):
-        return int(number[1])
+    if counted := re.fullmatch(r"0*([1-9]\d{0,2})(?:[.,]0+)?", text):
+        return int(counted[1])
     if text.lower() not in SIDES:
         raise ValueError(f"the channel {text!r} is not a number counted from 1, A, B, left or right")
     return SIDES[text.lower()]
 
 
-def is_number(text: str) -> bool:
+def number(text: str) -> float | None:
+    """Return the number that a cell holds, with either decimal mark, or None."""
     try:
-        float(_narrow(text).replace(",", "."))
+        return float(_narrow(text).replace(",", "."))
     except ValueError:
-        return False
-    return True
+        return None
+
+
+def is_number(text: str) -> bool:
+    return number(text) is not None
 
 
 def merged(codes: Ints, values: list[T]) -> tuple[NDArray[np.int32], list[T]]:

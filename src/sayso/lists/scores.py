@@ -22,7 +22,7 @@ from sayso.text import words
 
 
 def _time(text: str) -> str:
-    return str(float(text.replace(",", "."))) if cells.is_number(text) else text
+    return text if (seconds := cells.number(text)) is None else str(seconds)
 
 
 # The columns that tell one trial from another, each with the form in which two lists' cells are compared.
