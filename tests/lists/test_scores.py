@@ -158,7 +158,8 @@ def test_kaldis_compute_eer_sees_the_scores_that_sayso_reads(kaldi, lay, tmp_pat
     assert float(done.stdout) / 100 == pytest.approx(crossing, abs=0.001)
 
 
-def test_a_start_in_full_width_digits_matches_its_key(tmp_path):
-    (tmp_path / "scores").write_text("model,path,start,score\na,x,\uff10\uff0e\uff15,1.5\na,x,2,-3\n", "utf-8")
-    (tmp_path / "key").write_text("model,path,start,label\na,x,2.0,nontarget\na,x,0.5,target\n")
+def test_a_start_or_channel_matches_its_key_however_the_number_is_written(tmp_path):
+    scores = "model,path,start,channel,score\na,x,\uff10\uff0e\uff15,1.0,1.5\na,x,2,2.0,-3\n"
+    (tmp_path / "scores").write_text(scores, "utf-8")
+    (tmp_path / "key").write_text("model,path,start,channel,label\na,x,2.0,B,nontarget\na,x,0.5,1,target\n")
     assert read_scores(tmp_path / "scores", key=tmp_path / "key").scores.tolist() == [-3, 1.5]

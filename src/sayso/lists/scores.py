@@ -21,7 +21,7 @@ from sayso.lists.table import Table, read_table
 from sayso.text import words
 
 
-def _time(text: str) -> str:
+def _as_number(text: str) -> str:
     return text if (seconds := cells.number(text)) is None else str(seconds)
 
 
@@ -30,9 +30,9 @@ _IDENTITY: dict[str, Callable[[str], str]] = {
     "model": paths.slashed,
     "path": paths.slashed,
     "text": lambda text: " ".join(words(text)),
-    "channel": lambda text: str(cells.SIDES.get(text.lower(), text)),
-    "start": _time,
-    "end": _time,
+    "channel": lambda text: _as_number(str(cells.SIDES.get(text.lower(), text))),
+    "start": _as_number,
+    "end": _as_number,
 }
 _CASELESS = ("decision", "reason", "line")
 SYNTHETIC = "synthetic"  # The column of a detector's scores.
