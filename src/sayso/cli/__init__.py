@@ -8,7 +8,6 @@ import typer
 
 from sayso.cli import (
     administration,
-    call,
     checking,
     evaluate,
     fusing,
@@ -17,7 +16,7 @@ from sayso.cli import (
     pull,
     reproduce,
     scoring,
-    serve,
+    service,
     status,
     training,
 )
@@ -39,8 +38,8 @@ app.command()(scoring.compare)
 app.command()(people.enrol)
 app.command()(people.verify)
 app.command()(people.identify)
-app.command()(serve.serve)
-app.command()(call.call)
+app.command()(service.serve)
+app.command()(service.call)
 app.command("eval")(evaluate.evaluate)
 app.command()(fusing.calibrate)
 app.command()(fusing.fuse)

@@ -10,10 +10,13 @@ import anyio.to_thread
 from fastapi import FastAPI
 
 from sayso.accounts import Store, upkeep
-from sayso.service import origins, pages, problems, routes, shapes, webhooks
+from sayso.service import origins, pages, problems, shapes, webhooks
+from sayso.service.calls import panel
+from sayso.service.calls import routes as calls
 from sayso.service.context import Service
 from sayso.service.gate import Gate
 from sayso.service.monitoring import Metrics, log, log_failure
+from sayso.service.routes import access, collections, history, operations, people, profiles, sessions, voices
 from sayso.service.settings import Settings
 from sayso.verifier import Model
 
@@ -62,8 +65,8 @@ def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
     app.add_middleware(Gate, settings=settings, store=store, metrics=metrics)
     origins.allow(app, settings.origins)
     problems.install(app)
-    for router in routes.ROUTERS:
-        app.include_router(router)
+    for group in (voices, calls, panel, profiles, people, access, sessions, collections, history, operations):
+        app.include_router(group.router)
     pages.install(app)
     return app
 

@@ -28,11 +28,10 @@ from sayso.verifier import Model
 
 T = TypeVar("T")
 
-ID = shapes.ID
 _NAME = "Type it here as it is. In a URL that you make yourself, percent-encode it"
 Name = Annotated[str, Path(description=_NAME), AfterValidator(lambda text: unquote(text, errors="strict"))]
-Id = Annotated[str, Path(pattern=ID)]
-After = Annotated[str | None, Query(pattern=ID, description="The `next` of the previous page")]
+Id = Annotated[str, Path(pattern=shapes.ID)]
+After = Annotated[str | None, Query(pattern=shapes.ID, description="The `next` of the previous page")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 Far = Annotated[float | None, Query(ge=shapes.LEAST_FAR, lt=1, description=shapes.FAR)]
 Channel = Annotated[int | None, Query(ge=1, le=64, description="For a call with a talker on each channel, from 1")]

@@ -216,12 +216,8 @@ def insert(store: Store, connection: Connection, details: Details, collection_id
     row = {"id": profile_id, "collection_id": collection_id or None, "sealed": details.sealed(Cipher(key))}
     start = {"stage": "enrolling", "locked": False, "staff": details.staff, "created_at": now, "active_at": now}
     connection.execute(_profiles.insert(), {**row, **counts, **start})
-    store.record(
-        connection,
-        "create",
-        profile_id,
-        "fraudster" if details.fraudster else "with_consent" if details.consent else "",
-    )
+    basis = "fraudster" if details.fraudster else "with_consent" if details.consent else ""
+    store.record(connection, "create", profile_id, basis)
     return hold(store, connection, profile_id)
 
 

@@ -127,10 +127,8 @@ async def follow_call(request: AnyKey, id: Id, far: Far = None) -> StreamingResp
 def name_call(request: AnyKey, id: Id, naming: shapes.Naming) -> shapes.Call:
     """Say whose call it is, once, when the caller has identified themselves. Scope: the `action`."""
     request.caller.require(naming.action)
-    return shapes.shown(
-        request,
-        control.name(request.store, control.own(request.store, request.caller, id), naming.profile, naming.action),
-    )
+    call = control.own(request.store, request.caller, id)
+    return shapes.shown(request, control.name(request.store, call, naming.profile, naming.action))
 
 
 @router.post("/v1/calls/{id}/retry")
@@ -143,9 +141,8 @@ def retry_call(request: AnyKey, id: Id) -> shapes.Call:
 @router.post("/v1/calls/{id}/review")
 def review_call(request: Admin, id: Id, new: shapes.NewReview) -> shapes.Call:
     """Record whether a call that matched a watchlist was fraud. Scope: `admin`."""
-    return shapes.shown(
-        request, control.review(request.store, control.read(request.store, request.caller, id), new.verdict)
-    )
+    call = control.read(request.store, request.caller, id)
+    return shapes.shown(request, control.review(request.store, call, new.verdict))
 
 
 @router.delete("/v1/calls/{id}", status_code=202)

@@ -24,12 +24,8 @@ def profile_page(found: Sequence[Profile], limit: int) -> shapes.Page[shapes.Pro
 
 
 def issued(token: Token, secret: str) -> shapes.IssuedToken:
-    return shapes.IssuedToken(**vars(token), secret=secret, page=page(secret))
-
-
-def page(secret: str) -> str:
-    """A browser sends a URL's fragment to no server, so the token reaches no log."""
-    return f"/#{secret}"
+    """Describe a new token. Its page has the secret as a fragment, which a browser sends to no server or log."""
+    return shapes.IssuedToken(**vars(token), secret=secret, page=f"/#{secret}")
 
 
 def archive(files: exports.Files, name: str) -> StreamingResponse:

@@ -12,7 +12,7 @@ from sayso.accounts.people import additions, consent, profiles
 from sayso.accounts.people.profiles import Profile
 from sayso.audio import Clip
 from sayso.service import shapes
-from sayso.service.context import AUDIO_BODY, ID, Admin, Channel, Enroller, Format, Id, Name, Voucher
+from sayso.service.context import AUDIO_BODY, Admin, Channel, Enroller, Format, Id, Name, Voucher
 from sayso.service.routes import answers
 
 router = APIRouter(prefix="/v1")
@@ -26,7 +26,7 @@ class Attempt(BaseModel):
 
 
 class NewAddition(shapes.Given):
-    attempt: str = Field(pattern=ID, description="The `attempt` of a rejected login or call")
+    attempt: str = Field(pattern=shapes.ID, description="The `attempt` of a rejected login or call")
 
 
 class NewStaff(shapes.Given):

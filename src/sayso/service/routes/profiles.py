@@ -1,5 +1,6 @@
 """Profiles, from creation to erasure."""
 
+from functools import partial
 from itertools import islice
 from typing import Annotated
 
@@ -63,12 +64,8 @@ async def add_take(
     await request.require_for_profile("enrol", name)
     if extend:
         request.caller.require("enrol")
-    profile = await request.with_take(
-        channel,
-        format,
-        lambda audio: enrolment.add_take(request.store, request.model, name, audio, extend=extend),
-    )
-    return shapes.Progress(**exports.summary(profile))
+    add = partial(enrolment.add_take, request.store, request.model, name, extend=extend)
+    return shapes.Progress(**exports.summary(await request.with_take(channel, format, add)))
 
 
 @router.post("/{name}/reset")

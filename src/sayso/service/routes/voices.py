@@ -1,15 +1,14 @@
 """Verification, identification and watchlists."""
 
+from functools import partial
 from typing import Annotated
 
 import anyio.to_thread
 from fastapi import APIRouter, Query
 
 from sayso.accounts.attempts import identification, logins, prompts
-from sayso.accounts.attempts.path import Login
-from sayso.audio import Clip
 from sayso.service import shapes
-from sayso.service.context import AUDIO_BODY, ID, Admin, After, Anyone, Channel, Far, Format, Identifier, Limit, Name
+from sayso.service.context import AUDIO_BODY, Admin, After, Anyone, Channel, Far, Format, Identifier, Limit, Name
 from sayso.service.routes import answers
 
 router = APIRouter(prefix="/v1")
@@ -19,7 +18,7 @@ router = APIRouter(prefix="/v1")
 async def verify(
     request: Anyone,
     name: Name,
-    prompt: Annotated[str | None, Query(pattern=ID, description="The id of the prompt that was read out")] = None,
+    prompt: Annotated[shapes.IdText | None, Query(description="The id of the prompt that was read out")] = None,
     far: Far = None,
     channel: Channel = None,
     format: Format = None,
@@ -27,10 +26,7 @@ async def verify(
     """Judge a login. A rejection is a 200 too: read `decision`. Scope: `verify`, or a token to verify this profile."""
     await request.require_for_profile("verify", name)
     rate = request.far(far)
-
-    def judge(audio: Clip) -> Login:
-        return logins.login(request.store, request.model, name, audio, prompt=prompt, far=rate)
-
+    judge = partial(logins.login, request.store, request.model, name, prompt=prompt, far=rate)
     result = await request.with_audio(channel, format, judge, login=True)
     request.count("verify", result.decision, result.reason)
     return shapes.Verification.model_validate(vars(result) | request.scored(result.score, result.threshold, rate))
@@ -62,13 +58,8 @@ async def identify(
     if closed:  # Like the candidates, it names people whose voice the caller does not hold.
         request.caller.require("scores")
     rate, store, model = request.far(far), request.store, request.model
-    found = await request.with_audio(
-        channel,
-        format,
-        lambda audio: identification.identify(
-            store, model, audio, watchlist=watchlist, far=rate, limit=limit, closed=closed
-        ),
-    )
+    search = partial(identification.identify, store, model, watchlist=watchlist, far=rate, limit=limit, closed=closed)
+    found = await request.with_audio(channel, format, search)
     request.count("identify", found.decision, found.reason)
     if watchlist is not None and not closed:
         request.service.metrics.watchlist_matches.labels("identify").inc(bool(found.matches))
