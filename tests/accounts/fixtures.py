@@ -3,11 +3,13 @@
 import csv
 import os
 import secrets
+import shutil
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from threading import Barrier
 
 import numpy as np
@@ -17,7 +19,7 @@ import sqlalchemy
 
 from sayso import accounts
 from sayso.accounts.people import voiceprints
-from sayso.accounts.storage.database import resolve
+from sayso.accounts.storage.database import Database, resolve
 from sayso.errors import SaysoError
 from sayso.verifier import adaptation
 from tests.accounts import fake
@@ -114,8 +116,20 @@ def reopen(location, key_file, clock):
         store.database.close()
 
 
+@cache
+def _empty_sqlite_store(folder):
+    """Return a file that the migrations have just built, with no key yet."""
+    Database(resolve(folder / "empty.db")).close()
+    return folder / "empty.db"
+
+
 @pytest.fixture
-def store(reopen):
+def store(reopen, location, tmp_path_factory):
+    """An open store. A new SQLite one starts as a copy, which is quicker than running the migrations for each test."""
+    url = resolve(location)
+    if url.get_backend_name() == "sqlite" and not (path := Path(url.database)).exists():
+        path.parent.mkdir(exist_ok=True)
+        shutil.copy(_empty_sqlite_store(tmp_path_factory.getbasetemp()), path)
     return reopen()
 
 
