@@ -175,7 +175,7 @@ def print_disturbed(lists: dict[str, SpeechList], model: sayso.Model) -> None:
 def refitted(model: sayso.Model, embeddings: np.ndarray, calibration_set: CalibrationSet) -> sayso.Model:
     """Another fit of the model's network, around the same aligners, so that no recording is heard again."""
     network = model.fused_systems["free"].scorers[NETWORK]
-    fitted = pulling.fit_to(network.aligner.network, embeddings, calibration_set)
+    fitted = pulling.fit_to(network.aligner, embeddings, calibration_set)
     network = replace(network, normaliser=fitted.fused_systems["free"].scorers[NETWORK].normaliser)
     fused_systems = {
         mode: replace(

@@ -29,6 +29,12 @@ def pull(
         str | None,
         typer.Option("--from", metavar="FILE", help="An ONNX file, or a model that `pull` fitted on another machine."),
     ] = None,
+    quantise: Annotated[
+        bool | None,
+        typer.Option(
+            "--quantise/--no-quantise", help="Run the network in eight bits. Default: if this machine is faster so."
+        ),
+    ] = None,
     detector: Annotated[
         str | None, _option("--detector", "OWNER/REPO/FILE|FILE", "Get this ONNX detector, and no speaker network.")
     ] = None,
@@ -54,16 +60,16 @@ def pull(
     if detector is None and any(each is not None for each in for_detector):
         raise SaysoError("these options are for a detector: name it with --detector")
     if detector is None:
-        _pull_network(network, source)
+        _pull_network(network, source, quantise)
         return
-    if network is not None or source is not None:
+    if network is not None or source is not None or quantise is not None:
         raise SaysoError("pull a speaker network and a --detector in two commands")
     from sayso.cli.detector import pull_detector
 
     pull_detector(detector, *for_detector)
 
 
-def _pull_network(network: str | None, source: str | None) -> None:
+def _pull_network(network: str | None, source: str | None, quantise: bool | None) -> None:
     from sayso.files import require_writable, whole
     from sayso.runtime.runner import Runner
     from sayso.systems.pretrained import hub
@@ -82,19 +88,22 @@ def _pull_network(network: str | None, source: str | None) -> None:
     require_writable(target)
     try:
         with bars() as progress:
-            model = pulling.model_from(path, spec, Runner(progress=progress))
+            model = pulling.model_from(path, spec, Runner(progress=progress), quantise)
         data = model.to_bytes()
         with whole(target, "wb") as file:
             file.write(data)
     except OSError as error:
         raise SaysoError(f"{error.filename or target}: {error.strerror}. Nothing was changed") from error
-    typer.echo(f"Every command now uses model {model.id}, with {model.origin['network']['file']}.")
+    pulled = model.origin["network"]
+    typer.echo(f"Every command now uses model {model.id}, with {pulled['file']}.")
+    if pulled.get("quantised"):
+        typer.echo("The network runs in eight bits. `sayso pull --no-quantise` keeps it in float32.")
     typer.echo(f"It is in {target}. Machines that share a store each need that file: `sayso pull --from FILE`.")
     typer.echo("People who are enrolled move to it at their next login, or all at once with `sayso store rebuild`.")
 
 
 def mention_pull(chosen: Path | None) -> None:
-    """For a command that has judged free speech, where `chosen` is its --model."""
+    """Suggest `pull` once, after free speech has been judged with no network. `chosen` is the command's --model."""
     from sayso.verifier import BUNDLED, pulled_path
 
     if str(chosen or BUNDLED) == BUNDLED and not pulled_path().exists():

@@ -1,4 +1,4 @@
-"""`pull`: a network joins the bundled model, with a back end, fusion and decision rule fitted from the reference."""
+"""`pull`: a network joins the bundled model, with a back end, fusion and decision rule from the calibration set."""
 
 import hashlib
 from collections.abc import Sequence
@@ -15,59 +15,66 @@ from sayso.evaluation import metrics
 from sayso.models.speakers import speaker_sums
 from sayso.models.whitening import train_whitening
 from sayso.runtime.runner import Runner
-from sayso.runtime.shards import chunks
+from sayso.runtime.shards import chunks, spread
 from sayso.scoring.fusion import Fusion
 from sayso.scoring.normalisation import unnormalised
 from sayso.systems.embedding import NETWORK, SCALE, BackEnd, NetworkSystem
 from sayso.systems.fused import FusedSystem, Mode, Scorer
-from sayso.systems.pretrained.extractor import EmbeddingExtractor
+from sayso.systems.pretrained.extractor import EmbeddingExtractor, OptimisedExtractor
 from sayso.systems.pretrained.filter_banks import regridded
 from sayso.systems.pretrained.network import Network, read_network
 from sayso.training.calibration.calibration_set import CalibrationSet, CalibrationTrials, read_calibration_set, unpack
 from sayso.training.estimators.embeddings import PULLED
+from sayso.training.optimising import fastest, is_quantised
 from sayso.verifier import BUNDLED, Model, from_bytes, is_model, load
 
 WORST_EER = 0.2
+SAMPLE = 120  # Speakers on whom a faster form of the network is checked.
 BESIDE = "gmm_nap", "cepstral_nap"  # The bundled systems that join a network. The others add cost and no accuracy.
 OTHERS_SHARE = 0.2  # Before any data, each of those spreads impostors by this share of what the network does.
-FLOOR = 4.0  # Of the whitening. It is high, since the reference's speakers are not the user's.
+FLOOR = 4.0  # Of the whitening. It is high, since the calibration set's speakers are not the user's.
 ANOTHER_VOICE = "raised", "slowed", "backwards"  # Conditions after which a clip is hardly its speaker's any more.
 
 
-def model_from(path: Path, name: str, work: Runner) -> Model:
-    """Fitted from a network's file, or as it was fitted on another machine. Errors call the file by this `name`."""
+def model_from(path: Path, name: str, work: Runner, quantise: bool | None = None) -> Model:
+    """Fit a model to a network's file, or read one that another machine fitted. Errors call the file by `name`."""
     if not is_model(path):
-        return fit(read_network(path, name), work)
+        return fit(read_network(path, name), work, quantise)
     if "network" not in (model := load(path)).origin:
         raise ModelError(f"{name} is a model that `pull` did not fit: give it to --model, or set SAYSO_MODEL")
     return model
 
 
-def fit(network: Network, work: Runner) -> Model:
-    """Return the bundled model with this network in each of its fused systems."""
-    calibration_set = read_calibration_set()
-    return fit_to(network, embed_clips(network, calibration_set.packed, work), calibration_set)
-
-
-def fit_to(network: Network, embeddings: Floats, calibration_set: CalibrationSet) -> Model:
-    """The same, given the network's embedding of each of the reference's clips."""
-    bundled = load(BUNDLED)
-    cosines, across_bands = _held_out_cosines(embeddings, calibration_set)
-    trials = calibration_set.trials(
-        np.column_stack([SCALE * cosines, *(calibration_set.scores[name] for name in BESIDE)])
+def fit(network: Network, work: Runner, quantise: bool | None = None) -> Model:
+    """Return the bundled model with the fastest accurate form of this network in each of its fused systems."""
+    data, extractor = read_calibration_set(), EmbeddingExtractor(network)
+    ordinary = np.flatnonzero(data.disturbed_by(""))
+    sample = ordinary[np.isin(data.speakers[ordinary], spread(np.unique(data.speakers[ordinary]).tolist(), SAMPLE))]
+    clips = [regridded(unpack(data.packed[n]), network.rate) for n in sample]
+    if (faster := fastest(network, clips, data.speakers[sample], quantise)) is not network:
+        extractor = OptimisedExtractor(faster, original=extractor.id)
+    return fit_to(
+        extractor, embed_clips(faster, data.packed, work), data, hashlib.sha256(network.onnx.data).hexdigest()
     )
+
+
+def fit_to(extractor: EmbeddingExtractor, embeddings: Floats, data: CalibrationSet, sha256: str = "") -> Model:
+    """Fit that model, given the embedding of each of the calibration set's clips and the hash of the network's file."""
+    bundled, network = load(BUNDLED), extractor.network
+    cosines, across_bands = _held_out_cosines(embeddings, data)
+    trials = data.trials(np.column_stack([SCALE * cosines, *(data.scores[name] for name in BESIDE)]))
     held = trials.held
     eer = metrics.eer(cosines[trials.ordinary & held.is_target], cosines[trials.ordinary & ~held.is_target])
     if not eer <= WORST_EER:
         raise ModelError(
-            f"{network.name} cannot tell the reference's speakers apart: its equal error rate is {eer:.0%}, "
+            f"{network.name} cannot tell the calibration set's speakers apart: its equal error rate is {eer:.0%}, "
             f"and a speaker network's is well under {WORST_EER:.0%}"
         )
     fusion = trials.fusion(np.array([1, *[OTHERS_SHARE] * len(BESIDE)]))
-    system = NetworkSystem(_back_end(embeddings, calibration_set, np.ones(len(embeddings), bool)), across_bands)
-    scorer = Scorer(EmbeddingExtractor(network), unnormalised(system))
+    system = NetworkSystem(_back_end(embeddings, data, np.ones(len(embeddings), bool)), across_bands)
+    scorer = Scorer(extractor, unnormalised(system))
     fused_systems = _fused_systems(scorer, bundled, fusion, trials)
-    pulled = {"file": network.name, "sha256": hashlib.sha256(network.onnx.data).hexdigest(), "reference_eer": eer}
+    pulled = {"file": network.name, "sha256": sha256, "reference_eer": eer, "quantised": is_quantised(network)}
     error_estimates = {"free": trials.error_estimate(fusion, fused_systems["free"].rule, bundled.default_far)}
     origin, background = (
         bundled.origin | {"network": pulled, "outlook": error_estimates},
@@ -78,7 +85,7 @@ def fit_to(network: Network, embeddings: Floats, calibration_set: CalibrationSet
 
 
 def embed_clips(network: Network, packed: Sequence[NDArray[np.uint8]], work: Runner) -> Floats:
-    """Return the embedding of each of the reference's clips."""
+    """Return the embedding of each of the calibration set's clips."""
 
     def embed(clips: Sequence[NDArray[np.uint8]]) -> Floats:
         return np.array([network.embed_banks([regridded(unpack(clip), network.rate)]) for clip in clips])
@@ -87,47 +94,43 @@ def embed_clips(network: Network, packed: Sequence[NDArray[np.uint8]], work: Run
     try:
         return np.concatenate(list(work.progress(work.threads.map(embed, shards), "Fitting", len(shards))))
     except UnusableAudio as error:
-        raise ModelError(f"{network.name} gives no finite, non-zero vector for some of the reference") from error
+        raise ModelError(f"{network.name} gives no finite, non-zero vector for some of the calibration set") from error
 
 
-def _back_end(embeddings: Floats, calibration_set: CalibrationSet, clips: Bools) -> BackEnd:
-    """Learn from these `clips` which directions to turn down: those of sessions, and of the reference's conditions."""
-    speakers, plain = calibration_set.speakers.astype(np.int64), clips & calibration_set.disturbed_by("")
+def _back_end(embeddings: Floats, data: CalibrationSet, clips: Bools) -> BackEnd:
+    """Learn from these `clips` which directions to turn down: those of sessions, and of hum, noise and the like."""
+    speakers, plain = data.speakers.astype(np.int64), clips & data.disturbed_by("")
     counts = np.bincount(speakers, plain)
     voices = speaker_sums(embeddings * plain[:, None], speakers) / np.maximum(counts, 1)[:, None]
-    moved = clips & ~calibration_set.disturbed_by("", "backwards") & (counts > 0)[speakers]
-    groups = [moved & (calibration_set.groups == group) for group in np.unique(calibration_set.groups[moved])]
+    moved = clips & ~data.disturbed_by("", "backwards") & (counts > 0)[speakers]
+    groups = [moved & (data.groups == group) for group in np.unique(data.groups[moved])]
     shifts = np.array([np.mean(embeddings[rows] - voices[speakers[rows]], axis=0) for rows in groups])
-    rows = clips & ~calibration_set.disturbed_by(*ANOTHER_VOICE)
+    rows = clips & ~data.disturbed_by(*ANOTHER_VOICE)
     whitening = train_whitening(embeddings[rows], speakers[rows], floor=FLOOR, nuisance=shifts)
-    # In unfamiliar speech everybody lies to one side of the reference's mean, and taking it off would make them alike.
+    # In unfamiliar speech everybody lies to one side of these clips' mean, and taking it off would make them alike.
     # So it is taken off only as far as it is the network's own, which its squared length shows.
     return BackEnd(replace(whitening, mean=whitening.mean * (whitening.mean @ whitening.mean)))
 
 
-def _held_out_cosines(embeddings: Floats, calibration_set: CalibrationSet) -> tuple[Floats, float]:
+def _held_out_cosines(embeddings: Floats, data: CalibrationSet) -> tuple[Floats, float]:
     """Score each trial by a back end that never met its corpus, as the finished one has never met the user's.
 
     Also return how much lower the nearest impostors score across bands, which those trials have been given back.
     """
-    seconds = np.where(
-        calibration_set.takes < 0, 0, calibration_set.qualities.seconds[calibration_set.takes].astype(np.float32)
-    )
-    voices = np.einsum("vt,vtd->vd", seconds / seconds.sum(axis=1, keepdims=True), embeddings[calibration_set.takes])
-    first, test, cosines = calibration_set.enrolled_of, calibration_set.test_of, np.empty(len(calibration_set.test_of))
-    for corpus in np.unique(calibration_set.corpora):
+    seconds = np.where(data.takes < 0, 0, data.qualities.seconds[data.takes].astype(np.float32))
+    voices = np.einsum("vt,vtd->vd", seconds / seconds.sum(axis=1, keepdims=True), embeddings[data.takes])
+    first, test, cosines = data.enrolled_of, data.test_of, np.empty(len(data.test_of))
+    for corpus in np.unique(data.corpora):
         back_end, rows = (
-            _back_end(embeddings, calibration_set, calibration_set.corpora != corpus),
-            calibration_set.corpora[test] == corpus,
+            _back_end(embeddings, data, data.corpora != corpus),
+            data.corpora[test] == corpus,
         )
         table = back_end.compare(back_end.enrolment_vectors(voices), back_end.test_vectors(embeddings))
-        cosines[rows] = table[calibration_set.voice_of[rows], test[rows]]
-    strangers = (calibration_set.speakers[first] != calibration_set.speakers[test]) & calibration_set.disturbed_by("")[
-        test
-    ]
-    across = calibration_set.narrow[first] != calibration_set.narrow[test]
+        cosines[rows] = table[data.voice_of[rows], test[rows]]
+    strangers = (data.speakers[first] != data.speakers[test]) & data.disturbed_by("")[test]
+    across = data.narrow[first] != data.narrow[test]
     within, between = (
-        np.quantile(cosines[strangers & ~calibration_set.shared_text[test] & side], 0.99) for side in (~across, across)
+        np.quantile(cosines[strangers & ~data.shared_text[test] & side], 0.99) for side in (~across, across)
     )
     return cosines + (within - between) * across, float(within - between)
 
@@ -137,7 +140,7 @@ def _fused_systems(
 ) -> dict[Mode, FusedSystem]:
     """Put the network beside the bundled model's systems, for each kind of trial.
 
-    The reference cannot score the systems that follow words, since they learnt from its digits. They get the mean
+    The calibration set cannot score the systems that follow words, since they learnt from its digits. They get the mean
     and the deviation that the other systems have among strangers who say the same words.
     """
     free, words = bundled.fused_systems["free"], bundled.fused_systems["words"]

@@ -1,8 +1,9 @@
-"""Running a speaker network on a recording's speech, exactly as it was run on the reference that `pull` fits from."""
+"""Running a speaker network on a recording's speech, exactly as `pull` runs it on the calibration set."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -27,9 +28,9 @@ LEVEL = 0.1  # The RMS that speech is scaled to, so that the floor under the log
 @stored("embedding_extractor")
 @dataclass(frozen=True)
 class EmbeddingExtractor(Aligner):
-    """Its statistics depend on the network alone, so they outlive any one fit of a back end.
+    """Turns a recording into a network's embedding, which stays valid when the back end is fitted again.
 
-    toolkit: whose filter banks it is given. The reference holds 3D-Speaker's, so every pulled network gets those.
+    toolkit: whose filter banks it is given. A pulled network gets 3D-Speaker's, as in the calibration set.
     """
 
     hears_copies: ClassVar[bool] = False
@@ -46,6 +47,18 @@ class EmbeddingExtractor(Aligner):
     def embed(self, recording: Recording) -> Floats:
         pieces = speech_banks(recording, self.toolkit)
         return self.network.embed_banks(regridded(banks, self.network.rate) for banks in pieces)
+
+
+@stored("optimised_extractor")
+@dataclass(frozen=True)
+class OptimisedExtractor(EmbeddingExtractor):
+    """Runs a faster form of a network. It keeps the `original` extractor's id, so that nobody has to enrol again."""
+
+    original: str = ""
+
+    @cached_property
+    def id(self) -> str:
+        return self.original
 
 
 def speech_banks(recording: Recording, toolkit: Toolkit = "3d-speaker") -> Iterator[Floats]:

@@ -1,8 +1,6 @@
 """A pretrained speaker network: a WeSpeaker or 3D-Speaker model in ONNX form, which turns speech into a vector."""
 
 import math
-import os
-import tempfile
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +15,7 @@ from sayso.arrays import Floats
 from sayso.errors import ModelError, UnusableAudio
 from sayso.storage import stored
 from sayso.systems.pretrained.filter_banks import FILTERS, HOP_SECONDS, RATE, Toolkit, filter_banks, window_size
-from sayso.systems.pretrained.hub import locate, one_line
+from sayso.systems.pretrained.hub import locate, one_line, start_session
 
 LONGEST_PIECE = 30  # Seconds.
 FEWEST_FRAMES = 50  # A network's strides leave nothing to pool over in a very short input.
@@ -76,7 +74,7 @@ class Network:
         """The runtime's session, which is otherwise made on first use."""
         with _STARTING:
             if "session" not in vars(self):
-                vars(self)["session"] = _start(self.onnx.tobytes(), self.name)
+                vars(self)["session"] = start_session(self.onnx.tobytes(), self.name)
             return vars(self)["session"]
 
     def _unit(self, vector: Floats) -> Floats:
@@ -96,7 +94,7 @@ def read_network(path: Path, spec: str) -> Network:
     if path.stat().st_size > LARGEST_FILE:
         raise ModelError(f"{spec} is over 2 GB, more than an ONNX file can be")
     data = path.read_bytes()
-    session = _start(data, spec)
+    session = start_session(data, spec)
     inputs, outputs = session.get_inputs(), session.get_outputs()
     names = tuple(tensor.name for tensor in [*inputs, *outputs])
     # sherpa-onnx publishes both toolkits' networks with a note of which they are.
@@ -116,25 +114,6 @@ def read_network(path: Path, spec: str) -> Network:
     if short.shape != long.shape or long.shape != (1, long.size) or not (np.isfinite(long).all() and long.any()):
         raise ModelError(f"{spec} does not give one finite, non-zero vector for a recording (shape {long.shape})")
     return Network(path.name, np.frombuffer(data, np.uint8), toolkit, long.size, int(rate), frames)
-
-
-def _start(data: bytes, name: str) -> Any:
-    # ONNX Runtime reports its use to Microsoft unless this is set before it loads.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime as runtime
-
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # Failures come as exceptions.
-    # An ONNX file can name other files as its weights, which the runtime would read from the working folder.
-    with tempfile.TemporaryDirectory() as empty:
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", empty)
-        try:
-            return runtime.InferenceSession(data, options, providers=["CPUExecutionProvider"], enable_fallback=False)
-        except Exception as error:  # The runtime's errors have no narrower class in common.
-            if "external data" in str(error).lower():
-                raise ModelError(f"{name} keeps its weights in other files: export it as a single file") from error
-            raise ModelError(f"{name} is not an ONNX network that can be run: {one_line(error)}") from error
 
 
 def _run(session: Any, banks: Floats, name: str) -> Floats:
