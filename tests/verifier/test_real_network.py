@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 import sayso
+from sayso.systems.pretrained.extractor import EmbeddingExtractor
+from sayso.systems.pretrained.network import open_network
 from tests.samples import OTHER, PHRASE, SAME, TAKES
 
 
@@ -57,3 +59,12 @@ def test_the_demos_voice_gets_in_and_the_other_does_not(model):
 
 def test_info_foretells_the_false_rejects_of_a_login(fitted, command):
     assert json.loads(command("info", fitted, "--json").stdout)["outlook"]["free"]["false_rejects"][0] < 0.45
+
+
+def test_whoever_enrolled_with_the_network_as_it_came_need_not_enrol_again(model, real_network):
+    if sayso.verifier.is_model(real_network):
+        pytest.skip("SAYSO_TEST_NETWORK names a fitted model, and not the network's own file")
+    original, used = EmbeddingExtractor(open_network(real_network)), model.fused_systems["free"].scorers["network"]
+    recording = sayso.Recording.of(SAME)
+    assert used.aligner.id == original.id and used.aligner.network.onnx.tobytes() != original.network.onnx.tobytes()
+    assert used.aligner.embed(recording) @ original.embed(recording) > 0.97

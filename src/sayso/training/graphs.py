@@ -115,7 +115,9 @@ def _segment_matrices(graph: onnx.GraphProto, frames: str, segment: int) -> list
     each segment's mean plus the mean of all the frames.
     """
     constants = {"0": 0, "1": 1, "2": 2, "segment": segment, "column": [-1, 1]}
-    graph.initializer.extend(numpy_helper.from_array(np.int64(v), f"{GATE}_{k}") for k, v in constants.items())
+    graph.initializer.extend(
+        numpy_helper.from_array(np.array(v, np.int64), f"{GATE}_{k}") for k, v in constants.items()
+    )
 
     def step(kind: str, inputs: str, output: str, **attributes: object) -> NodeProto:
         return _node(kind, [f"{GATE}_{name}" for name in inputs.split()], f"{GATE}_{output}", **attributes)

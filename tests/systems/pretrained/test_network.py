@@ -135,8 +135,8 @@ def test_a_used_network_is_stored_pickled_and_shared_without_its_file(opened, tm
     network = opened(tiny())
     expected = network.embed(sound(), 16000)
     (tmp_path / "tiny.onnx").unlink()
-    starts, start = [], networks._start
-    monkeypatch.setattr(networks, "_start", lambda *arguments: starts.append(1) or start(*arguments))
+    starts, start = [], networks.start_session
+    monkeypatch.setattr(networks, "start_session", lambda *arguments: starts.append(1) or start(*arguments))
     for copy in (storage.loads(storage.dumps(network)), pickle.loads(pickle.dumps(network))):
         with ThreadPoolExecutor(4) as pool:
             np.testing.assert_array_equal(list(pool.map(copy.embed, [sound()] * 8, [16000] * 8)), [expected] * 8)
