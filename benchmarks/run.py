@@ -29,7 +29,7 @@ IN_THE_MANUAL = {
     "calls": "calls.py {bench} --model={model} --only calls",
     "capacity": "service.py {bench} --model={model} --profiles=2000 --searched=0 --rounds=3",
     "live-calls": "calls.py {bench} --model={model} --only live",
-    "speed": "speed.py {bench} --campplus={network} --kaldi={kaldi}",
+    "speed": "speed.py {bench} --model={model} --campplus={network} --kaldi={kaldi}",
     "kaldi-speed": "kaldi_speed.py {bench} --kaldi={kaldi}",
     "lists-speed": "lists_speed.py {bench}/long-lists",
 }

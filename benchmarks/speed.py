@@ -1,9 +1,8 @@
-"""Sayso beside Kaldi, Resemblyzer and CAM++, on the same speech, thread count and BLAS kernel. Linux only.
+"""Sayso beside CAM++, Kaldi and Resemblyzer, on the same speech, thread count and BLAS kernel. Linux only.
 
-usage: python benchmarks/speed.py BENCH_DIR [--kaldi BIN_DIR] [--resemblyzer PYTHON] [--campplus FILE.onnx]
+usage: python benchmarks/speed.py BENCH_DIR --model PULLED --campplus FILE.onnx [--kaldi BIN_DIR] [--resemblyzer PYTHON]
 
-BENCH_DIR holds the sets background, en-global and en-prompted. A row whose peer is not given shows Sayso alone.
-One-thread rows are CPU time.
+Every figure is CPU time on one thread, but that of `train`. A row whose peer is not given is left out.
 """
 
 import argparse
@@ -12,15 +11,36 @@ import os
 import re
 import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
-from measuring import CORES, SAYSO, Cost, machine, measure, print_header, print_row
+from measuring import CORES, SAYSO, Cost, machine, measure, publish
 
 JOBS = Path(__file__).with_name("speed_jobs.py")
 DEMO = Path(__file__).parents[1] / "src/sayso/data/demo"
+SETS = {
+    "calls-free": "free speech on a call",
+    "free-wide": "free speech from a microphone",
+    "calls-global": "a phrase on a call",
+    "fsdd-prompted": "prompted digits",
+}
+Row = tuple[str, str, str, str]
 
+BARE = """
+import os, sys, wave, numpy, kaldi_native_fbank as kaldi
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
+with wave.open(sys.argv[2]) as file:
+    samples = numpy.frombuffer(file.readframes(file.getnframes()), numpy.int16) / 32768
+settings, options = kaldi.FbankOptions(), onnxruntime.SessionOptions()
+settings.mel_opts.num_bins, settings.frame_opts.dither, options.intra_op_num_threads = 80, 0, 1
+banks = kaldi.OnlineFbank(settings)
+banks.accept_waveform(16000, samples.tolist())
+frames = numpy.array([banks.get_frame(n) for n in range(banks.num_frames_ready)], numpy.float32)
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+session.run(None, {session.get_inputs()[0].name: (frames - frames.mean(axis=0))[None]})
+"""
 RESEMBLYZER = """
 import sys, time, wave, numpy, torch
 from resemblyzer import VoiceEncoder
@@ -53,73 +73,64 @@ class Bench:
         cost = min((measure(path, *arguments, folder=self.folder) for _ in range(repeats)), key=lambda each: each.cpu)
         return replace(cost, cpu=cost.cpu - start)
 
-    @cached_property
-    def gemm(self) -> float:
-        return self.job("gemm")[1]["rate"]
+    def verification(self) -> Iterator[Row]:
+        for name, speech in SETS.items():
+            figures = self.job("verification", name, self.options.model, self.options.campplus)[1]
+            work = f"Verifying {speech} ({figures['seconds']:.1f} s)"
+            yield row(work, figures["cpu"], "CAM++ alone, in float32", figures["bare"])
 
-    def row(self, work: str, ours: Cost, peer: str, theirs: Cost | None, flops: float = 0, target: str = "") -> None:
-        share = f"{flops / ours.cpu / self.gemm:.0%}" if flops else ""
-        against = [peer, describe(theirs), f"{theirs.cpu / ours.cpu:.3g}"] if theirs else ["", "", ""]
-        print_row(work, describe(ours), share, *against, target)
-
-    def mfcc(self) -> None:
-        theirs = whole = None
-        if self.options.kaldi:
-            settings = "--sample-frequency=8000 --dither=0 --num-ceps=20 --num-mel-bins=30 --window-type=hamming"
-            whole = self.kaldi("compute-mfcc-feats", *settings.split(), "scp:wav.scp", "ark:mfcc.ark", repeats=7)
-            whole += self.kaldi("add-deltas", "ark:mfcc.ark", "ark:/dev/null", repeats=7)
-            reading = self.kaldi("wav-to-duration", "--read-entire-file", "scp:wav.scp", "ark:/dev/null", repeats=7)
-            theirs = replace(whole, cpu=whole.cpu - reading.cpu)
-        self.row("MFCC and deltas", self.job("mfcc")[0], "Kaldi", theirs, target="2")
-        ours, parts = self.job("front_end")
-        self.row("The whole front end, from files", ours, "Kaldi, MFCC alone", whole, target="0.37")
-        for part in list(parts)[1:]:
-            self.row(f"Of which {part}", replace(ours, cpu=parts[part]), "", None)
-
-    def verification(self) -> None:
-        ours, theirs = self.job("verification")[0], None
+    def bundled(self) -> Iterator[Row]:
         if self.options.resemblyzer:
-            theirs = measure(self.options.resemblyzer, "-c", RESEMBLYZER, self.folder / "login")
-            theirs = replace(theirs, cpu=float(re.findall(r"seconds=(\S+)", theirs.output)[0]))
-        self.row("A verification of 5 s", ours, "Resemblyzer", theirs, target="1")
+            ours = self.job("bundled_verification")[0].cpu
+            output = measure(self.options.resemblyzer, "-c", RESEMBLYZER, self.folder / "login").output
+            theirs = float(re.findall(r"seconds=(\S+)", output)[0])
+            yield row("Verifying 5 s with the bundled model", ours, "Resemblyzer", theirs)
 
-    def train(self) -> None:
-        """The network is credited with a perfect share of every core."""
-        arguments = self.options.bench / "en-global/dev-small.csv", "--condition", "global", "-o", self.folder / "model"
-        with tempfile.TemporaryDirectory(dir=self.folder) as cache:
-            ours = measure(SAYSO, "train", *arguments, SAYSO_CACHE=cache)
-        theirs, name = None, ""
-        if self.options.campplus:
-            theirs, figures = self.job("network", self.options.campplus)
-            name = f"CAM++, {figures['clips']:,} clips from a sample of {figures['sample']}"
-        self.row("`train`, CPU time", ours, name, theirs)
-        shared = theirs and replace(theirs, cpu=theirs.cpu / CORES)
-        self.row(f"`train`, wall time on {CORES} cores", replace(ours, cpu=ours.wall), "CAM++", shared, target="1")
-
-    def start(self) -> None:
-        store = f"sqlite:///{self.folder}/people.db"
+    def start(self) -> Iterator[Row]:
         home = {name: str(self.folder / name) for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME")}
         home |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(self.folder / "bytecode")}  # As installed.
-        text = json.loads((DEMO / "samples.json").read_text())["enrol-1.opus"]["text"]
-        measure(SAYSO, "enrol", "a", *DEMO.glob("enrol-*"), "--text", text, "--replace", "--store", store, **home)
-        commands = {
-            "numpy": (sys.executable, "-c", "import numpy"),
-            "`sayso --help`": (SAYSO, "--help"),
-            "A cold `sayso verify`": (SAYSO, "verify", "a", DEMO / "same-voice.opus", "--store", store),
-        }
-        rounds = [[measure(*each, allowed=(0, 1), **home) for each in commands.values()] for _ in range(7)]
-        numpy, *ours = (min(costs, key=lambda cost: cost.cpu) for costs in zip(*rounds, strict=True))
-        for work, cost, most in zip(list(commands)[1:], ours, (3, 10), strict=True):
-            times = f"{cost.cpu / numpy.cpu:.1f} times as long"
-            print_row(work, describe(cost), "", "`import numpy`", describe(numpy), times, f"at most {most}")
+        where = "--store", f"sqlite:///{self.folder}/people.db", "--model", self.options.model
+        measure(SAYSO, "enrol", "a", *DEMO.glob("enrol-*"), *where, **home)
+        self.job("demo_login", DEMO / "same-voice.opus")
+        commands = (
+            (SAYSO, "verify", "a", self.folder / "demo.wav", *where),
+            (sys.executable, "-c", BARE, self.options.campplus, self.folder / "demo.wav"),
+        )
+        rounds = [[measure(*each, allowed=(0, 1), **home).cpu for each in commands] for _ in range(5)]
+        ours, theirs = map(min, zip(*rounds, strict=True))
+        yield row("A cold `sayso verify`", ours, "A Python that only embeds the file", theirs)
+
+    def front_end(self) -> Iterator[Row]:
+        if not self.options.kaldi:
+            return
+        self.job("prepare")
+        settings = "--sample-frequency=8000 --dither=0 --num-ceps=20 --num-mel-bins=30 --window-type=hamming"
+        whole = self.kaldi("compute-mfcc-feats", *settings.split(), "scp:wav.scp", "ark:mfcc.ark", repeats=3)
+        whole += self.kaldi("add-deltas", "ark:mfcc.ark", "ark:/dev/null", repeats=3)
+        reading = self.kaldi("wav-to-duration", "--read-entire-file", "scp:wav.scp", "ark:/dev/null", repeats=3)
+        yield row("MFCCs of 500 recordings", self.job("mfcc")[0].cpu, "Kaldi", whole.cpu - reading.cpu)
+        ours, parts = self.job("front_end")
+        print("The front end's parts:", ", ".join(f"{name} {describe(parts[name])}" for name in list(parts)[1:]))
+        yield row("The same with speech detection, pitch and quality", ours.cpu, "Kaldi, MFCCs alone", whole.cpu)
+
+    def train(self) -> Iterator[Row]:
+        """In wall time. The network is credited with a perfect share of every core."""
+        arguments = self.options.bench / "en-global/dev-small.csv", "--condition", "global", "-o", self.folder / "model"
+        with tempfile.TemporaryDirectory(dir=self.folder) as cache:
+            ours = measure(SAYSO, "train", *arguments, "--embedding=none", SAYSO_CACHE=cache)
+        theirs = self.job("network", self.options.campplus)[0].cpu / CORES
+        yield row(f"`train` on {CORES} cores", ours.wall, "CAM++, embedding that set", theirs)
 
 
-ROWS = ("mfcc", "verification", "train", "start")
+IN_THE_MANUAL = "verification", "bundled", "start", "front_end"
 
 
-def describe(cost: Cost) -> str:
-    time = f"{1000 * cost.cpu:.3g} ms" if cost.cpu < 0.9995 else f"{cost.cpu:.3g} s"
-    return f"{time}, {cost.megabytes:,.0f} MB"
+def row(work: str, ours: float, peer: str, theirs: float) -> Row:
+    return work, describe(ours), f"{peer}: {describe(theirs)}", f"{ours / theirs:.2f}"
+
+
+def describe(seconds: float) -> str:
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
 def share_kernel(kaldi: Path | None) -> str:
@@ -136,21 +147,17 @@ def share_kernel(kaldi: Path | None) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name in "bench", "--kaldi", "--resemblyzer", "--campplus":
-        parser.add_argument(name, type=lambda given: Path(given).absolute())
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    for name in "bench", "--model", "--campplus", "--kaldi", "--resemblyzer":
+        required = {"required": True} if name in ("--model", "--campplus") else {}
+        parser.add_argument(name, type=lambda given: Path(given).absolute(), **required)
+    parser.add_argument("--rows", nargs="+", choices=(*IN_THE_MANUAL, "train"), default=IN_THE_MANUAL)
     options = parser.parse_args()
     os.environ |= dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    kernel = share_kernel(options.kaldi)
+    print(f"{machine()}. BLAS kernel {share_kernel(options.kaldi)}.")
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(options, Path(folder))
-        print(f"{machine()}. BLAS kernel {kernel}; float32 GEMM at {bench.gemm / 1e9:.0f} GFLOPS.")
-        if "mfcc" in options.rows:
-            data = bench.job("prepare")[1]
-            print(f"{data['recordings']} recordings, {data['seconds']:,.0f} s.")
-        print_header("Work", "Sayso", "Share of GEMM rate", "Peer", "Peer's cost", "Times as fast", "Target")
-        for row in options.rows:
-            getattr(bench, row)()
+        rows = (each for name in options.rows for each in getattr(bench, name)())
+        publish("speed", ["Work", "Sayso", "Beside", "Sayso's time over theirs"], rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +20,13 @@ from sayso import audio, lists
 from sayso.frontend import cepstra, features, screening
 from sayso.recording import Recording
 from sayso.runtime.shards import spread
+from sayso.systems.pretrained.filter_banks import filter_banks
 from sayso.systems.pretrained.network import open_network
 
 RECORDINGS = 500
 BAND = cepstra.BANDS["telephone"]
 NETWORK_SAMPLE = 60
+TRIALS = 8
 
 Figures = dict[str, float]
 
@@ -49,11 +52,6 @@ def prepare(bench: Path, folder: Path) -> Figures:
     return {"recordings": len(recordings), "seconds": seconds}
 
 
-def gemm(bench: Path, folder: Path) -> Figures:
-    square = np.ones((2000, 2000), np.float32)
-    return {"rate": 2 * 2000**3 / cpu(lambda: square @ square, 5)}
-
-
 def mfcc(bench: Path, folder: Path) -> Figures:
     sounds = [audio.load(file, BAND.rate).samples for file in folder.glob("*.wav")]
 
@@ -62,21 +60,44 @@ def mfcc(bench: Path, folder: Path) -> Figures:
             blocks = cepstra.stretches(samples, BAND)
             cepstra.with_deltas(np.concatenate([cepstra.mfcc(*cepstra.spectra(each, BAND), BAND) for each in blocks]))
 
-    return {"cpu": cpu(run, 7)}
+    return {"cpu": cpu(run, 3)}
 
 
 def front_end(bench: Path, folder: Path) -> Figures:
     files = sorted(folder.glob("*.wav"))
     sounds = [audio.load(file, BAND.rate) for file in files]
     return {
-        "cpu": cpu(lambda: [Recording.of(file).quality for file in files], 3),
+        "cpu": cpu(lambda: [Recording.of(file).quality for file in files], 2),
         "decoding": cpu(lambda: [audio.load(file, BAND.rate).clipped for file in files], 2),
         "the speech detector": cpu(lambda: [screening.screen(sound) for sound in sounds], 2),
         "features and checks": cpu(lambda: [features.extract(sound.samples, BAND).quality for sound in sounds], 2),
     }
 
 
-def verification(bench: Path, folder: Path) -> Figures:
+def verification(bench: Path, folder: Path, name: str, pulled: str, onnx: str) -> Figures:
+    """Genuine trials from the file to the decision, against the float32 network alone on ready filter banks."""
+    model, network, spent = sayso.load(pulled), open_network(onnx), []
+    takes, trials = lists.read_enrolled_trials(bench / name / "enrol.csv", bench / name / "trials-matched.csv")
+    for row in spread(np.flatnonzero(trials.labels == 1), TRIALS):
+        test, own = trials.tests[trials.test_index[row]], takes[trials.models[trials.model_index[row]]]
+        try:
+            voiceprint = model.enrol([take.clip for take in own], [take.text or "" for take in own])
+        except sayso.UnusableAudio:
+            continue
+        verify = partial(model.verify, voiceprint, test.clip, test.text)
+        if verify().decision != "retry":  # A retry may never reach the network.
+            sound = audio.load(test.clip, network.rate)
+            embed = partial(network.embed_banks, [filter_banks(sound.samples, network.toolkit, network.rate)])
+            spent.append([*np.min([(cpu(verify), cpu(embed)) for _ in range(2)], axis=0), sound.seconds])
+    return dict(zip(("cpu", "bare", "seconds"), np.mean(spent, axis=0).tolist(), strict=True))
+
+
+def demo_login(bench: Path, folder: Path, source: str) -> Figures:
+    soundfile.write(folder / "demo.wav", audio.load(source, 16000).samples, 16000)
+    return {}
+
+
+def bundled_verification(bench: Path, folder: Path) -> Figures:
     """A genuine prompted trial of 5 s, so that the words are checked too. It leaves the file for the peer."""
     takes, trials = lists.read_enrolled_trials(
         bench / "en-prompted/enrol.csv", bench / "en-prompted/trials-matched.csv"
@@ -90,7 +111,7 @@ def verification(bench: Path, folder: Path) -> Figures:
     soundfile.write(
         file := folder / "login", np.pad(sound.samples, (0, 80000 - len(sound.samples))), 16000, format="WAV"
     )
-    model, data = sayso.load(), file.read_bytes()
+    model, data = sayso.load("bundled"), file.read_bytes()
     voiceprint = model.enrol([take.clip for take in own], [take.text for take in own])
     assert "phrase" in model.verify(voiceprint, data, test.text).systems
     return {"cpu": cpu(lambda: model.verify(voiceprint, data, test.text), 30)}
