@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 import typer
@@ -56,6 +57,8 @@ def main() -> None:
     # Imports make many objects and little garbage, and searching them would be a quarter of a cold start.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    if sys.argv[1:2] in (["enrol"], ["verify"], ["identify"], ["compare"], ["call"]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # They use one, and idle ones spin as they start.
     try:
         app()
     except UnusableAudio as error:

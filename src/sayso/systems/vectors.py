@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sayso import formats, storage
 from sayso.arrays import Floats, Ints
@@ -120,6 +119,8 @@ def is_vector_model(path: Path) -> bool:
 
 def voices_of(embeddings: Floats, enrolments: Sequence[Sequence[int]]) -> Floats:
     """Return the mean of each enrolment's rows of `embeddings`."""
+    from scipy.sparse import csr_array  # Importing it would be a tenth of a cold `sayso verify`.
+
     counts = np.array([len(rows) for rows in enrolments])
     shares = np.repeat(1 / counts, counts).astype(np.float32)
     rows = np.fromiter(chain.from_iterable(enrolments), np.int64)

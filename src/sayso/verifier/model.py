@@ -7,6 +7,7 @@ from functools import partial
 from os import PathLike
 
 from sayso import formats, storage
+from sayso.arrays import one_blas_thread
 from sayso.checks.lexicon import covering_texts, random_prompt
 from sayso.checks.veto import Veto
 from sayso.checks.voice import VOICE, template_of
@@ -37,6 +38,7 @@ class Model(ModelParts):
         """The separate steps of `enrol`, for callers that keep takes or work through lists."""
         return Enroller(self)
 
+    @one_blas_thread
     def enrol(self, takes: Sequence[Sound], text: str | Sequence[str] | None = None) -> Voiceprint:
         """Return a voiceprint of one or more recordings. `text` is what all of them say, or one text for each.
 
@@ -45,6 +47,7 @@ class Model(ModelParts):
         """
         return self.enroller.enrol(takes, text)
 
+    @one_blas_thread
     def add_take(self, voiceprint: Voiceprint, audio: Sound, text: str | None = None) -> Voiceprint:
         """Return the voiceprint with one more recording enrolled. The text defaults to the voiceprint's phrase."""
         return self.enroller.add_take(voiceprint, audio, text)
@@ -57,6 +60,7 @@ class Model(ModelParts):
         del takes[index]
         return self.enroller.voiceprint(takes)
 
+    @one_blas_thread
     def check_take(
         self, audio: Sound, text: str | None = None, earlier: Sequence[tuple[Sound, str | None]] = ()
     ) -> Result:
@@ -76,6 +80,7 @@ class Model(ModelParts):
             raise TextError("this model knows too few words for prompts: train one with --condition prompted")
         return [" ".join(text) for text in covering_texts(self.vocabulary)]
 
+    @one_blas_thread
     def verify(
         self,
         voiceprint: Voiceprint,
@@ -92,6 +97,7 @@ class Model(ModelParts):
         claim = self.claim(voiceprint, self.words(text))
         return results_of(self, [claim], self.decode(audio), far, looks)[0]
 
+    @one_blas_thread
     def compare(self, a: Sound, b: Sound, far: float | None = None) -> Comparison:
         """Decide whether two recordings are of one speaker."""
         first, second = self.decode(a), self.decode(b)
@@ -104,6 +110,7 @@ class Model(ModelParts):
             return comparison(self.retry_result(problem, far, 0.0))
         return comparison(results_of(self, [self.by_voice(voiceprint)], second, far)[0])
 
+    @one_blas_thread
     def identify(
         self,
         voiceprints: Iterable[Voiceprint],
@@ -133,6 +140,7 @@ class Model(ModelParts):
         listening = self.retry_result(UnusableAudio(*LISTENING), far, 0.0)
         return SequentialTest(look, listening, ChangeDetector(self.tracker(), voiceprint, self.vetoes), self.band)
 
+    @one_blas_thread
     def who_speaks(self, audio: Sound) -> Diarisation:
         """Return the voices in a recording that may be the caller's, and how much echo and staff speech it has."""
         return diarise(self.comparer, self.decode(audio))

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from sayso.arrays import one_blas_thread
 from sayso.decision.sequential import looks_for
 from sayso.decision.verdicts import DIFFERENT_VOICE
 from sayso.diarisation.live import UNJUDGED, VOICE_CHANGED, ChangeDetector, Turn, may_be_speech
@@ -220,6 +221,7 @@ class Stream:
         self._hear(self._cutter.finish())
         return self._test.finish()
 
+    @one_blas_thread
     def _hear(self, pieces: Iterable[Any]) -> None:
         for samples in pieces:
             self._test.hear([Recording.of((samples, self._rate), self._band)])

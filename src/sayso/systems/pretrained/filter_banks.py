@@ -8,9 +8,9 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sayso.arrays import Floats, Ints
+from sayso.frontend.cepstra import PRE_EMPHASIS, TINY, padded_taper, sliding, transform
 
 Toolkit = Literal["wespeaker", "3d-speaker"]
 
@@ -21,20 +21,21 @@ LOWEST_HZ = 20
 
 
 def filter_banks(samples: Floats, toolkit: Toolkit, rate: int = RATE, kept: Ints | None = None) -> Floats:
-    """(frames, 80) float32, less their mean, from at least one window of samples in [-1, 1]. `kept` picks frames.
+    """Return (frames, 80) banks less their mean, from at least one window of samples in [-1, 1]. `kept` picks frames.
 
     WeSpeaker uses a Hamming window on 16-bit sample values, and 3D-Speaker Povey's window on [-1, 1]. The scale
     survives mean removal only through the floor under the logarithm, which the empty bands of telephone audio reach.
     """
     size = window_size(rate)
-    window = np.hamming(size) * 32768 if toolkit == "wespeaker" else np.hanning(size) ** 0.85
-    frames = sliding_window_view(samples, size)[:: int(rate * HOP_SECONDS)]
-    frames = (frames if kept is None else frames[np.minimum(kept, len(frames) - 1)]).astype(np.float64)
+    frames = sliding(np.ascontiguousarray(samples, np.float32), size, int(rate * HOP_SECONDS))
+    frames = frames if kept is None else frames[np.minimum(kept, len(frames) - 1)]
     frames = frames - frames.mean(axis=1, keepdims=True)
-    frames -= 0.97 * np.hstack([frames[:, :1], frames[:, :-1]])
-    power = np.abs(np.fft.rfft(frames * window, _fft_size(rate))) ** 2
-    banks = np.log(np.maximum(power @ _triangles(rate), np.finfo(np.float32).eps))
-    return (banks - banks.mean(axis=0)).astype(np.float32)
+    padded = np.zeros((len(frames), _fft_size(rate)), np.float32)
+    padded[:, 0] = (1 - PRE_EMPHASIS) * frames[:, 0]
+    np.subtract(frames[:, 1:], PRE_EMPHASIS * frames[:, :-1], out=padded[:, 1:size])
+    padded *= _taper(toolkit, rate)
+    banks = np.log(np.maximum(np.square(np.abs(transform(padded))) @ _triangles(rate), TINY))
+    return banks - banks.mean(axis=0)
 
 
 def window_size(rate: int) -> int:
@@ -65,7 +66,14 @@ def _mels(rate: int) -> tuple[Floats, float]:
 
 
 @cache
+def _taper(toolkit: Toolkit, rate: int) -> Floats:
+    size = window_size(rate)
+    window = np.hamming(size) * 32768 if toolkit == "wespeaker" else np.hanning(size) ** 0.85
+    return padded_taper(window, _fft_size(rate))
+
+
+@cache
 def _triangles(rate: int) -> Floats:
     middles, width = _mels(rate)
     mels = np.log1p(np.fft.rfftfreq(_fft_size(rate), 1 / rate) / 700)
-    return np.maximum(0, 1 - np.abs(mels[:, None] - middles) / width)
+    return np.maximum(0, 1 - np.abs(mels[:, None] - middles) / width).astype(np.float32)
