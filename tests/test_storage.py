@@ -79,13 +79,13 @@ def test_a_renamed_field_keeps_its_name_in_files():
     @storage.stored("renamed in a test")
     @dataclass(frozen=True)
     class Before:
-        flaws: int
+        old_name: int
 
     data, digest = storage.dumps(Before(3)), storage.digest(Before(3))
 
-    @storage.stored("renamed in a test", degradations="flaws")
+    @storage.stored("renamed in a test", new_name="old_name")
     @dataclass(frozen=True)
     class After:
-        degradations: int
+        new_name: int
 
     assert storage.loads(data) == After(3) and storage.digest(After(3)) == digest
