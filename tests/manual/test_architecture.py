@@ -13,23 +13,12 @@ from sayso.training.recipe import read_recipe
 from tests.samples import OTHER, RATE, SAME, TAKES, samples_of, write_team
 
 MANUAL = (Path(__file__).parents[2] / "docs/architecture.md").read_text("utf-8")
-IMPORTS = """
-from dataclasses import dataclass
-from typing import Literal
-import numpy as np
-from sayso.checks.protocol import Check, Evidence
-from sayso.storage import stored
-from sayso.systems.estimator import Rank, Settings
-from sayso.systems.aligners.protocol import Aligner
-from sayso.systems.soft_nap import soft_nap_estimator
-from sayso.systems.aligners.timbre import centred
-"""
 
 
 @pytest.fixture(scope="module")
 def examples():
     names = {}
-    exec("\n".join([IMPORTS, *re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)]), names)
+    exec("\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), names)
     return names
 
 
