@@ -49,11 +49,11 @@ class Recording:
         return Recording(partial(load, rereadable(sound, max_seconds), max_seconds=max_seconds), band)
 
     def audio(self, rate: int | None = None) -> Audio:
-        """The samples at the band's rate, or at another. A higher one has all that the source holds up to there."""
+        """Return the samples at the band's rate or at another. A higher rate gives a wider band, if there is one."""
         return self.read(rate or BANDS[self.band].rate)
 
     def speech(self, rate: int | None = None) -> Audio:
-        """The `audio` less its tones, music and dropouts. Nothing else is ever scored."""
+        """Return the `audio` less its tones, music and dropouts. Nothing else is ever scored."""
         return self._speech(rate or BANDS[self.band].rate)
 
     @property
@@ -87,23 +87,23 @@ class Recording:
         return self.derived(Windows, lambda: Windows(*self.remembered("windows", columns)))
 
     def derived(self, owner: object, make: Callable[[], T]) -> T:
-        """What `make` gave the first time that this `owner` asked."""
+        """Return what `make` gave the first time that this `owner` asked, so that nothing is computed twice."""
         if id(owner) not in self._derived:
             self._derived[id(owner)] = owner, make()  # While the owner is held, nothing else can get its id.
         return self._derived[id(owner)][1]
 
     def remembered(self, key: object, make: Callable[[], T]) -> T:
-        """What `make` gives, which depends on this recording and the key alone. One that has a cache keeps it there."""
+        """Return what `make` gives. A recording with a cache keeps it there, so it must depend on the key alone."""
         return make()
 
     def without(self, stretches: Floats) -> "Recording":
-        """As if these (start, end) seconds of its `speech` had never been recorded."""
+        """Return the recording as if these (start, end) seconds of its `speech` had never been recorded."""
         rest = Recording(partial(_less, self._speech, stretches), self.band)
         rest.whole = self.whole or self
         return rest
 
     def only(self, chosen: Bools) -> "Recording":
-        """As if only these of its `windows` had been recorded. It is the same object each time."""
+        """Return the recording as if only these of its `windows` had been recorded. It is the same object each time."""
         if chosen.all():
             return self
         if (key := chosen.tobytes()) not in self._parts:
@@ -114,7 +114,7 @@ class Recording:
         return Recording(partial(_simulated, self._speech, self.band, variant), self.band, lambda: ALL_SPEECH)
 
     def copies(self, count: int) -> list["Recording"]:
-        """The same speech in so many simulated sessions."""
+        """Return the same speech in `count` simulated sessions."""
         return [self._copies.setdefault(n, self.simulated(Variant(copy=n + 1))) for n in range(count)]
 
     def _part(self, chosen: Bools) -> "Recording":
@@ -170,7 +170,7 @@ def _less(read: Callable[[int], Audio], stretches: Floats, rate: int) -> Audio:
 
 
 def _simulated(read: Callable[[int], Audio], band: BandName, variant: Variant, rate: int) -> Audio:
-    """Made in the wide band only if that is asked for and the source has it, so that a call stays a call."""
+    """Simulate a session: in the wide band only if that is asked for and the source has it, so a call stays a call."""
     own, wide = BANDS[band], BANDS["wide"]
     chosen = wide if min(rate, read(own.rate).source_rate) >= wide.rate else own
     return load(simulate(read(chosen.rate), chosen, variant), rate)

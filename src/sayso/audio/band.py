@@ -15,7 +15,7 @@ _MIRRORED = 0.5
 
 
 def is_narrow(audio: Audio) -> bool:
-    """Whether the audio has nothing of its own above the telephone band. Load it at 16 kHz or more to ask.
+    """Tell whether the audio has nothing of its own above the telephone band. Load it at 16 kHz or more to ask.
 
     A good resampler leaves a cliff at 4 kHz in nearly every frame, where a wide-band vowel has one only now and then.
     Coarse quantisation fills it in part, with white noise. A crude resampler leaves a mirror image of the band below.
@@ -36,7 +36,7 @@ def is_narrow(audio: Audio) -> bool:
 
 
 def _loud_spectra(audio: Audio) -> Floats:
-    """Power spectra (frames, bins) of the frames within 30 dB of the loudest. Bins are 31.25 Hz apart."""
+    """Return power spectra (frames, bins) of the frames within 30 dB of the loudest. Bins are 31.25 Hz apart."""
     size = round(_FRAME_SECONDS * audio.rate)
     frames = audio.samples[: len(audio.samples) // size * size].reshape(-1, size)
     energy = np.concatenate([frames[first : first + 4096].var(axis=1) for first in range(0, len(frames) + 1, 4096)])
@@ -50,12 +50,12 @@ def _bins(low: int, high: int) -> slice:
 
 
 def _level(power: Floats, low: int, high: int) -> Floats:
-    """Decibels from `low` to `high` Hz, for each frame."""
+    """Return each frame's level in decibels, between `low` and `high` Hz."""
     return 10 * np.log10(power[:, _bins(low, high)].mean(axis=1))
 
 
 def _mirroring(power: Floats) -> float:
-    """The correlation between the fine detail of the spectrum at f and at 8 kHz - f."""
+    """Return the correlation between the fine detail of the spectrum at f and at 8 kHz - f."""
     below = np.arange(power.shape[1])[_bins(2100, 3400)]
     sides = [np.diff(np.log(power[:, bins]), axis=1) for bins in (below, round(8000 * _FRAME_SECONDS) - below)]
     lower, upper = (side - side.mean(axis=0) for side in sides)

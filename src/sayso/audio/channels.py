@@ -20,7 +20,7 @@ _ASK = "choose one with --channel or a channel column"
 
 
 def choose(blocks: Iterable[Samples], rate: int, channels: int) -> int:
-    """The index of the channel to use, if every other one is silent, steady noise, or the same sound."""
+    """Return the index of the channel to use, if every other one is silent, steady noise, or the same sound."""
     if channels > MAX_CHANNELS:
         raise AudioError(f"it has {channels} channels: {_ASK}")
     power, cross = _measure(blocks, rate, channels)
@@ -38,7 +38,7 @@ def choose(blocks: Iterable[Samples], rate: int, channels: int) -> int:
 
 
 def _measure(blocks: Iterable[Samples], rate: int, channels: int) -> tuple[Floats, np.typing.NDArray[np.complex128]]:
-    """Power in the speech band (frames, channels), and cross-spectra summed over time (bins, channels, channels)."""
+    """Return the speech band's power (frames, channels) and the summed cross-spectra (bins, channels, channels)."""
     size = 1 << round(np.log2(_FRAME_SECONDS * rate))
     low, high = (frequency * size // rate for frequency in _BAND)
     window = np.hanning(size)[:, None]
@@ -53,6 +53,6 @@ def _measure(blocks: Iterable[Samples], rate: int, channels: int) -> tuple[Float
 
 
 def _correlation(cross: np.typing.NDArray[np.complex128], first: int, second: int) -> float:
-    """The peak of the envelope of the normalised cross-correlation, which ignores delay, gain and polarity."""
+    """Return the peak of the envelope of the normalised cross-correlation, which ignores delay, gain and polarity."""
     envelope = np.abs(np.fft.fft(cross[:, first, second], 4 * len(cross)))
     return float(envelope.max() / np.sqrt(cross[:, first, first].real.sum() * cross[:, second, second].real.sum()))

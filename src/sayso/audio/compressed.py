@@ -125,7 +125,7 @@ def _from_middle(container: Any, start: float) -> Stream | None:
 
 
 def _seek(container: Any, track: Any, start: float) -> tuple[Iterator[Any], float]:
-    """The frames after a seek, and the time of the first by its stamp, or -1."""
+    """Return the frames after a seek, and the time of the first by its stamp, or -1."""
     origin = _first(_frames(container)).pts or 0
     container.seek(origin + int((start - _RUN_UP_SECONDS) / track.time_base), stream=track)
     frames = _frames(container)
@@ -134,7 +134,7 @@ def _seek(container: Any, track: Any, start: float) -> tuple[Iterator[Any], floa
 
 
 def _seek_blocks(container: Any, track: Any, start: float) -> tuple[Iterator[Any], float]:
-    """A WAV's stamps come from a rounded bit rate, and drift by tenths of a second an hour. Byte offsets do not."""
+    """Seek in a WAV by byte offset. Its time stamps come from a rounded bit rate, and drift in a long file."""
     opening = next(container.demux(track))
     seconds = sum(frame.samples / frame.sample_rate for frame in opening.decode())
     container.seek(int((0.999 * start - _RUN_UP_SECONDS) / track.time_base), stream=track)

@@ -60,7 +60,7 @@ class Layout:
 
 
 def parts(content: Content) -> Iterator[tuple[Content, Layout]]:
-    """The files that were joined to make this one, each with its own header: nearly always just one.
+    """Yield the files that were joined to make this one, each with its own header. There is nearly always just one.
 
     Writing to a pipe, libsndfile and so SoX repeat the header before the sound, and again after it.
     """
@@ -155,7 +155,7 @@ def _sized(content: Content, kind: str, start: int, size: int) -> Layout:
 
 
 def _find_chunk(content: Content, name: bytes, position: int, order: Order, width: int = 4) -> tuple[int, int]:
-    """The start and the stated size of a chunk's body. Chunks with 4-byte sizes are padded to an even length."""
+    """Return the start and the stated size of a chunk's body. Chunks with 4-byte sizes are padded to an even length."""
     for _ in range(_MAX_CHUNKS):
         start = position + 4 + width
         _require(content, start)
@@ -209,7 +209,7 @@ def _check_ogg(content: Content) -> None:
 
 
 def _tag_size(head: bytes) -> int:
-    """Of the ID3 tag that begins with these bytes, if one does."""
+    """Return the size of the ID3 tag that begins with these bytes, if one does."""
     is_tag = head.startswith((b"ID3\2", b"ID3\3", b"ID3\4"))
     return 10 + sum(byte << 7 * place for place, byte in enumerate(head[9:5:-1])) if is_tag else 0
 

@@ -50,7 +50,7 @@ def decode(content: Content, format: str | None, start: float) -> Iterator[Strea
 
 
 def _streams(files: Iterator[tuple[Content, Layout]]) -> Generator[Stream]:
-    """Each of several joined files that holds any sound, open until the next is asked for."""
+    """Yield each of several joined files that holds any sound. It stays open until the next is asked for."""
     form, seconds = None, 0.0
 
     def counted(stream: Stream) -> Iterator[Samples]:
@@ -88,7 +88,7 @@ def _decode(content: Content, layout: Layout, format: str | None, start: float) 
 
 
 def _open_plain(content: Content, layout: Layout, headerless: str | None) -> Any:
-    """The file as libsndfile opens it, or None if it is one for FFmpeg."""
+    """Return the file as libsndfile opens it, or None if it is one for FFmpeg."""
     if headerless in _HEADERLESS_COMPRESSED:
         return None
     content.seek(0)

@@ -22,7 +22,7 @@ class Coding:
 
     @staticmethod
     def of(format: str) -> "Coding":
-        """From a text that matches FORMAT."""
+        """Parse a text that matches FORMAT."""
         name, _, rate = format.partition(":")
         if rate and int(rate) not in _RATES:
             raise AudioError(f"a call's sample rate is from {_RATES[0]} to {_RATES[-1]} Hz, not {rate}")

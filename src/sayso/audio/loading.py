@@ -54,14 +54,14 @@ def load(source: Source, rate: int, *, max_seconds: float = MAX_SECONDS) -> Audi
 
 
 def to_flac(audio: Audio) -> bytes:
-    """The samples as 24-bit FLAC, for keeping."""
+    """Return the samples as 24-bit FLAC, for keeping."""
     file = io.BytesIO()
     soundfile.write(file, audio.samples, audio.rate, "PCM_24", format="FLAC")
     return file.getvalue()
 
 
 def _flatten(source: Source) -> Clip:
-    """One clip for a source, or for a clip of a clip."""
+    """Return one clip for a source, or for a clip of a clip."""
     if not isinstance(source, Clip):
         return Clip(source)
     if not isinstance(source.source, Clip):
@@ -83,7 +83,7 @@ def _check(clip: Clip) -> None:
 
 
 def _read(opener: Opener, clip: Clip, name: str, rate: int, max_seconds: float) -> Audio:
-    """A recording with several channels and none named is read twice, so that only one is ever held."""
+    """Decode and resample one channel. If it has to be chosen, the file is read twice, so that only one is held."""
     with opener() as stream:
         if stream.rate not in RATES:
             raise AudioError(f"its sample rate is {stream.rate} Hz, outside {RATES[0]} to {RATES[-1]} Hz")
@@ -100,7 +100,7 @@ def _read(opener: Opener, clip: Clip, name: str, rate: int, max_seconds: float) 
 
 
 def _part(stream: Stream, clip: Clip, max_seconds: float) -> Iterator[Samples]:
-    """The frames from the clip's start to its end."""
+    """Yield the frames from the clip's start to its end."""
     first = round((clip.start or 0) * stream.rate)
     last = math.inf if clip.end is None else round(clip.end * stream.rate)
     limit = first + max_seconds * stream.rate
@@ -125,7 +125,7 @@ def _part(stream: Stream, clip: Clip, max_seconds: float) -> Iterator[Samples]:
 
 
 def _even_blocks(blocks: Iterable[Samples]) -> Iterator[Samples]:
-    """Checked blocks of one size, so that no result depends on how a decoder happened to cut the sound."""
+    """Yield checked blocks of one size, so that no result depends on how a decoder happened to cut the sound."""
     waiting: list[Samples] = []
     count = 0
     for block in blocks:

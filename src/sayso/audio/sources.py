@@ -82,7 +82,7 @@ class Content:
 
 
 def name_of(source: object) -> str:
-    """What to call a source in a message: one line, with no control characters.
+    """Return what to call a source in a message: one line, with no control characters.
 
     Text that is no path is not quoted. It may be the recording itself, or an address with a password in it.
     """
@@ -162,7 +162,7 @@ def _open(path: str | os.PathLike[str]) -> IO[bytes]:
 
 
 def array_stream(pair: tuple[Any, ...]) -> Stream:
-    """Samples of any numeric type, with time along the longer axis."""
+    """Return a stream of samples of any numeric type. Time runs along the longer axis."""
     try:
         values, given_rate = pair
         samples, rate = np.asarray(values), int(given_rate)

@@ -23,7 +23,7 @@ Stretches = tuple[tuple[float, float], ...]
 
 
 def own_parts(takes: Sequence[Recording]) -> dict[int, Recording]:
-    """Each take less what recurs in another, by its place. A copy of an earlier take is dropped."""
+    """Return each take, by its index, less the sound that recurs in another. A copy of an earlier take is dropped."""
     kept = [take.codes.tobytes() for take in takes]
     parts = {}
     for place, take in enumerate(takes):
@@ -34,12 +34,12 @@ def own_parts(takes: Sequence[Recording]) -> dict[int, Recording]:
 
 
 def less_known(recording: Recording, voiceprint: Voiceprint) -> Recording:
-    """The recording less what recurs in the voiceprint's takes."""
+    """Return the recording less what recurs in the voiceprint's takes."""
     return without_recurring(Batch.of_one_test([Claim(voiceprint)], recording)).tests[-1]
 
 
 def without_recurring(batch: Batch) -> Batch:
-    """The same trials, in each of which the test has lost what recurs in that voiceprint's takes."""
+    """Return the same trials, with each test less the sound that recurs in its voiceprint's takes."""
     tests, test_of = list(batch.tests), batch.test_of.copy()
     voiceprints, voice_of = distinct([claim.voiceprint for claim in batch.claims])
     kept = [[take.fingerprint.tobytes() for take in each.takes if take.fingerprint is not None] for each in voiceprints]
@@ -62,7 +62,7 @@ def without_recurring(batch: Batch) -> Batch:
 
 
 def _shared(new: Recording, kept: Sequence[bytes]) -> tuple[dict[int, Stretches], list[int]]:
-    """The stretches of `new` that recur in each place of `kept`, but for the places that are all of it; and those."""
+    """Return the stretches of `new` that recur in each of the `kept` fingerprints, and those that are copies of it."""
     found: dict[int, list[Recurrence]] = defaultdict(list)
     if any(kept):
         key = xxh3_128_hexdigest(b"".join(kept)), [len(each) for each in kept]

@@ -19,7 +19,7 @@ def at_speed(samples: Floats, speed: float) -> Floats:
 
 
 def new_session(samples: Floats, rate: int, random: Random) -> Floats:
-    """The recording as if made on another day, with every part of the channel drawn at random."""
+    """Return the recording as if made on another day, with every part of the channel drawn at random."""
     size = _fast_size(len(samples) + rate // 2)
     hertz = np.fft.rfftfreq(size, 1 / rate).astype(np.float32)
     spectrum = np.fft.rfft(samples, size)
@@ -36,7 +36,7 @@ def new_session(samples: Floats, rate: int, random: Random) -> Floats:
 
 
 def room(rate: int, random: Random) -> Floats:
-    """An impulse response: the direct sound, a few early reflections, and a tail that dies away exponentially."""
+    """Return a room's impulse response: the direct sound, a few reflections, and an exponential tail."""
     seconds = np.arange(rate // 2) / rate
     echoes = random.standard_normal(len(seconds))
     echoes[random.integers(rate // 1000, rate // 30, 6)] *= 6
@@ -47,7 +47,7 @@ def room(rate: int, random: Random) -> Floats:
 
 
 def handset(hertz: Floats, random: Random) -> Floats:
-    """A microphone's gain at each frequency: a smooth random curve, most often between a telephone's band edges."""
+    """Return a microphone's gain at each frequency: a smooth random curve, most often within the telephone band."""
     knots = np.linspace(0, hertz[-1], 129)
     decibels = _curve(knots / knots[-1], 2.5, random)
     gain = 10 ** (decibels / 20)
@@ -85,13 +85,13 @@ def through_codec(samples: Floats, codec: str) -> Floats:
 
 
 def _curve(places: Floats, decibels: float, random: Random) -> Floats:
-    """A smooth random function on [0, 1]: eight cosines, the slower ones larger."""
+    """Return a smooth random function on [0, 1]: eight cosines, the slower ones larger."""
     orders = np.arange(1, 9)
     return np.cos(np.pi * np.outer(places, orders)) @ random.normal(0, decibels / (1 + (orders / 4.5) ** 4))
 
 
 def _power(bases: Floats, exponent: float) -> Floats:
-    """A float32 power that is the same on every processor.
+    """Return a float32 power that is the same on every processor.
 
     The last bit of numpy's own differs with AVX-512, and GSM turns one changed sample into another waveform.
     """
@@ -99,5 +99,5 @@ def _power(bases: Floats, exponent: float) -> Floats:
 
 
 def _fast_size(size: int) -> int:
-    """The next even length that is 4, 5 or 6 times a power of two."""
+    """Return the next even length that is 4, 5 or 6 times a power of two."""
     return min(factor << max(1, (-(-size // factor) - 1).bit_length()) for factor in (4, 5, 6))

@@ -50,12 +50,12 @@ BANDS: dict[BandName, Band] = {"telephone": Band(8000, 120, 3800, 30), "wide": B
 
 
 def windows(samples: Floats, band: Band, size: int = 0) -> Floats:
-    """A view of `size` contiguous samples, by default 25 ms, every 10 ms: (frames, size)."""
+    """Return a view of `size` contiguous samples, by default 25 ms, every 10 ms: (frames, size)."""
     return sliding(samples, size or band.window, band.hop)
 
 
 def sliding(samples: Floats, size: int, hop: int) -> Floats:
-    """As `sliding_window_view`, whose checks take ten times as long."""
+    """Return the view that `sliding_window_view` would, without its checks, which take ten times as long."""
     count, step = max(0, (len(samples) - size) // hop + 1), samples.itemsize
     view: Floats = np.ndarray((count, size), samples.dtype, samples, 0, (hop * step, step))
     view.flags.writeable = False
@@ -63,13 +63,13 @@ def sliding(samples: Floats, size: int, hop: int) -> Floats:
 
 
 def stretches(samples: Floats, band: Band) -> Iterator[Floats]:
-    """The samples of up to STRETCH frames at a time, which bounds the memory that a long recording needs."""
+    """Yield the samples of up to STRETCH frames at a time, which bounds the memory that a long recording needs."""
     for start in range(0, len(samples) - band.window + 1, STRETCH * band.hop):
         yield samples[start : start + (STRETCH - 1) * band.hop + band.window]
 
 
 def spectra(samples: Floats, band: Band) -> tuple[Floats, Floats]:
-    """Each frame's power spectrum, after pre-emphasis and a Hamming window, and its energy before them.
+    """Return each frame's power spectrum, after pre-emphasis and a Hamming window, and its energy before them.
 
     Frames overlap, so pre-emphasis is applied once to the samples, and then corrected for each frame's mean and start.
     """
@@ -89,12 +89,12 @@ def spectra(samples: Floats, band: Band) -> tuple[Floats, Floats]:
 
 
 def transform(tapered: Floats) -> NDArray[np.complexfloating[Any]]:
-    """The Fourier transform of frames that were multiplied by a `padded_taper`."""
+    """Return the Fourier transform of frames that were multiplied by a `padded_taper`."""
     return np.fft.rfft(tapered, norm="forward")
 
 
 def padded_taper(taper: Floats, size: int) -> Floats:
-    """The taper times `size`, then zeros up to that size.
+    """Return the taper times `size`, then zeros up to that size.
 
     numpy transforms several frames at a time only if they are padded already, and stays in float32 only if it is asked
     to scale the result. So the taper makes up for that scaling.
@@ -103,7 +103,7 @@ def padded_taper(taper: Floats, size: int) -> Floats:
 
 
 def mfcc(power: Floats, energy: Floats, band: Band) -> Floats:
-    """Log energy and 19 mel cepstra for each frame."""
+    """Return log energy and 19 mel cepstra for each frame."""
     banks = np.empty((len(power), band.filters), np.float32)
     for bins, filters, weights in _mel_filters(band):
         np.matmul(power[:, bins], weights, out=banks[:, filters])
@@ -114,27 +114,27 @@ def mfcc(power: Floats, energy: Floats, band: Band) -> Floats:
 
 
 def deltas(frames: Floats) -> Floats:
-    """The slope of a line through five frames, with the first and last frames repeated at the ends."""
+    """Return the slope of a line through five frames, with the first and last frames repeated at the ends."""
     padded = np.concatenate([frames[:1], frames[:1], frames, frames[-1:], frames[-1:]])
     return (padded[3:-1] - padded[1:-3]) * 0.1 + (padded[4:] - padded[:-4]) * 0.2
 
 
 def with_deltas(frames: Floats) -> Floats:
-    """Each frame beside its deltas and double deltas."""
+    """Return each frame beside its deltas and double deltas."""
     slope = deltas(frames)
     return np.concatenate([frames, slope, deltas(slope)], axis=1)
 
 
 @cache
 def cosines(size: int, kept: int) -> Floats:
-    """The first columns of the orthonormal type II discrete cosine transform."""
+    """Return the first columns of the orthonormal type II discrete cosine transform."""
     basis = np.cos(np.pi / size * np.outer(np.arange(size) + 0.5, np.arange(kept))) * np.sqrt(2 / size)
     basis[:, 0] /= np.sqrt(2)
     return basis.astype(np.float32)
 
 
 def _means_and_energy(frames: Floats) -> tuple[Floats, Floats]:
-    """From sums over the view, with no copy. Frames that are mostly offset would lose precision, and are done again."""
+    """Return each frame's mean and energy, with no copy. Frames that are mostly offset are redone for precision."""
     size = frames.shape[1]
     means, squares = np.vecdot(frames, _average(size)), np.vecdot(frames, frames)
     energy = squares - size * means * means
@@ -165,7 +165,7 @@ def _hamming(window: int, size: int) -> Floats:
 
 @cache
 def _mel_filters(band: Band) -> list[tuple[slice, slice, Floats]]:
-    """The filters eight at a time, each group with only the bins that it covers: most of the whole matrix is zeros."""
+    """Return the mel filters in groups of eight, each with only the bins that it covers, since the rest are zeros."""
     mels = np.log1p(band.hertz / 700)[:, None]
     edges = np.linspace(np.log1p(band.low_hz / 700), np.log1p(band.high_hz / 700), band.filters + 2)
     weights = np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])).astype(np.float32)

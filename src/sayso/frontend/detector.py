@@ -64,7 +64,7 @@ def detect(samples: Floats) -> Detection:
 
 
 def frames_of(samples: Floats) -> Floats:
-    """A view, of the samples less their offset and scaled to a peak of 1."""
+    """Return the detector's overlapping frames, of the samples less their offset and scaled to a peak of 1."""
     whole = np.zeros(max(len(samples) // HOP, 1) * HOP + WINDOW, np.float32)
     own = whole[(WINDOW - HOP) // 2 :][: len(samples)]
     np.subtract(samples, samples.mean(), out=own)
@@ -73,7 +73,7 @@ def frames_of(samples: Floats) -> Floats:
 
 
 def measure(frames: Floats) -> tuple[Floats, Floats]:
-    """The network's input, and each frame's level in decibels.
+    """Return the network's input, and each frame's level in decibels.
 
     The input is the spectrum's shape, the level against that of nearby frames, and how still the harmonics lie.
     """
@@ -105,13 +105,13 @@ def measure(frames: Floats) -> tuple[Floats, Floats]:
 
 
 def shape_of(rows: Floats) -> Floats:
-    """From the network's input. The first cosines, which are mostly the voice's own tilt, are left out."""
+    """Return the spectrum's shape from the network's input, less the first cosines, which are the voice's own tilt."""
     bins = BINS.stop - BINS.start
     return 3 * (rows[:, :bins] @ cepstra.cosines(bins, SHAPE.stop)[:, SHAPE])
 
 
 def run(layers: list[Floats], rows: Floats) -> Floats:
-    """Each layer but the last hears three frames, and after the first adds to what it heard. Last rows are biases."""
+    """Run the network: dilated convolutions with skip connections, then a linear layer. Last rows are biases."""
     signal = rows.T
     for depth, (layer, reach) in enumerate(zip(layers, DILATIONS, strict=False)):
         stacked = np.empty((len(layer), len(rows)), np.float32)
@@ -132,6 +132,6 @@ def _taper() -> Floats:
 
 @cache
 def _weights() -> list[Floats]:
-    """The usual shape, then the layers."""
+    """Return the spectral shape of typical speech, followed by the layers of the network."""
     tensors = safetensors.numpy.load((files("sayso") / "data" / "detector.safetensors").read_bytes())
     return [tensors[name].astype(np.float32) for name in sorted(tensors)]

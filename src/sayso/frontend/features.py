@@ -45,7 +45,7 @@ class Features:
 
 
 def extract(sound: Floats, band: Band, clipped: float = 0.0, narrow: bool = False) -> Features:
-    """The features of mono samples at the band's rate. `quality.problem` says whether they can be judged."""
+    """Return the features of mono samples at the band's rate. `quality.problem` says whether they can be judged."""
     margin = band.window // 2  # Of zeros on each side, which the pitch's longer windows reach into.
     padded = np.zeros(max(len(sound), 4 * band.window) + 2 * margin, np.float32)
     samples = padded[margin:-margin]
@@ -83,12 +83,12 @@ def normalise(frames: Floats, is_speech: Bools) -> Floats:
 
 
 def _in_blocks(compute: Callable[[Ints], Sequence[Floats]], rows: Ints) -> list[Floats]:
-    """Each of `compute`'s results for all these rows, filled in a block at a time."""
+    """Return `compute`'s results for all these rows, computed a block at a time."""
     return _joined((compute(rows[start : start + BLOCK]) for start in range(0, len(rows), BLOCK)), len(rows))
 
 
 def _joined(blocks: Iterable[Sequence[Floats]], rows: int) -> list[Floats]:
-    """Each of the blocks' arrays end to end, with only one block held at a time."""
+    """Join each of the blocks' arrays end to end, holding only one block at a time."""
     results: list[Floats] = []
     start = 0
     for parts in blocks:
@@ -102,7 +102,7 @@ def _joined(blocks: Iterable[Sequence[Floats]], rows: int) -> list[Floats]:
 
 
 def _analyse(samples: Floats, band: Band) -> tuple[Floats, Floats, Floats]:
-    """MFCCs, the power spectrum inside the band, and a level in decibels that follows vowels more than hiss."""
+    """Return MFCCs, the power spectrum inside the band, and a level in decibels that follows vowels more than hiss."""
     power, energy = cepstra.spectra(samples, band)
     inside = slice(*np.searchsorted(band.hertz, [band.low_hz, band.high_hz]))
     floored = power[:, inside] + np.float32(1e-3)

@@ -110,12 +110,12 @@ def fingerprint(audio: Audio) -> Fingerprint:
 
 
 def frames_of(start: float, end: float) -> slice:
-    """The frames of a fingerprint that lie between two times."""
+    """Return the frames of a fingerprint that lie between two times."""
     return slice(*(max(0, round((time - _FIRST_SECONDS) / FRAME_SECONDS)) for time in (start, end)))
 
 
 def unmatched(kept: bytes, stretches: Sequence[tuple[float, float]]) -> int:
-    """How many sounding frames of a kept fingerprint lie outside these (start, end) seconds."""
+    """Count the sounding frames of a kept fingerprint that lie outside these (start, end) seconds."""
     sounding = np.frombuffer(kept, "<u4") != 0
     for stretch in stretches:
         sounding[frames_of(*stretch)] = False
@@ -125,7 +125,7 @@ def unmatched(kept: bytes, stretches: Sequence[tuple[float, float]]) -> int:
 def recurring(
     new: Fingerprint, kept: Sequence[bytes], search: Search = UNCHANGED, enough: int | None = None
 ) -> list[Recurrence]:
-    """The stretches of `new` that recur in the kept fingerprints, by recording and then by time.
+    """Return the stretches of `new` that recur in the kept fingerprints, by recording and then by time.
 
     Sound that has been found in `enough` of them is sought in no more, which keeps a long history cheap.
     """
@@ -161,7 +161,7 @@ def recurring(
 
 
 def times_heard(new: Fingerprint, found: Sequence[Recurrence]) -> Ints:
-    """(frames,): in how many recordings each frame of `new` was found."""
+    """Count, for each frame of `new`, the recordings in which it was found."""
     numbers = {number: row for row, number in enumerate({each.recording for each in found})}
     heard = np.zeros((len(numbers), len(new.codes)), bool)
     for each in found:
@@ -187,7 +187,7 @@ def _power(audio: Audio) -> Floats:
 
 @cache
 def _bands(pitches: tuple[float, ...]) -> Floats:
-    """(pitches, bins, 33): the share of each bin that lies in each band, once the bands have moved with the pitch."""
+    """Return (pitches, bins, 33): the share of each bin in each band, once the bands have moved with the pitch."""
     edges = np.multiply.outer(pitches, _FIRST_BIN - 0.5 + _BINS_PER_BAND * np.arange(_BITS + 2))
     below = np.clip(edges[:, None] - np.arange(_BINS.start, _BINS.stop)[:, None] + 0.5, 0, 1)
     return np.diff(below).astype(np.float32)
@@ -199,7 +199,7 @@ def _nearby_peak(values: Floats) -> Floats:
 
 
 def _levels(power: Floats, pitches: tuple[float, ...]) -> Floats:
-    """(pitches, frames + 3, 33) log energies. Their floor follows the level nearby, not that of a sound elsewhere."""
+    """Return (pitches, frames + 3, 33) log energies, with a floor that follows the level nearby."""
     levels = power @ _bands(pitches)
     levels += (1e-6 * _nearby_peak(power.sum(axis=1)) + 1e-30)[:, None]
     return np.log(levels, out=levels)
@@ -211,7 +211,7 @@ def _changes(levels: Floats) -> Floats:
 
 
 def _sounding(power: Floats) -> tuple[Bools, Bools]:
-    """Which frames are coded, and which are audible.
+    """Return which frames are loud enough to be coded, and which stand above the steady background.
 
     A frame is coded within 25 dB of the loudest, or of the loudest nearby if it also stands clear of the noise.
     """
@@ -241,7 +241,7 @@ def _two_weakest(changes: Floats) -> tuple[Ints, Ints]:
 
 
 def _seeds(views: Floats, audible: Bools, codes: Codes, least: float, most: int) -> Iterator[tuple[Ints, Ints, Ints]]:
-    """For each block of the new recording: the view, frame and place in `codes` of its seeds, best first.
+    """Yield, for each block of the new recording, the view, frame and place in `codes` of its seeds, best first.
 
     A seed shares half a frame, but for the two least certain bits. It scores +1 for each sure bit that agrees in the
     frames around it, and -1 for each that does not. A frame keeps its `most` best seeds, if they score `least`.
@@ -298,7 +298,7 @@ class _Stretch(NamedTuple):
 
 
 def _weights(levels: Floats, search: Search) -> Floats:
-    """(frames, 34): multiplied by a code's `_traits`, the log-likelihood ratio of its being a copy of each frame,
+    """Return (frames, 34) weights, which turn a code's `_traits` into the log-likelihood ratio that it copies a frame,
     against its being the same words said again."""
     changes, level = _changes(levels), levels[_LAG:] + levels[:-_LAG]
     level = (level[:, 1:] + level[:, :-1]) / 4
@@ -314,13 +314,13 @@ def _weights(levels: Floats, search: Search) -> Floats:
 
 
 def _traits(codes: Codes) -> Floats:
-    """(codes, 34): each code's bits, whether it has sound, and whether it has none."""
+    """Return (codes, 34): each code's bits, whether it has sound, and whether it has none."""
     bits = np.unpackbits(codes.view(np.uint8), bitorder="little").reshape(-1, _BITS)
     return np.column_stack([bits, codes != 0, codes == 0]).astype(np.float32)
 
 
 def _grown(levels: Floats, new: Fingerprint, codes: Codes, frame: int, place: int, search: Search) -> _Stretch:
-    """The stretch around a seed that has most evidence, at any of the paces and up to a frame to either side."""
+    """Return the stretch around a seed that has most evidence, at any of the paces and up to a frame to either side."""
     earlier, later = (min(_REACH, int(room / min(search.paces)) + 1) for room in (place, len(codes) - place))
     frames = np.arange(max(0, frame - earlier), min(len(new.codes), frame + later))
     lines = np.rint((frames - frame) / np.array(search.paces)[:, None]).astype(np.intp)
@@ -346,7 +346,7 @@ def _grown(levels: Floats, new: Fingerprint, codes: Codes, frame: int, place: in
 
 
 def _farthest(gains: Floats, cut: float) -> tuple[Floats, Ints]:
-    """For each row, the best sum from its start, and the column where that ends.
+    """Return, for each row, the best sum from its start and the column where that sum ends.
 
     Rows shorter than the reach run to the end of a recording.
     """
@@ -359,7 +359,7 @@ def _farthest(gains: Floats, cut: float) -> tuple[Floats, Ints]:
 
 
 def _joined(found: Sequence[Recurrence]) -> Iterator[Recurrence]:
-    """A long stretch is grown in pieces, from several seeds."""
+    """Join the overlapping pieces of each long stretch, which were grown from several seeds."""
     open_: Recurrence | None = None
     for each in sorted(found, key=lambda each: (each.recording, each.start)):
         if open_ and open_.recording == each.recording and each.start <= open_.end + 0.1:

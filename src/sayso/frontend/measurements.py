@@ -12,7 +12,7 @@ STEEPEST = 0.03  # A faster change of log pitch per frame is an octave error.
 
 
 def clarity(features: Features) -> Floats:
-    """A weight for each frame, from 0 at the noise floor to 1 well above it, where the voice outweighs the channel."""
+    """Weigh each frame, from 0 at the noise floor to 1 well above it, where the voice outweighs the channel."""
     decibels = features.spectrum[:, 0].astype(np.float32) * np.float32(10 / np.log(10))
     ordered = np.sort(decibels)
     floor = max(ordered[len(ordered) // 12], ordered[-1 - len(ordered) // 12] - DEEPEST_DB)
@@ -20,7 +20,7 @@ def clarity(features: Features) -> Floats:
 
 
 def measurements(features: Features, rows: Ints) -> Floats:
-    """(rows, measurements). Whatever depends on the pitch fades to zero in frames that have none.
+    """Return a row of measurements for each of these frames. Those of the pitch fade to zero where it is absent.
 
     The pitch is spread over overlapping bins, so that a dot product of two rows says how near their pitches are.
     """

@@ -76,7 +76,7 @@ def _is_bytes(chunk: Any) -> bool:
 
 
 def _checked(chunk: Any) -> Floats:
-    """Wide integers and floats keep their scale, which a single chunk cannot show."""
+    """Return a chunk as float32. Wide integers and floats keep their scale, which a single chunk cannot show."""
     samples = np.asarray(chunk)
     if samples.dtype.kind not in "iuf" or not samples.ndim or samples.size not in (0, *samples.shape):
         raise AudioError(f"expected an array of one channel's samples, got {samples.dtype} of shape {samples.shape}")

@@ -15,12 +15,12 @@ HIGH_VOICE_HZ = 165
 
 
 def long_windows(samples: Floats, band: Band) -> Floats:
-    """50 ms around the centre of each 25 ms frame: enough for three periods of the lowest voice."""
+    """Return the 50 ms around the centre of each frame, which is enough for three periods of the lowest voice."""
     return windows(np.pad(samples, band.window // 2), band, 2 * band.window)
 
 
 def magnitudes(frames: Floats, band: Band) -> Floats:
-    """Each long window's magnitude spectrum, in bins of BIN_HZ."""
+    """Return each long window's magnitude spectrum, in bins of BIN_HZ."""
     window, size = frames.shape[1], round(band.rate / BIN_HZ)
     padded = np.empty((len(frames), size), np.float32)
     np.multiply(frames, _hanning(window, size)[:window], out=padded[:, :window])
@@ -29,7 +29,7 @@ def magnitudes(frames: Floats, band: Band) -> Floats:
 
 
 def pitch(spectra: Floats) -> tuple[Floats, Floats]:
-    """Each frame's pitch in hertz, and its periodicity from about 0 (noise) to 1.
+    """Return each frame's pitch in hertz, and its periodicity from about 0 (noise) to 1.
 
     The autocorrelation is taken from the magnitude spectrum rather than the power, so that one strong formant does
     not outvote the other harmonics. A telephone line's missing fundamental does it no harm.
@@ -41,7 +41,7 @@ def pitch(spectra: Floats) -> tuple[Floats, Floats]:
 
 
 def harmonics(spectra: Floats, hertz: Floats) -> Floats:
-    """The log amplitude of the first harmonics against their mean, then each against the valley above it."""
+    """Return the log amplitude of the first harmonics against their mean, then each against the valley above it."""
     places = np.outer(hertz / BIN_HZ, np.arange(2, 2 * HARMONICS + 2) / 2)
     bins = np.minimum(np.rint(places).astype(np.int64), spectra.shape[1] - 1)
     levels = np.log(spectra.take(bins + spectra.shape[1] * np.arange(len(bins))[:, None]) + 1)

@@ -44,7 +44,7 @@ ALL_SPEECH = Screening(np.empty((0, 2)), Degradations())
 
 
 def screen(audio: Audio) -> Screening:
-    """Of audio at the detector's rate. With no speech nothing is left out, so that the rest can say what is there."""
+    """Find what is not speech, in audio at the detector's rate. If there is no speech at all, nothing is left out."""
     found = detector.detect(audio.samples)
     if (speech := speech_frames(found)).sum() < FEWEST_SPEECH:
         loudest = found.level_db > found.level_db.max() - LOUD_DB
@@ -63,7 +63,7 @@ def screen(audio: Audio) -> Screening:
 
 
 def cut(audio: Audio, stretches: Floats) -> Audio:
-    """The audio less these stretches, which are in seconds and may overlap. One sample always remains."""
+    """Return the audio less these stretches, which are in seconds and may overlap. One sample always remains."""
     if not len(stretches):
         return audio
     kept = np.ones(len(audio.samples), bool)
@@ -73,7 +73,7 @@ def cut(audio: Audio, stretches: Floats) -> Audio:
 
 
 def speech_frames(found: Detection) -> Bools:
-    """Runs of likely speech that are sure somewhere, so that a note which passes for a vowel starts none."""
+    """Mark the runs of likely speech that are certain somewhere, which a note that sounds like a vowel never is."""
     chance = smooth(found.speech, 3)
     likely = chance > np.where(found.intrusion > 0.5, 0.6, 0.4)
     runs = np.cumsum(~likely)
@@ -82,7 +82,7 @@ def speech_frames(found: Detection) -> Bools:
 
 
 def intrusions(found: Detection, speech: Bools) -> Ints:
-    """(stretches, 2): the first frame of each that is to be left out, and the one after its last.
+    """Return the (first, one past last) frames of each stretch of another sound that is to be left out.
 
     Pauses stay, so that a clean recording is unchanged. One with another sound in it loses that from end to end.
     """
@@ -108,7 +108,7 @@ def intrusions(found: Detection, speech: Bools) -> Ints:
 
 
 def masking(found: Detection, speech: Bools) -> float:
-    """The other sound's level in the pauses, as 0 to 1 over MASKING_DB. A steady one is only a noise floor."""
+    """Return another sound's level in the pauses, as 0 to 1 over MASKING_DB. A steady one counts as noise, and is 0."""
     levels = found.level_db[widen(speech, 2 * NEAR) & ~speech & (found.intrusion > 0.5)]
     if len(levels) < NEAR or percentile(levels, 80) - percentile(levels, 20) < RISE_DB:
         return 0.0
@@ -116,7 +116,7 @@ def masking(found: Detection, speech: Bools) -> float:
 
 
 def dropouts(samples: Floats) -> Ints:
-    """(stretches, 2) in samples: where the sound stops dead and soon starts again, as when a packet is lost."""
+    """Return the (start, end) samples of each gap where the sound stops dead, as when a packet is lost."""
     steps = samples[: len(samples) // STEP * STEP].reshape(-1, STEP)
     ones = np.ones(STEP, samples.dtype)
     power = np.square(steps) @ ones - (steps @ ones) ** 2 / STEP
@@ -130,7 +130,7 @@ def dropouts(samples: Floats) -> Ints:
 
 
 def runs_of(marked: Bools) -> Ints:
-    """(runs, 2): where each run of marked frames starts, and the frame after it."""
+    """Return the (first, one past last) frames of each run of marked frames."""
     edged = np.zeros(len(marked) + 2, bool)
     edged[1:-1] = marked
     return (edged[1:] != edged[:-1]).nonzero()[0].reshape(-1, 2)

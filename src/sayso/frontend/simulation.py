@@ -27,7 +27,7 @@ class Variant(NamedTuple):
 
 
 def simulate(audio: Audio, band: Band, variant: Variant) -> Audio:
-    """A variant of audio at the band's rate.
+    """Return a variant of audio at the band's rate.
 
     The session depends on the recording's length and not on its samples, so that a change of format or level does not
     draw another.
@@ -40,7 +40,7 @@ def simulate(audio: Audio, band: Band, variant: Variant) -> Audio:
 
 
 def _at_pitch(audio: Audio, band: Band, pitch: float) -> Floats:
-    """A recording is remade at many pitches, so its periods are kept for as long as it is."""
+    """Return the audio at another pitch. Its periods are found once, since training asks for many pitches."""
     if pitch == 1:
         return _loudest(audio) - audio.samples.mean()
     if audio not in _periods:

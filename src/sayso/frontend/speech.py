@@ -38,7 +38,7 @@ def detect(level_db: Floats) -> Activity:
 
 
 def percentile(values: Floats, percent: float) -> float:
-    """As `np.percentile`, which takes ten times as long on a recording's few hundred frames."""
+    """Return what `np.percentile` would, in a tenth of the time on a recording's few hundred frames."""
     ordered = np.sort(values)
     below, share = divmod((len(values) - 1) * percent / 100, 1)
     low, high = float(ordered[int(below)]), float(ordered[int(below) + (share > 0)])
@@ -46,12 +46,12 @@ def percentile(values: Floats, percent: float) -> float:
 
 
 def smooth(values: Floats, width: int) -> Floats:
-    """A moving average over an odd number of frames."""
+    """Return a moving average over an odd number of frames."""
     return np.correlate(padded(values, width // 2), np.full(width, 1 / width))
 
 
 def padded(values: Floats, count: int) -> Floats:
-    """With each end repeated so many times."""
+    """Return the values with each end repeated `count` times."""
     result = np.empty(len(values) + 2 * count, values.dtype)
     result[:count], result[count : count + len(values)], result[count + len(values) :] = values[0], values, values[-1]
     return result

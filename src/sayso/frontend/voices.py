@@ -61,7 +61,7 @@ def find_periods(samples: Floats, band: Band) -> Periods:
 
 
 def _marks(samples: Floats, periods: Floats, margin: int) -> Ints:
-    """One place in each period, on the peak of energy near where the last period says it should be."""
+    """Return one place in each period, on the peak of energy near where the last period says it should be."""
     energy, marks = np.convolve(samples**2, np.hanning(9), "same"), [margin]
     steps, slacks = np.rint(periods).astype(np.int32).data, (SLACK * periods).astype(np.int32).data
     while (expected := marks[-1] + steps[marks[-1]]) < len(samples) - margin:
@@ -72,7 +72,7 @@ def _marks(samples: Floats, periods: Floats, margin: int) -> Ints:
 
 @cache
 def _window(period: float) -> Floats:
-    """A Hann window two periods long. There are only as many periods as the pitch has candidates."""
+    """Return a Hann window two periods long. There are only as many periods as the pitch has candidates."""
     return 0.5 + 0.5 * np.cos(np.pi * (np.arange(-int(period), int(period) + 1) / period))
 
 

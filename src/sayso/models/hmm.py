@@ -63,7 +63,7 @@ class Hmm:
         return bool(words) and all(word in self.states_of for word in words)
 
     def chain(self, words: Words) -> Ints:
-        """The states that saying these words passes through."""
+        """Return the states that saying these words passes through."""
         pause = np.array([PAUSE])
         return np.concatenate([pause, *(part for word in words for part in (self.states_of[word], pause))])
 
@@ -87,17 +87,17 @@ class Heard:
     scores: Floats
 
     def places(self, words: Words) -> Ints:
-        """Each frame's place in the chain of these words. Too few frames for the chain are spread along it."""
+        """Return each frame's place in the chain of these words. Too few frames for the chain are spread along it."""
         chain = self.hmm.chain(words)
         path = best_path(self.scores[chain], chain == PAUSE)
         return np.linspace(0, len(chain) - 1, self.scores.shape[1]).astype(np.int64) if path is None else path
 
     def align(self, words: Words) -> Ints:
-        """Each frame's state."""
+        """Return each frame's state."""
         return self.hmm.chain(words)[self.places(words)]
 
     def posteriors(self, states: Ints) -> Floats:
-        """(Gaussians, frames): each frame shared among the Gaussians of its state."""
+        """Return (Gaussians, frames) weights, which share each frame among its state's Gaussians."""
         frames = np.arange(len(states))[:, None]
         cells = self.hmm.gaussians_of[states] * len(states) + frames
         shares = self.exponents.take(cells) - self.scores[states[:, None], frames]
@@ -107,7 +107,7 @@ class Heard:
 
 
 def blank(texts: Sequence[Words], speech_frames: Sequence[int], frames_per_state: float, dimensions: int) -> Hmm:
-    """An untrained HMM whose words have states in proportion to their lengths.
+    """Return an untrained HMM whose words have states in proportion to their lengths.
 
     The lengths are those that best add up to the recordings' lengths, held near the mean where the texts cannot tell.
     """
@@ -124,7 +124,7 @@ def blank(texts: Sequence[Words], speech_frames: Sequence[int], frames_per_state
 
 
 def flat_start(hmm: Hmm, words: Words, speech: Bools) -> Ints:
-    """Each frame's state when the speech is shared evenly among the words' states."""
+    """Return each frame's state when the speech is shared evenly among the words' states."""
     chain = np.concatenate([hmm.states_of[word] for word in words])
     states = np.full(len(speech), PAUSE)
     states[speech] = chain[np.arange(speech.sum()) * len(chain) // speech.sum()]
@@ -134,7 +134,7 @@ def flat_start(hmm: Hmm, words: Words, speech: Bools) -> Ints:
 def accumulate(
     hmm: Hmm, frames: Floats, words: Words, states: Ints | None = None, quiet: Floats | float = 0.0
 ) -> GmmSums:
-    """The E-step of Viterbi training on one recording, along `states` if given and otherwise along its best path.
+    """Run the E-step of Viterbi training on one recording, along `states` or else along its best path.
 
     quiet: from 0 to 1 for each frame, how far that path should favour a pause there. Without it, the first and last
         states of a word learn the silence beside it, and can then match a recording that lacks the word.
@@ -150,7 +150,7 @@ def accumulate(
 
 
 def maximise(hmm: Hmm, sums: GmmSums, prior: float = VARIANCE_PRIOR) -> Hmm:
-    """The M-step, with variances drawn towards the pooled one so that a state with few frames stays broad."""
+    """Run the M-step, with variances drawn towards the pooled one so that a state with few frames stays broad."""
     fitted = gmm.maximise(hmm.emissions, sums)
     occupancy = sums.occupancy[:, None]
     pooled = (occupancy * fitted.variances).sum(axis=0) / occupancy.sum()
@@ -170,7 +170,7 @@ def split(hmm: Hmm) -> Hmm:
 
 
 def _log_sum_exp(groups: Floats) -> Floats:
-    """(groups, members, frames) to (groups, frames)."""
+    """Sum (groups, members, frames) log-likelihoods over the members of each group."""
     if groups.shape[1] == 1:
         return groups[:, 0].copy()
     best = groups.max(axis=1)

@@ -19,7 +19,7 @@ NEVER = -1 << 61  # Stands for -∞, with room on both sides for totals of up to
 
 
 def best_path(scores: Floats, optional: Bools) -> Ints | None:
-    """Each frame's state, or None if there are fewer frames than states that must be visited.
+    """Return each frame's state, or None if there are fewer frames than states that must be visited.
 
     scores: (states, frames) log-likelihoods. optional: (states,), those that may be skipped.
     """

@@ -100,7 +100,7 @@ class Embedding(Settings):
         return EmbeddingExtractor(network, network.toolkit)
 
     def recorded(self) -> Self:
-        """With the file's name and not its folder, which is no part of the model."""
+        """Return the settings with the file's name and not its folder, which is no part of the model."""
         return replace(self, file=self.aligner.network.name)
 
     def estimator(self, data: Development) -> Estimator:

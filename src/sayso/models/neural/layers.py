@@ -24,7 +24,7 @@ def linear(rows: Floats, layer: Floats) -> Floats:
 
 
 def activities(rows: Floats, layers: Sequence[Floats]) -> list[Floats]:
-    """The rows, then each rectified layer's outputs."""
+    """Return the rows, then each rectified layer's outputs."""
     each = [rows]
     for layer in layers:
         outputs = linear(each[-1], layer)
@@ -33,12 +33,12 @@ def activities(rows: Floats, layers: Sequence[Floats]) -> list[Floats]:
 
 
 def slope(inputs: Floats, errors: Floats) -> Floats:
-    """The gradient for a layer's matrix, given that for its outputs."""
+    """Return the gradient for a layer's matrix, given that for its outputs."""
     return np.vstack([inputs.T @ errors, errors.sum(axis=0)])
 
 
 def slopes(active: Sequence[Floats], layers: Sequence[Floats], errors: Floats) -> list[Floats]:
-    """The gradient for each rectified layer, given their `activities` and the gradient for the last of those."""
+    """Return the gradient for each rectified layer, given their `activities` and the gradient for the last of those."""
     found: list[Floats] = []
     for place in reversed(range(len(layers))):
         errors = errors * (active[place + 1] > 0)
@@ -49,7 +49,7 @@ def slopes(active: Sequence[Floats], layers: Sequence[Floats], errors: Floats) -
 
 
 def softmax_errors(logits: Floats, classes: Ints) -> Floats:
-    """The gradient of each row's cross-entropy for its logits."""
+    """Return the gradient of each row's cross-entropy for its logits."""
     errors = np.exp(np.maximum(logits - logits.max(axis=1, keepdims=True), -30))
     errors /= errors.sum(axis=1, keepdims=True)
     errors[np.arange(len(classes)), classes] -= 1
@@ -73,7 +73,7 @@ class Adam:
         return Adam(*([each.copy() for each in part] for part in (self.matrices, self.means, self.squares)))
 
     def step(self, gradients: Sequence[Floats], size: float, decay: float) -> None:
-        """The gradients are of a loss summed over a batch."""
+        """Update the matrices, given the gradients of a loss that is summed over a batch."""
         for matrix, gradient, mean, square in zip(self.matrices, gradients, self.means, self.squares, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient * gradient + 1e-12 - square)

@@ -43,12 +43,12 @@ def window_size(rate: int) -> int:
 
 
 def centres(rate: int) -> Floats:
-    """Each filter's centre in hertz."""
+    """Return each filter's centre in hertz."""
     return 700 * np.expm1(_mels(rate)[0])
 
 
 def regridded(banks: Floats, rate: int) -> Floats:
-    """Banks that were taken at 16 kHz, as nearly as they can be had at another rate. Any beyond 8 kHz are empty."""
+    """Convert banks that were taken at 16 kHz to the filters of another rate. Any beyond 8 kHz are empty."""
     if rate == RATE:
         return banks
     shares = np.array([np.interp(centres(rate), centres(RATE), each) for each in np.eye(FILTERS)], np.float32)
@@ -60,7 +60,7 @@ def _fft_size(rate: int) -> int:
 
 
 def _mels(rate: int) -> tuple[Floats, float]:
-    """The filters' centres, and the distance between them."""
+    """Return the filters' centres, and the distance between them."""
     edges, width = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(rate / 2 / 700), FILTERS + 2, retstep=True)
     return edges[1:-1], float(width)
 

@@ -45,7 +45,7 @@ class Network:
     frames: int | None = None
 
     def embed(self, samples: Floats, rate: int) -> Floats:
-        """A float32 vector of unit length, from mono samples in [-1, 1].
+        """Return a float32 vector of unit length, from mono samples in [-1, 1].
 
         Over 30 seconds are cut into equal pieces, whose vectors are averaged, so that memory stays bounded.
         """
@@ -57,7 +57,7 @@ class Network:
         return self.embed_banks(filter_banks(piece, self.toolkit, self.rate) for piece in pieces)
 
     def embed_banks(self, pieces: Iterable[Floats]) -> Floats:
-        """The same from the (frames, 80) filter banks of each piece."""
+        """Return the embedding of speech, given the (frames, 80) filter banks of each of its pieces."""
         return self._unit(np.sum([self._embed_piece(banks) for banks in pieces], axis=0))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
@@ -71,7 +71,7 @@ class Network:
         return self._unit(np.sum([_run(self.start(), banks[n : n + length], self.name)[0] for n in starts], axis=0))
 
     def start(self) -> Any:
-        """The runtime's session, which is otherwise made on first use."""
+        """Return the runtime's session, which is otherwise made on first use."""
         with _STARTING:
             if "session" not in vars(self):
                 vars(self)["session"] = start_session(self.onnx.tobytes(), self.name)
@@ -90,7 +90,7 @@ def open_network(spec: str) -> Network:
 
 
 def read_network(path: Path, spec: str) -> Network:
-    """Errors call it by its `spec`."""
+    """Read a network's ONNX file, and check that it gives embeddings. Errors call it by its `spec`."""
     if path.stat().st_size > LARGEST_FILE:
         raise ModelError(f"{spec} is over 2 GB, more than an ONNX file can be")
     data = path.read_bytes()
