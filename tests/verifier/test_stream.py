@@ -154,8 +154,8 @@ def test_a_look_analyses_only_new_speech_and_most_of_an_accepted_call_is_skipped
     assert 0 < sum(analysed) < len(samples) / 2
     speech = Speech()
     for take in range(6):
-        speech.add([sayso.Recording.of((talk("theo", [take]), RATE))])
         analysed.clear()
+        speech.add([sayso.Recording.of((talk("theo", [take]), RATE))])
         bundled.verify(theo, speech.recording())
     assert 0 < sum(analysed) < len(speech.recording().audio().samples) / 2
 

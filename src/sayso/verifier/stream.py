@@ -25,7 +25,7 @@ OPEN = "different_voice", "unsure", "two_voices", "wrong_words", "replay"
 FIRST = 1.0
 LONGEST = 20.0  # A look at so much is the last, so a stranger gains nothing by staying on the line.
 SOONEST_REJECT = 6.0
-BLOCK = 5.0  # The mean embedding of stretches this long is about as good as that of all of them at once.
+BLOCK = 3.0  # The mean embedding of stretches this long is about as good as that of all of them at once.
 
 MOST_HELD = 90  # Seconds of sound, with its pauses.
 GROWTH = 1.5  # Of the speech from one look to the next, so that there are few looks.
