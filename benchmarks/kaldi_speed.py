@@ -83,7 +83,7 @@ class Comparison:
 
     def ubm_pass(self, pruned: bool) -> Row:
         """Time one E-step and M-step, and check that both sides find the same likelihood."""
-        step = partial(steps.sums, steps.frame_batch, gmm.accumulate)
+        step = partial(steps.sums, steps.frames, gmm.accumulate)
         ours = new_runner(self.folder).sum("", step, chunks(self.items, 128), self.ubm, 1).objective
 
         def one_pass() -> None:

@@ -23,18 +23,12 @@ def test_a_replicate_is_the_list_with_its_trials_repeated(takes):
     scores[::17] = np.nan
     tests[(tests == 3) & ~is_target] = -1
     trials = bootstrap.over_speakers(is_target, models, tests, replicates=25)
-    figures = [
-        *trials.eer_and_min_dcf(scores),
-        trials.act_dcf(scores),
-        *trials.error_rates(scores, 0.5),
-        trials.false_rejects_at(scores, 0.05),
-    ]
+    figures = [*trials.eer_and_min_dcf(scores), trials.act_dcf(scores), *trials.error_rates(scores, 0.5)]
 
     def naive(times):
         sides = np.repeat(scores, times * is_target), np.repeat(scores, times * ~is_target)
-        best, _ = metrics.error_rates(*sides, metrics.threshold_at(sides[1], 0.05))
         costs = metrics.min_dcf(*sides), metrics.act_dcf(*sides)
-        return np.array([metrics.eer(*sides), *costs, *metrics.error_rates(*sides, 0.5), best])
+        return np.array([metrics.eer(*sides), *costs, *metrics.error_rates(*sides, 0.5)])
 
     draws = trials.draws[:-1].T.astype(int)
     assert set(draws.sum(axis=1)) == {12}
@@ -81,15 +75,15 @@ def test_no_errors_is_not_a_rate_of_zero():
     rejects, accepts = trials.error_rates(1.0 * is_target, 0.5)
     assert accepts.interval == pytest.approx(tuple(binomtest(0, 528).proportion_ci()))
     scores = 9.0 * is_target
-    for figure in (rejects, *trials.eer_and_min_dcf(scores), trials.step_eer(scores), trials.act_dcf(scores)):
+    for figure in (rejects, *trials.eer_and_min_dcf(scores), trials.act_dcf(scores)):
         assert figure.interval == pytest.approx((0, 1 - 0.025 ** (1 / 48)))
 
 
 def test_a_handful_of_speakers_gives_no_interval():
     scores, *who = planted(0, speakers=4)
     trials = bootstrap.over_speakers(*who)
-    figures = *trials.eer_and_min_dcf(scores), trials.act_dcf(scores), trials.false_rejects_at(scores, 0.1)
-    assert [figure.interval for figure in figures] == [None] * 4
+    figures = *trials.eer_and_min_dcf(scores), trials.act_dcf(scores)
+    assert [figure.interval for figure in figures] == [None] * 3
 
 
 def test_thousands_of_speakers_keep_their_variance():

@@ -45,9 +45,8 @@ def test_the_threshold_for_a_rate_is_the_lowest_that_keeps_it():
         targets, nontargets = random_scores(seed)
         for far in (0, 0.01, 0.1, 0.29):
             threshold = metrics.threshold_at(nontargets, far)
-            rejects, accepts = metrics.error_rates(targets, nontargets, threshold)
+            _, accepts = metrics.error_rates(targets, nontargets, threshold)
             assert accepts <= far < np.mean(nontargets >= np.nextafter(threshold, -np.inf))
-            assert metrics.curve(targets, nontargets).false_rejects_at(far) == pytest.approx(rejects)
 
 
 @pytest.mark.parametrize(

@@ -111,17 +111,18 @@ def _inspect(content: Content) -> Layout:
                 return Layout("caf", start + 4, mended=mended)
             return _sized(content, "caf", start, size)
         case b".snd", _:
-            return _sized(content, "au", max(_number(head[4:8]), 24), _number(head[8:]))
+            return _sized(content, "au", max(int.from_bytes(head[4:8]), 24), int.from_bytes(head[8:]))
         case b"NIST", _:
             return _sphere(content)
         case b"riff", _:
-            size, start = _number(content.at(16, 8), "little"), content.at(0, _LONGEST_HEADER).find(_W64_DATA) + 24
+            size = int.from_bytes(content.at(16, 8), "little")
+            start = content.at(0, _LONGEST_HEADER).find(_W64_DATA) + 24
             if not size and content.size >= start > 24:
                 mended = content.at(0, start - 8) + (content.size - start + 24).to_bytes(8, "little")
                 return Layout("w64", start, mended=mended)
             return _sized(content, "w64", start, size - start if size < 1 << 62 else size)
         case b"RIFF", b"AVI ":
-            return _sized(content, "avi", 8, _number(head[4:8], "little"))
+            return _sized(content, "avi", 8, int.from_bytes(head[4:8], "little"))
         case b"fLaC", _:
             return Layout("flac")
         case b"OggS", _:
@@ -135,10 +136,6 @@ def _inspect(content: Content) -> Layout:
     _check_mp3(content, tag)
     kind = "frames" if tag or head.startswith(b"#!AMR") else ""
     return Layout(kind, tag, is_mp3=bool(_MP3_FRAME.match(content.at(tag, 2))))
-
-
-def _number(data: bytes, order: Order = "big") -> int:
-    return int.from_bytes(data, order)
 
 
 def _require(content: Content, end: int) -> None:
@@ -160,7 +157,7 @@ def _find_chunk(content: Content, name: bytes, position: int, order: Order, widt
         start = position + 4 + width
         _require(content, start)
         header = content.at(position, 4 + width)
-        size = _number(header[4:], order)
+        size = int.from_bytes(header[4:], order)
         if header[:4] == name:
             return start, size
         position = start + size
@@ -172,14 +169,14 @@ def _find_chunk(content: Content, name: bytes, position: int, order: Order, widt
 def _wave(content: Content, kind: str, order: Order) -> Layout:
     start, size = _find_chunk(content, b"data", 12, order)
     if content.at(12, 4) == b"ds64":
-        size = _number(content.at(28, 8), order)
+        size = int.from_bytes(content.at(28, 8), order)
     # The size of a whole file may count a padding byte that was not written, or the header, as on Android.
     over = start + size - content.size
     if (over == 1 and size % 2 == 0) or (start < _LONGEST_HEADER and over in (start, start - 8)):
         return Layout(kind, start, content.size)
     layout = _sized(content, kind, start, size)
     rest = content.at(start + size, 1024).removeprefix(b"\0")
-    is_chunk = _CHUNK_NAME.match(rest) and _number(rest[4:8], order) <= content.size
+    is_chunk = _CHUNK_NAME.match(rest) and int.from_bytes(rest[4:8], order) <= content.size
     if is_chunk or rest.startswith((b"ID3", b"TAG", b"APETAGEX")):
         return Layout(kind, start, layout.end)
     # A recorder that was stopped abruptly leaves sound beyond the length that it last wrote.
@@ -203,7 +200,7 @@ def _check_ogg(content: Content) -> None:
     tail = content.at(max(0, content.size - _OGG_MAX_PAGE), _OGG_MAX_PAGE)
     page = tail.rfind(b"OggS\0")
     if page >= 0:
-        segments = _number(tail[page + 26 : page + 27])
+        segments = int.from_bytes(tail[page + 26 : page + 27])
         length = 27 + segments + sum(tail[page + 27 : page + 27 + segments])
         _require(content, content.size - len(tail) + page + length)
 
@@ -217,7 +214,7 @@ def _tag_size(head: bytes) -> int:
 def _check_mp3(content: Content, tag: int) -> None:
     """Most encoders put the stream's size in a Xing or Info block in its first frame."""
     if block := re.match(rb"(?s)\xff.{12,37}?(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f]....(....)", content.at(tag, 64)):
-        _require(content, _number(block[1]))
+        _require(content, int.from_bytes(block[1]))
 
 
 def _mp4_end(content: Content) -> int:
@@ -227,7 +224,7 @@ def _mp4_end(content: Content) -> int:
             break
         if header[4:8] == b"ftyp" and b"moov" in boxes:  # Another file.
             return position
-        size = _number(header[8:]) if _number(header[:4]) == 1 else _number(header[:4])
+        size = int.from_bytes(header[8:]) if int.from_bytes(header[:4]) == 1 else int.from_bytes(header[:4])
         if size < 8:  # The box runs to the end of the file.
             return content.size
         position += size
@@ -244,14 +241,14 @@ def _matroska_end(content: Content) -> int:
     position = 0
     for _ in range(_MAX_ELEMENTS):
         header = content.at(position, 12)
-        name_width = 9 - _number(header[:1]).bit_length()
+        name_width = 9 - int.from_bytes(header[:1]).bit_length()
         if name_width > 4 or len(header) <= name_width or not header[name_width]:
             break
         if position and header.startswith(_MATROSKA):  # Another file.
             return position
         size_width = 9 - header[name_width].bit_length()
         unknown = (1 << 7 * size_width) - 1
-        size = _number(header[name_width : name_width + size_width]) & unknown
+        size = int.from_bytes(header[name_width : name_width + size_width]) & unknown
         position += name_width + size_width
         if size != unknown:
             position += size

@@ -34,7 +34,7 @@ class LearntWords:
     least_misfit: float = 0.3
     best_odds: float = 7.5  # Where no other words fit better.
     plainly_wrong: float = -6.0  # Odds fall only slowly past this, since the check itself is sometimes far out.
-    plain_margin: float | None = 4.0  # If given, they take until so many times `even_lead` to get there.
+    plain_margin: float | None = 4.0  # If given, they take until so many times `even_margin` to get there.
     # A word that was not said is squeezed into a pause at little cost, so each of its states must earn this much.
     earned: float = 4.0
     nat: float = 10.0  # The log-likelihood that moves the odds by one. Frames overlap, so are far from independent.
@@ -42,10 +42,10 @@ class LearntWords:
     # because lines and microphones lose words. Each one lost takes about 1 from the odds.
     lost_nat: float = 55.0
     worst_window: float = -17.0  # For each frame. Sounds that no state of the text explains, such as an unknown word.
-    unknown_accent: float = 3.0  # Multiplies `even_lead` at enrolment, before this speaker's sounds are known.
+    unknown_accent: float = 3.0  # Multiplies `even_margin` at enrolment, before this speaker's sounds are known.
     other_language: float = 40.0  # English digit strings lag by under 25 a word, and Arabic ones by over 60.
     other_language_misfit: float = 2.2  # The `misfit` of English digits is under 2, and that of Arabic ones about 4.
-    unenrolled: float = 1.5  # Multiplies `even_lead` at a login, for words whose sounds were not enrolled.
+    unenrolled: float = 1.5  # Multiplies `even_margin` at a login, for words whose sounds were not enrolled.
 
     def scores(self, lexicon: Lexicon, recording: Recording, shifts: Floats | None = None) -> Floats:
         """Return (states, frames) log-likelihoods, for anyone or for the speaker whose `shifts` are given."""

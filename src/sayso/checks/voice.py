@@ -1,4 +1,4 @@
-"""The voice check: is this the enrolled speaker? Each kind of trial has its own fused system of systems."""
+"""The voice check: is this the enrolled speaker? Each kind of trial has its own fused system."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace

@@ -82,10 +82,6 @@ class Bootstrap:
     def eer(self, scores: Floats) -> Estimate:
         return self.eer_and_min_dcf(scores)[0]
 
-    def step_eer(self, scores: Floats) -> Estimate:
-        whole, replicates = self.curves(scores)
-        return Estimate(eer := float(whole.step_eer()), replicates.step_eer(), self._range_if_zero(eer))
-
     def eer_and_min_dcf(
         self, scores: Floats, costs: Costs = SRE08, whole: Curve | None = None
     ) -> tuple[Estimate, Estimate]:
@@ -98,12 +94,6 @@ class Bootstrap:
         rejects, accepts = self.error_rates(scores, costs.threshold)
         cost = float(costs.of(rejects.value, accepts.value))
         return Estimate(cost, costs.of(rejects.replicates, accepts.replicates), self._range_if_zero(cost))
-
-    def false_rejects_at(self, scores: Floats, far: float) -> Estimate:
-        """Return the false rejects at each replicate's own best threshold for the false-accept rate `far`."""
-        whole, replicates = self.curves(scores)
-        rejects = np.where(np.isnan(replicates.eer()), np.nan, replicates.false_rejects_at(far))
-        return Estimate(float(whole.false_rejects_at(far)), rejects)
 
     def error_rates(self, scores: Floats, threshold: float) -> tuple[Estimate, Estimate]:
         """Return the false rejects and false accepts at a threshold. A rate is NaN if it has no trials."""

@@ -94,10 +94,6 @@ class Curve:
         """Return the normalised cost at the best threshold."""
         return costs.of(self.false_rejects, self.false_accepts).min(axis=-1)
 
-    def false_rejects_at(self, far: float) -> Floats:
-        """Return the fewest false rejects of any threshold whose false accepts are at most `far`."""
-        return np.where(self.false_accepts <= far + 1e-14, self.false_rejects, 1.0).min(axis=-1)
-
 
 def curve(targets: ArrayLike, nontargets: ArrayLike) -> Curve:
     """Return the corners of the ROC: every threshold that no other beats on both errors, and the two ends."""

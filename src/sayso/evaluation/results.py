@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -167,27 +167,25 @@ def evaluate(
         return _figures(trials.only(rows), values[rows], None if decided is None else decided[rows], costs)
 
     systems = {column: scores} | {key: values[rows] for key, values in (others or {}).items()}
-    results = Results(
+    figures = {key: measure(key, values) for key, values in systems.items()}
+    separation, seems_reversed = figures[column].separation, False
+    if separation and separation.eer.value > 0.5 - _REVERSED:
+        turned = metrics.eer(-scores[is_target], -scores[~is_target])
+        seems_reversed = turned < separation.eer.value - _REVERSED
+    return Results(
         scores,
         columns,
         trials,
         costs,
-        {key: measure(key, values) for key, values in systems.items()},
+        figures,
         {key: {group: measure(column, scores, some) for group, some in _groups(columns[key])} for key in by},
         speakers,
         listed.missing,
         listed.unkeyed,
         int((listed.labels == -1).sum()),
-        None,
-        False,
+        _spoofs(listed, is_main_score(column), separation, by) if (listed.labels == SPOOF).any() else None,
+        seems_reversed,
     )
-    separation = results.systems[column].separation
-    if separation and separation.eer.value > 0.5 - _REVERSED:
-        turned = metrics.eer(-scores[is_target], -scores[~is_target])
-        results = replace(results, seems_reversed=turned < separation.eer.value - _REVERSED)
-    if (listed.labels == SPOOF).any():
-        results = replace(results, spoofs=_spoofs(listed, is_main_score(column), separation, by))
-    return results
 
 
 def final_scores(scores: Floats, columns: Mapping[str, Coded]) -> Floats:

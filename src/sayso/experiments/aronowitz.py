@@ -43,9 +43,6 @@ class Family:
     eers: dict[str, dict[Where, Estimate]] = field(default_factory=dict)
     curves: dict[str, dict[Where, Curve]] = field(default_factory=dict)
 
-    def has(self, *builds: str) -> bool:
-        return bool(self.shared(builds))
-
     def shared(self, builds: Sequence[str], channels: Sequence[str] = CHANNELS) -> list[Where]:
         """Return the lists on which all of these builds ran."""
         lists = [(condition, channel) for condition in CONDITIONS for channel in channels]
@@ -159,7 +156,7 @@ def _losses(family: Family) -> list[Cell]:
 
 def _claims(family: Family) -> Iterator[Claim]:
     def beats(text: str, rival: str, better: str, baseline: str, paper: float | None = None) -> Iterator[Claim]:
-        if family.has(better, baseline):
+        if family.shared([better, baseline]):
             yield Claim(text, f"gain over {rival}", family.name, gain(*family.means(better, baseline)), paper)
 
     yield from beats("Robust scoring gains 8%", "the linear score", "jfa full", "jfa linear", 0.08)
@@ -169,7 +166,7 @@ def _claims(family: Family) -> Iterator[Claim]:
     for build in GMM_ROWS[1:-1]:
         text = "Background NAP with subspace removal is the best small-set build"
         yield from beats(text, LABELS[build], GMM_ROWS[-1], build)
-    if family.has(*LOSS_ROWS):
+    if family.shared(LOSS_ROWS):
         full, small_hmm, small_nap, small = family.means(*LOSS_ROWS)
         in_nap = small_nap - small_hmm
         effect = (in_nap - (small - full - in_nap)) / full
@@ -178,6 +175,6 @@ def _claims(family: Family) -> Iterator[Claim]:
     for size in (FULL, SMALL):
         for system, name in SYSTEMS.items():
             yield from beats("Fusion beats every system", f"{name}, {size}", f"fused {size}", f"{system} {size}")
-    if family.has(*FUSED_ROWS):
+    if family.shared(FUSED_ROWS):
         cost = rise(*family.means(*reversed(FUSED_ROWS)))
         yield Claim("The small set costs about 20%", "rise in the fusion's EER", family.name, cost, 0.2, is_cost=True)

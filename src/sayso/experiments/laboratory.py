@@ -9,7 +9,6 @@ import numpy as np
 from sayso.arrays import Floats
 from sayso.decision.tail import DEFAULT_FAR
 from sayso.experiments.sets import TrialSet
-from sayso.frontend.cepstra import BandName
 from sayso.jobs.scoring import judge_list
 from sayso.lists import Utterance, read_development
 from sayso.runtime.cache import code_version
@@ -42,10 +41,6 @@ class Laboratory:
     _background: Background | None = None
     _corpora: dict[Path, Corpus] = field(default_factory=dict)
     _heard: dict[TrialSet, list[Item]] = field(default_factory=dict)
-
-    @property
-    def band(self) -> BandName:
-        return self.base.band
 
     def train(self, recipe: Recipe, condition: Condition, lists: Mapping[str, Path]) -> Model:
         """Return the model that `sayso train` builds from these lists, or with no lists from the background's own."""
@@ -98,9 +93,9 @@ class Laboratory:
         """Return an item for each of the set's takes, usable or not."""
         if trials not in self._heard:
             recordings = [Utterance(take.clip, "") for take in trials.takes]
-            heard = analyse_all(self.work, trials.folder.name, recordings, self.band)
+            heard = analyse_all(self.work, trials.folder.name, recordings, self.base.band)
             self._heard[trials] = [
-                Item(take.clip, content, self.band, "", "", words(take.text), "", "", quality)
+                Item(take.clip, content, self.base.band, "", "", words(take.text), "", "", quality)
                 for take, (content, quality) in zip(trials.takes, heard, strict=True)
             ]
             if unusable := sum(bool(quality.problem) for _, quality in heard):
@@ -114,7 +109,7 @@ class Laboratory:
         if path not in self._corpora:
             name = f"{path.parent.name}/{path.name}"
             corpus = self._corpora[path] = survey(
-                self.work, name, read_development(path), self.band, condition != "free"
+                self.work, name, read_development(path), self.base.band, condition != "free"
             )
             if corpus.skipped:
                 self.notes.append(f"{name}: {len(corpus.skipped)} unusable or duplicate recordings were left out.")

@@ -8,6 +8,7 @@ from importlib.resources import files
 from itertools import cycle, islice
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,6 @@ WANTED_ALARMS = 10  # Real recordings above the threshold. With so many, the rat
 LEAST_SEPARATION = 0.8  # The share of pairs of a real and a synthetic sample that a detector must put in one order.
 FEWEST_TRIED = 4  # People whose speech is a better test of a detector than the package's own samples.
 SAMPLES = 18  # Of each kind, on which a detector is tried.
-_AT_A_TIME = 32  # Recordings in memory.
 _LEVELS = 0.02, 0.04, 0.08  # Their RMS. Both kinds get the same ones, so that loudness cannot tell them apart.
 
 
@@ -107,26 +107,22 @@ def real_scores(
     sign: int,
     speech: Iterable[tuple[str, Sound]],
     false_alarms: float,
-    progress: Callable[[Iterable[float | None], str, int], Iterable[float | None]],
+    progress: Callable[[Iterable[Any], str, int], Iterable[Any]],
 ) -> dict[str, list[float]]:
     """Return each person's scores, for no more of their recordings than this rate calls for."""
     from sayso.runtime.runner import Threads  # Not at the top, since every command imports this module.
 
-    def score(sound: Sound) -> float | None:
+    def score(said: tuple[str, Sound]) -> tuple[str, float | None]:
+        person, sound = said
         recording = Recording.of(sound)
-        return None if recording.quality.problem_as_test else sign * network.log_odds(recording)
+        return person, None if recording.quality.problem_as_test else sign * network.log_odds(recording)
 
-    wanted, remaining, people = WANTED_ALARMS * fewest_recordings(false_alarms), iter(speech), list[str]()
-
-    def in_turn() -> Iterable[float | None]:
-        while some := list(islice(remaining, _AT_A_TIME)):
-            people.extend(person for person, _ in some)
-            yield from Threads().map(score, [sound for _, sound in some])
-
+    wanted = WANTED_ALARMS * fewest_recordings(false_alarms)
+    scored = progress(Threads().map(score, speech), "Scoring real speech", wanted)
+    usable = ((person, value) for person, value in scored if value is not None)
     scores: dict[str, list[float]] = {}
-    numbered = enumerate(progress(in_turn(), "Scoring real speech", wanted))
-    for number, value in islice(((n, each) for n, each in numbered if each is not None), wanted):
-        scores.setdefault(people[number], []).append(value)
+    for person, value in islice(usable, wanted):
+        scores.setdefault(person, []).append(value)
     return scores
 
 

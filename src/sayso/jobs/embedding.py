@@ -6,14 +6,14 @@ import numpy as np
 
 from sayso.arrays import Floats
 from sayso.audio import Clip
-from sayso.errors import AudioError, ModelError
+from sayso.errors import ModelError
 from sayso.frontend.cepstra import BandName
 from sayso.models.statistics import Statistics
 from sayso.models.supervectors import flatten, length_normalise
 from sayso.recording import Recording
 from sayso.runtime.cache import Cache
+from sayso.runtime.recordings import map_clips
 from sayso.runtime.runner import Runner
-from sayso.runtime.shards import chunks
 from sayso.systems.embedding import NetworkSystem
 from sayso.systems.fused import Scorer
 from sayso.systems.gendered import GenderedSystem
@@ -44,27 +44,18 @@ def embed(
         raise ModelError("every system of this model needs a text, so it has no vectors to give")
     if system is not None and system not in choices:
         raise ModelError(f"this model gives vectors from {', '.join(choices)}, and not from {system!r}")
-    scorer, work = choices[system or next(iter(choices))], work or Runner()
-    made = [each for some in work.map("Embedding", _embed, chunks(clips), model.band, scorer) for each in some]
-    if broken := [str(each) for each in made if isinstance(each, AudioError)]:
-        raise AudioError("; ".join(broken[:10]) + (f"; and {len(broken) - 10} more" if len(broken) > 10 else ""))
-    return [each for each in made if not isinstance(each, AudioError)]
+    scorer = choices[system or next(iter(choices))]
+    return map_clips(work or Runner(), "Embedding", _embed, clips, model.band, scorer)
 
 
 def vector_of(scorer: Scorer, recording: Recording) -> Floats:
     return length_normalise(_vectors(scorer.system, scorer.aligner.statistics(recording, ())))[0]
 
 
-def _embed(clips: Sequence[Clip], cache: Cache, band: BandName, scorer: Scorer) -> list[Floats | str | AudioError]:
-    made: list[Floats | str | AudioError] = []
-    for clip in clips:
-        try:
-            problem = (recording := Recording.of(clip, band)).quality.problem
-        except AudioError as error:
-            made.append(AudioError(str(error)))
-            continue
-        made.append(problem.reason if problem else vector_of(scorer, recording))
-    return made
+def _embed(clip: Clip, cache: Cache, band: BandName, scorer: Scorer) -> Floats | str:
+    recording = Recording.of(clip, band)
+    problem = recording.quality.problem
+    return problem.reason if problem else vector_of(scorer, recording)
 
 
 def _vectors(system: System, statistics: Statistics) -> Floats:

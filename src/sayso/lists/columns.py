@@ -138,10 +138,7 @@ def _are_files(column: Sequence[str]) -> bool:
 
 
 def _is_label(cell: str) -> bool:
-    try:
-        return cells.label(cell) != -1
-    except ValueError:
-        return False
+    return cells.label_word(cell) in cells.LABELS
 
 
 def _is_label_word(cell: str) -> bool:

@@ -95,10 +95,10 @@ class Table:
             raise self.error(texts.index(""), f"the {name} is empty")
         return texts
 
-    def coded(self, name: str, *, required: bool = False) -> Coded:
+    def coded(self, name: str) -> Coded:
         """Return `texts` for a long column with few distinct cells."""
         codes, few = self.distinct(name)
-        return Coded(*cells.merged(codes, few.texts(name, required=required)))
+        return Coded(*cells.merged(codes, few.texts(name)))
 
     def labels(self) -> NDArray[np.int8]:
         codes, few = self.distinct("label")

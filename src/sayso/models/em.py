@@ -17,7 +17,7 @@ class Batches(ABC):
     def repeat(
         self, title: str, passes: int, model: M, accumulate: Callable[..., Any], maximise: Callable[[M, Any], M]
     ) -> M:
-        """Run EM passes. Each adds up `accumulate(model, *batch)`, from which `maximise` makes the next model.
+        """Run EM passes. Each adds up `accumulate(model, batch)`, from which `maximise` makes the next model.
 
         title: names these passes, and must differ wherever the two steps do.
         """
@@ -25,12 +25,12 @@ class Batches(ABC):
 
 @dataclass(frozen=True)
 class InMemory(Batches):
-    batch: tuple[Any, ...]
+    batch: Any
     shape: tuple[int, ...]
 
     def repeat(
         self, title: str, passes: int, model: M, accumulate: Callable[..., Any], maximise: Callable[[M, Any], M]
     ) -> M:
         for _ in range(passes):
-            model = maximise(model, accumulate(model, *self.batch))
+            model = maximise(model, accumulate(model, self.batch))
         return model

@@ -102,7 +102,7 @@ def train_extractor(
     """Train an i-vector extractor. Its rank is capped at the number of recordings and the size of a supervector."""
     if not isinstance(statistics, Batches):
         joined = for_training(statistics)
-        statistics = InMemory((joined,), joined.first.shape)
+        statistics = InMemory(joined, joined.first.shape)
     recordings, components, dimensions = statistics.shape
     start = initial(components, dimensions, min(rank, recordings), seed)
     return statistics.repeat("Total variability", passes, start, accumulate, maximise)

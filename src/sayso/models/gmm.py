@@ -3,7 +3,7 @@
 A log-likelihood is linear in [1, x, x²], so a block of frames takes one matrix product, and its sums a second.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -84,9 +84,6 @@ class Gmm:
         totals = likelihoods.sum(axis=0)
         return _Block(powers, likelihoods, totals, best + np.log(totals))
 
-    def _blocks(self, frames: Floats) -> Iterator["_Block"]:
-        return (self._align(frames[start : start + BLOCK]) for start in range(0, len(frames), BLOCK))
-
 
 @dataclass(frozen=True)
 class _Block:
@@ -135,7 +132,7 @@ def train_ubm(frames: Floats | Sequence[Floats] | Batches, size: int, passes: in
     else:
         joined = _joined(frames, size)
         mean, variance = joined.mean(axis=0, dtype=np.float64), joined.var(axis=0, dtype=np.float64)
-        frames = InMemory((joined,), joined.shape)
+        frames = InMemory(joined, joined.shape)
     mixture = _rounded(np.ones(1), mean[None], np.maximum(variance, LEAST_VARIANCE)[None])
     floored = partial(maximise, floor=FLOOR * variance)
     while len(mixture.weights) < size:
@@ -213,7 +210,8 @@ def _joined(frames: Floats | Sequence[Floats], size: int) -> Floats:
 
 def _sum_moments(gmm: Gmm, frames: Floats, columns: int) -> GmmSums:
     moments, log_likelihood = np.zeros((len(gmm.weights), columns)), 0.0
-    for block in gmm._blocks(frames):
+    for start in range(0, len(frames), BLOCK):
+        block = gmm._align(frames[start : start + BLOCK])
         # Dividing the powers by the totals is less work than dividing the likelihoods.
         moments += block.likelihoods @ (block.powers[:, :columns] / block.totals[:, None])
         log_likelihood += float(block.log_likelihoods.sum(dtype=np.float64))

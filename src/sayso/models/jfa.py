@@ -108,8 +108,8 @@ def maximise(model: Jfa, part: Part, sums: FactorSums, floor: float = RESIDUAL_F
     return replace(model, residual=np.maximum(residual, floor).astype(np.float32))
 
 
-def _accumulate_part(part: Part, model: Jfa, statistics: Statistics, speakers: Speakers) -> FactorSums:
-    return accumulate(model, part, statistics, speakers)
+def _accumulate_part(part: Part, model: Jfa, batch: tuple[Statistics, Speakers]) -> FactorSums:
+    return accumulate(model, part, *batch)
 
 
 def _maximise_part(part: Part, model: Jfa, sums: FactorSums) -> Jfa:

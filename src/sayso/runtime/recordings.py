@@ -1,11 +1,11 @@
 """Listed files as recordings whose features are kept in the cache, under a hash of the file's content."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sayso import storage
 from sayso.audio import Archived, Clip, sources
@@ -14,7 +14,8 @@ from sayso.frontend.cepstra import BandName
 from sayso.frontend.simulation import Variant
 from sayso.recording import Recording
 from sayso.runtime.cache import FRONT_END, Cache, code_version
-from sayso.runtime.runner import cores
+from sayso.runtime.runner import Runner, cores
+from sayso.runtime.shards import chunks
 
 T = TypeVar("T")
 
@@ -65,3 +66,21 @@ def _file_hash(path: Path, offset: int | None, size: int, modified: int) -> str:
 
 def describe(clip: Clip) -> str:
     return str(clip.source) + (f" from {clip.start:g} s" if clip.start else "")
+
+
+def map_clips(work: Runner, title: str, step: Callable[..., T], clips: Sequence[Clip], *shared: Any) -> list[T]:
+    """Return `step(clip, cache, *shared)` for each clip. One error names every file that does not decode."""
+    results = [each for some in work.map(title, _try_each, chunks(clips), step, *shared) for each in some]
+    if broken := [str(each) for each in results if isinstance(each, AudioError)]:
+        raise AudioError("; ".join(broken[:10]) + (f"; and {len(broken) - 10} more" if len(broken) > 10 else ""))
+    return results
+
+
+def _try_each(clips: Sequence[Clip], cache: Cache, step: Callable[..., Any], *shared: Any) -> list[Any]:
+    results = []
+    for clip in clips:
+        try:
+            results.append(step(clip, cache, *shared))
+        except AudioError as error:
+            results.append(AudioError(str(error)))  # The error itself would keep its traceback's audio in memory.
+    return results

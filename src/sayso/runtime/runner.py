@@ -11,6 +11,7 @@ from loky import cpu_count
 from threadpoolctl import threadpool_limits
 
 from sayso.runtime.cache import FRONT_END, Cache, code_version
+from sayso.runtime.shards import chunks
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Threads:
 
     count: int = field(default_factory=cores)
 
-    def map(self, step: Callable[..., T], shards: Sequence[Any], *shared: Any) -> Iterator[T]:
+    def map(self, step: Callable[..., T], shards: Iterable[Any], *shared: Any) -> Iterator[T]:
         waiting: deque[Future[T]] = deque()
         with threadpool_limits(1), ThreadPoolExecutor(self.count) as pool:
             try:
@@ -70,8 +71,7 @@ class Runner:
     def sum(self, title: str, step: Callable[..., T], shards: Sequence[Any], *shared: Any) -> T:
         """Return the sum of the steps' results. Its order depends only on the shards, so all workers give the same."""
         length = -(-len(shards) // MOST_SUMS)
-        runs = [shards[start : start + length] for start in range(0, len(shards), length)]
-        return _total(self.map(title, _sum_run, runs, step, *shared))
+        return _total(self.map(title, _sum_run, chunks(shards, length), step, *shared))
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """Return what `make` does, kept in the cache for later runs. `key` holds all that the result depends on."""

@@ -90,11 +90,9 @@ def train_soft_nap(
     return SoftNapSystem(means, loadings.reshape(len(loadings), *means.shape).astype(np.float16), relevance)
 
 
-def soft_nap_estimator(
-    aligner: Aligner, data: Development, most_sessions: int | None = None, **options: Any
-) -> Estimator:
+def soft_nap_estimator(aligner: Aligner, data: Development, **options: Any) -> Estimator:
     """Return an estimator that runs `train_soft_nap` with these `options` on the development list's statistics."""
-    sample = data.sample(aligner, most_sessions)
+    sample = data.sample(aligner)
 
     def fit(held: Held) -> SoftNapSystem:
         rows = sample.rows_without(held)

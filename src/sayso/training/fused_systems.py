@@ -1,7 +1,7 @@
 """Training a fused system. Its cohorts, fusion and decision rule come from speakers that each fit left out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from typing import cast
 
@@ -26,20 +26,12 @@ from sayso.training.calibration.fitting import calibrate
 from sayso.training.calibration.held_out import ErrorEstimate, HeldOut
 from sayso.training.corpora import sampling
 from sayso.training.corpora.corpus import DEVELOPMENT, Item
-from sayso.training.corpora.trials import FoldTrials, rounds_of_folds, trials_among
+from sayso.training.corpora.trials import Fold, rounds_of_folds, trials_among
 from sayso.training.estimators.data import TrainingData
 from sayso.training.parts.settings import Options
 from sayso.verifier import BUNDLED, load
 
 EXTRA_FOLDS = 3
-
-
-@dataclass(frozen=True)
-class Fold:
-    """The rows of the speakers held out, and the trials among those rows."""
-
-    rows: list[int]
-    trials: FoldTrials
 
 
 def train_fused_system(
@@ -54,7 +46,7 @@ def train_fused_system(
         )
     fitted = any(isinstance(member, Estimator) for member in members.values())
     rounds = rounds_of_folds(items, data.seed) if fitted else [[frozenset(item.speaker for item in items)]]
-    folds = [_fold(held, items, mode) for folds in rounds for held in folds]
+    folds = [trials_among(held, items, mode) for folds in rounds for held in folds]
     shares = _prior_weights(members, data.recipe)
     overlap_scorer = _overlap_scorer(members) if data.recipe.phrase_check else None
     members = members | ({OVERLAP: overlap_scorer} if overlap_scorer else {})
@@ -97,28 +89,23 @@ def _overlap_scorer(members: dict[str, Estimator | Scorer]) -> Scorer | None:
     return None
 
 
-def _fold(held: Held, items: Sequence[Item], mode: Mode) -> Fold:
-    rows = [row for row, item in enumerate(items) if item.speaker in held]
-    return Fold(rows, trials_among([items[row] for row in rows], mode))
-
-
 def _scores(pair: tuple[Fold, Normaliser], statistics: Statistics) -> Floats:
     fold, normaliser = pair
-    system, trials, own = cast(System, normaliser.system), fold.trials, statistics[fold.rows]
-    voices = system.enrolment_vectors(stack([own[takes].pooled() for takes in trials.enrolments]))
+    system, own = cast(System, normaliser.system), statistics[fold.rows]
+    voices = system.enrolment_vectors(stack([own[takes].pooled() for takes in fold.enrolments]))
     tests = system.test_vectors(own)
-    return normaliser.scores(voices, normaliser.of_enrolments(voices), tests, trials.voice_of, trials.test_of)
+    return normaliser.compare(voices, tests)[fold.voice_of, fold.test_of]
 
 
 def _held_out(scores: Floats, overlap: Floats, folds: list[Fold], items: Sequence[Item]) -> HeldOut:
     numbers = {speaker: n for n, speaker in enumerate(dict.fromkeys(item.speaker for item in items))}
     speakers, speeds = np.array([numbers[item.speaker] for item in items]), np.array([item.speed for item in items])
     tests = Qualities.stack([Qualities.of(item.quality) for item in items])
-    enrolments = [np.array(fold.rows)[takes] for fold in folds for takes in fold.trials.enrolments]
+    enrolments = [np.array(fold.rows)[takes] for fold in folds for takes in fold.enrolments]
     voices = Qualities.stack([tests[takes].pooled() for takes in enrolments])
-    starts = np.cumsum([0, *(len(fold.trials.enrolments) for fold in folds)])
-    voice_of = np.concatenate([start + fold.trials.voice_of for start, fold in zip(starts, folds, strict=False)])
-    test = np.concatenate([np.array(fold.rows)[fold.trials.test_of] for fold in folds])
+    starts = np.cumsum([0, *(len(fold.enrolments) for fold in folds)])
+    voice_of = np.concatenate([start + fold.voice_of for start, fold in zip(starts, folds, strict=False)])
+    test = np.concatenate([np.array(fold.rows)[fold.test_of] for fold in folds])
     first = np.array([takes[0] for takes in enrolments])[voice_of]
     lines = np.array([item.line for item in items])
     return HeldOut(
@@ -126,7 +113,7 @@ def _held_out(scores: Floats, overlap: Floats, folds: list[Fold], items: Sequenc
         measures=measures(voices, tests, voice_of, test, overlap),
         enrolled=speakers[first],
         tested=speakers[test],
-        other_day=np.concatenate([fold.trials.other_day for fold in folds]),
+        other_day=np.concatenate([fold.other_day for fold in folds]),
         as_recorded=speeds[test] == 1,
         same_line=lines[first] == lines[test],
     )
@@ -149,7 +136,7 @@ def _fit_with_cohorts(
     helds: list[Held] = [frozenset(), *(held for folds in rounds for held in folds)]
     systems = dict(zip(helds, threads.map(estimator.fit, helds), strict=True))
     shared = None if estimator.own_cohort else _unheard(estimator, data, systems, rounds[0], heard, speakers)
-    background = _background(estimator, data)
+    background = data.background.pooled() if estimator.aligner is data.background.parts.get("aligner") else None
 
     def normaliser(held: Held) -> Normaliser:
         system, rows = systems[held], np.flatnonzero(~np.isin(speakers, list(held)))
@@ -186,11 +173,6 @@ def _unheard(
         if system is not whole and len(rows := np.flatnonzero(np.isin(speakers, list(held)))):
             voices[rows], tests[rows] = system.enrolment_vectors(cohort[rows]), system.test_vectors(cohort[rows])
     return voices, tests
-
-
-def _background(estimator: Estimator, data: TrainingData) -> Statistics | None:
-    """Return the background's pooled statistics, if they are of this aligner."""
-    return data.background.pooled() if estimator.aligner is data.background.parts.get("aligner") else None
 
 
 def _background_vector(system: System, background: Statistics | None, cohort: Statistics) -> Floats:

@@ -22,7 +22,7 @@ from sayso.training import steps
 from sayso.training.corpora.corpus import Item, Shard, by_speaker, key_of
 
 T = TypeVar("T")
-Load = Callable[..., tuple[Any, ...]]
+Load = Callable[..., Any]
 
 DIMENSIONS = 3 * CEPSTRA
 FRAMES_PER_GAUSSIAN = 3000  # More frames than this change a Gaussian very little, so passes use a sample.
@@ -81,7 +81,7 @@ def adapt_ubm(work: Runner, items: Sequence[Item], prior: Gmm) -> Gmm:
 
 def frames_of(work: Runner, items: Sequence[Item], stride: int = 1) -> Sharded:
     shape = speech_frames(items) // stride, DIMENSIONS
-    return Sharded(work, chunks(items, 128 * stride), steps.frame_batch, (stride,), shape)
+    return Sharded(work, chunks(items, 128 * stride), steps.frames, (stride,), shape)
 
 
 def train_hmm(
@@ -110,7 +110,7 @@ def tighten_hmm(work: Runner, items: Sequence[Item], model: Hmm) -> Hmm:
 def train_extractor(
     work: Runner, items: Sequence[Item], aligner: UbmAligner | TimbreAligner, rank: int, passes: int, seed: int = 0
 ) -> TotalVariability:
-    statistics = _statistics_of(work, items, aligner, min(rank, len(items)), steps.statistics_batch)
+    statistics = _statistics_of(work, items, aligner, min(rank, len(items)), steps.statistics)
     return factors.train_extractor(statistics, rank, passes, seed)
 
 

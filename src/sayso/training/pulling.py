@@ -76,10 +76,8 @@ def fit_to(extractor: EmbeddingExtractor, embeddings: Floats, data: CalibrationS
     fused_systems = _fused_systems(scorer, bundled, fusion, trials)
     pulled = {"file": network.name, "sha256": sha256, "reference_eer": eer, "quantised": is_quantised(network)}
     error_estimates = {"free": trials.error_estimate(fusion, fused_systems["free"].rule, bundled.default_far)}
-    origin, background = (
-        bundled.origin | {"network": pulled, "outlook": error_estimates},
-        bundled.background | {PULLED: scorer},
-    )
+    origin = bundled.origin | {"network": pulled, "outlook": error_estimates}
+    background = bundled.background | {PULLED: scorer}
     model = replace(bundled.with_fused_systems(fused_systems), origin=origin, background=background)
     return from_bytes(model.to_bytes(), "the fitted model")
 
@@ -121,10 +119,8 @@ def _held_out_cosines(embeddings: Floats, data: CalibrationSet) -> tuple[Floats,
     voices = np.einsum("vt,vtd->vd", seconds / seconds.sum(axis=1, keepdims=True), embeddings[data.takes])
     first, test, cosines = data.enrolled_of, data.test_of, np.empty(len(data.test_of))
     for corpus in np.unique(data.corpora):
-        back_end, rows = (
-            _back_end(embeddings, data, data.corpora != corpus),
-            data.corpora[test] == corpus,
-        )
+        back_end = _back_end(embeddings, data, data.corpora != corpus)
+        rows = data.corpora[test] == corpus
         table = back_end.compare(back_end.enrolment_vectors(voices), back_end.test_vectors(embeddings))
         cosines[rows] = table[data.voice_of[rows], test[rows]]
     strangers = (data.speakers[first] != data.speakers[test]) & data.disturbed_by("")[test]

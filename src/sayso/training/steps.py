@@ -75,23 +75,10 @@ def frames(shard: Shard, cache: Cache, stride: int) -> Floats:
 
 
 def sums(
-    load: Callable[..., tuple[Any, ...]],
-    accumulate: Callable[..., Any],
-    shard: Shard,
-    cache: Cache,
-    model: Any,
-    *rest: Any,
+    load: Callable[..., Any], accumulate: Callable[..., Any], shard: Shard, cache: Cache, model: Any, *rest: Any
 ) -> Any:
     """Do an E-step on the batch that `load` makes of the shard."""
-    return accumulate(model, *load(shard, cache, *rest))
-
-
-def frame_batch(shard: Shard, cache: Cache, stride: int) -> tuple[Floats]:
-    return (frames(shard, cache, stride),)
-
-
-def statistics_batch(shard: Shard, cache: Cache, aligning: Keyed) -> tuple[Statistics]:
-    return (statistics(shard, cache, aligning),)
+    return accumulate(model, load(shard, cache, *rest))
 
 
 def labelled_batch(shard: Shard, cache: Cache, aligning: Keyed) -> tuple[Statistics, list[str]]:

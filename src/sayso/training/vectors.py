@@ -184,7 +184,7 @@ def _adapted(system: BackEnd, data: Labelled) -> BackEnd:
 
 def _best(trials: HeldOut, candidates: Floats) -> int:
     """Return the column that best separates impostors from targets of another session, or 0 if those are too few."""
-    if len(np.unique(trials.enrolled[trials.other_day])) < FEWEST_TARGET_SPEAKERS:
+    if trials.speakers(trials.other_day) < FEWEST_TARGET_SPEAKERS:
         return 0
     return int(np.argmin([metrics.min_cllr(each[trials.other_day], each[~trials.is_target]) for each in candidates.T]))
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from sayso import storage
 from sayso.audio import Clip
-from sayso.errors import AudioError
 from sayso.frontend.cepstra import BandName
 from sayso.frontend.features import Features
 from sayso.frontend.quality import Quality
@@ -13,7 +12,7 @@ from sayso.frontend.simulation import Variant
 from sayso.lists import Utterance
 from sayso.recording import Recording
 from sayso.runtime.cache import Cache
-from sayso.runtime.recordings import cached_recording, content_of, describe
+from sayso.runtime.recordings import cached_recording, content_of, describe, map_clips
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import chunks, grouped
 from sayso.text import Words, words
@@ -95,21 +94,12 @@ def survey(work: Runner, name: str, recordings: Sequence[Utterance], band: BandN
 
 def analyse_all(work: Runner, name: str, recordings: Sequence[Utterance], band: BandName) -> list[tuple[str, Quality]]:
     """Return each recording's content hash and quality. One error names every file that does not decode."""
-    clips = [recording.clip for recording in recordings]
-    heard = [each for some in work.map(f"Reading {name}", _analyse, chunks(clips), band) for each in some]
-    if broken := [each for each in heard if isinstance(each, str)]:
-        raise AudioError("; ".join(broken[:10]) + (f"; and {len(broken) - 10} more" if len(broken) > 10 else ""))
-    return [each for each in heard if not isinstance(each, str)]
+    return map_clips(work, f"Reading {name}", _analyse, [recording.clip for recording in recordings], band)
 
 
-def _analyse(clips: Sequence[Clip], cache: Cache, band: BandName) -> list[tuple[str, Quality] | str]:
-    heard: list[tuple[str, Quality] | str] = []
-    for clip in clips:
-        try:
-            heard.append((content := content_of(clip), cached_recording(cache, clip, content, band).quality))
-        except AudioError as error:
-            heard.append(str(error))
-    return heard
+def _analyse(clip: Clip, cache: Cache, band: BandName) -> tuple[str, Quality]:
+    content = content_of(clip)
+    return content, cached_recording(cache, clip, content, band).quality
 
 
 def recording_of(item: Item, cache: Cache) -> Recording:

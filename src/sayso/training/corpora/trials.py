@@ -26,23 +26,26 @@ def rounds_of_folds(items: Sequence[Item] | Sequence[Utterance], seed: int) -> l
 
 
 @dataclass(frozen=True)
-class FoldTrials:
-    """One fold's trials. Trial n tries row `test_of[n]` against the takes in the rows `enrolments[voice_of[n]]`.
+class Fold:
+    """The `rows` of the speakers held out, and the trials among them, which count places in `rows`.
 
+    Trial n tries recording `test_of[n]` against the takes `enrolments[voice_of[n]]`.
     Impostors have a similar voice and say the right words. other_day: the targets from another session.
     """
 
+    rows: list[int]
     enrolments: list[list[int]]
     voice_of: Ints
     test_of: Ints
-    is_target: Bools
     other_day: Bools
 
 
-def trials_among(items: Sequence[Item], mode: Mode) -> FoldTrials:
-    """Return the trials among these items. Perturbed voices meet only each other, and never their own speaker."""
+def trials_among(held: frozenset[str], everyone: Sequence[Item], mode: Mode) -> Fold:
+    """Return the trials among these speakers. Perturbed voices meet only each other, and never their own speaker."""
+    rows = [row for row, item in enumerate(everyone) if item.speaker in held]
+    items = [everyone[row] for row in rows]
     groups = grouped(range(len(items)), lambda n: (items[n].voice, items[n].words if mode == "phrase" else ()))
-    enrolments = [takes for rows in groups.values() for takes in enrolments_of(rows, items)]
+    enrolments = [takes for group in groups.values() for takes in enrolments_of(group, items)]
     pitches = {voice: np.log(pitch_of(own)) for voice, own in grouped(items, lambda item: item.voice).items()}
     firsts = [items[takes[0]] for takes in enrolments]
 
@@ -67,7 +70,7 @@ def trials_among(items: Sequence[Item], mode: Mode) -> FoldTrials:
     similar = distance <= max(SIMILAR_PITCH, np.quantile(rivals, SIMILAR_SHARE) if len(rivals) else 0)
     voice_of, test_of = np.nonzero(fits & (target | similar))
     other_day = target & each([[item.session not in sessions for item in items] for sessions in days])
-    return FoldTrials(enrolments, voice_of, test_of, target[voice_of, test_of], other_day[voice_of, test_of])
+    return Fold(rows, enrolments, voice_of, test_of, other_day[voice_of, test_of])
 
 
 def enrolments_of(rows: list[int], items: Sequence[Item] | Sequence[Utterance]) -> list[list[int]]:
