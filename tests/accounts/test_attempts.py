@@ -100,7 +100,7 @@ def test_whatever_a_lock_refuses_is_recorded(store, model, alice):
 def test_failures_by_voice_are_counted_and_a_reset_forgets_the_run(store, model, alice):
     for audio in (say(1), say(2), say(2), say(1, "other words"), fake.SILENCE):
         accounts.login(store, model, "alice", audio)
-    assert audit.voice_failures(store) == audit.VoiceFailures(decided=3, rejected=2)
+    assert audit.voice_failures(store) == {"attempts": 3, "rejected": 2, "share": 2 / 3}
     assert (profiles.get(store, "alice").failures, profiles.reset(store, "alice").failures) == (3, 0)
 
 

@@ -204,8 +204,9 @@ def test_kept_audio_is_what_the_file_gives_in_either_band(store, model):
     recording = say(1, rate=44100)
     [take] = takes.kept(store, accounts.enrol(store, model, "bob", [Pipe(recording)], PHRASE))
     for rate in (8000, 16000):
-        np.testing.assert_array_equal(take.at(rate).samples, load(recording, rate).samples)
-        assert take.at(rate).source_rate == 44100
+        audio = take.recording("wide").audio(rate)
+        np.testing.assert_array_equal(audio.samples, load(recording, rate).samples)
+        assert audio.source_rate == 44100
 
 
 def test_a_new_model_rebuilds_resumably_and_loses_nobody(store, model, alice):

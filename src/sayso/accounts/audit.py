@@ -55,14 +55,6 @@ class Filter:
 
 
 @dataclass(frozen=True)
-class VoiceFailures:
-    """How many logins and calls were decided by the voice alone, and how many of those were rejected."""
-
-    decided: int
-    rejected: int
-
-
-@dataclass(frozen=True)
 class Tally:
     day: date
     action: str
@@ -81,9 +73,8 @@ def page(store: Store, which: Filter, after: str = "", limit: int = 100, *, newe
         query = query.where(_events.c.at >= which.since)
     if which.until is not None:
         query = query.where(_events.c.at < which.until)
-    with store.database.reading() as connection:
-        rows = connection.execute(query.order_by(_events.c.id.desc() if newest else _events.c.id).limit(limit))
-        return [_event(store, row) for row in rows.all()]
+    rows = store.database.rows(query.order_by(_events.c.id.desc() if newest else _events.c.id).limit(limit))
+    return [_event(store, row) for row in rows]
 
 
 def pages(store: Store, which: Filter) -> Iterator[list[Event]]:
@@ -109,15 +100,15 @@ def amend_take(connection: Connection, profile_id: str, outcomes: Sequence[str],
 def drop_old(store: Store) -> None:
     """Delete the events that are older than the policy's `audit_days`. Tokens need the last day's, which stay."""
     if (oldest := store.clock() - max(store.policy.audit_days, 1) * DAY) > 0:
-        with store.database.writing() as connection:
-            connection.execute(_events.delete().where(_events.c.at < oldest))
+        store.database.write(_events.delete().where(_events.c.at < oldest))
 
 
-def voice_failures(store: Store, days: int = 30) -> VoiceFailures:
-    """Count the logins and calls of the last `days` that were accepted, or rejected as another voice or `unsure`."""
-    claims = [each for each in tallies(store, days) if each.action in ("login", "call")]
+def voice_failures(store: Store) -> dict[str, float | None]:
+    """Count the last 30 days' logins and calls that were accepted, or rejected as another voice or `unsure`."""
+    claims = [each for each in tallies(store, 30) if each.action in ("login", "call")]
     rejected = sum(each.count for each in claims if each.outcome in BY_VOICE)
-    return VoiceFailures(rejected + sum(each.count for each in claims if each.outcome == "accept"), rejected)
+    attempts = rejected + sum(each.count for each in claims if each.outcome == "accept")
+    return {"attempts": attempts, "rejected": rejected, "share": rejected / attempts if attempts else None}
 
 
 def tallies(store: Store, days: int, utc_offset_minutes: int = 0) -> list[Tally]:
@@ -132,8 +123,7 @@ def tallies(store: Store, days: int, utc_offset_minutes: int = 0) -> list[Tally]
         .group_by(*groups)
         .order_by(*groups)
     )
-    with store.database.reading() as connection:
-        return [Tally(date(1970, 1, 1) + timedelta(row[0]), *row[1:]) for row in connection.execute(query)]
+    return [Tally(date(1970, 1, 1) + timedelta(row[0]), *row[1:]) for row in store.database.rows(query)]
 
 
 def seconds_at(moment: datetime) -> float:

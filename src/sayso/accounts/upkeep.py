@@ -68,8 +68,7 @@ def status(store: Store) -> dict[str, dict[str, int]]:
         "voiceprints": select(model, func.count()).group_by(model),
         "master_keys": select(_keys.c.master, func.count()).group_by(_keys.c.master),
     }
-    with store.database.reading() as connection:
-        return {name: {row[0]: row[1] for row in connection.execute(query)} for name, query in queries.items()}
+    return {name: dict(store.database.rows(query)) for name, query in queries.items()}
 
 
 def backup(store: Store, path: str | os.PathLike[str]) -> None:

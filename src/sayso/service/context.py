@@ -102,10 +102,11 @@ class KnownRequest:
         return self.caller.token
 
     async def require_for_profile(self, action: Action, name: str) -> None:
+        """Let a key with the scope `action` through, or a token for that action on this very profile."""
         if self.caller.token is None:
             self.caller.require(action)
         else:
-            await anyio.to_thread.run_sync(access.require_for_profile, self.store, self.caller, action, name)
+            await anyio.to_thread.run_sync(access.require_token_for, self.store, self.caller.token, action, name)
 
     def count(self, action: str, decision: str, reason: str | None) -> None:
         self.service.metrics.decisions.labels(action, decision, reason or "").inc()

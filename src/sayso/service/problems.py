@@ -13,15 +13,7 @@ from sayso.audio import TooLong
 from sayso.errors import AudioError, CheckError, ModelError, SaysoError, TextError, UnusableAudio
 from sayso.service.monitoring import log, log_failure
 
-_STATUS = {
-    errors.Unauthenticated: 401,
-    errors.Forbidden: 403,
-    errors.NotFound: 404,
-    errors.Conflict: 409,
-    errors.Locked: 423,
-    errors.TooSoon: 429,
-}
-_HTTP_CODES = {400: "invalid_request", 404: "not_found", 405: "method_not_allowed"}
+_STATUS = {errors.Forbidden: 403, errors.NotFound: 404, errors.Conflict: 409, errors.Locked: 423}
 
 
 class Refusal(HTTPException):
@@ -56,7 +48,7 @@ def as_refusal(error: Exception) -> Refusal:
         case Refusal():
             return error
         case HTTPException():
-            code = _HTTP_CODES.get(error.status_code) or HTTPStatus(error.status_code).name.lower()
+            code = "invalid_request" if error.status_code == 400 else HTTPStatus(error.status_code).name.lower()
             return Refusal(error.status_code, code, error.detail, error.headers)
         case RequestValidationError():  # The value itself is not sent back.
             problem = error.errors()[0]

@@ -77,13 +77,11 @@ def forget_erased(store: Store) -> None:
 
 def report(store: Store, model: Model, far: float) -> dict[str, Any]:
     """Return both kinds of error as this store shows them, beside the stated rate, as data for JSON."""
-    attempts = audit.voice_failures(store)
-    share = attempts.rejected / attempts.decided if attempts.decided else None
     return {
         "model": model.id,
         "far": far,
         "between_profiles": {mode: asdict(each) for mode, each in rates(store, model, far).items()},
-        "failed_by_voice": {"attempts": attempts.decided, "rejected": attempts.rejected, "share": share},
+        "failed_by_voice": audit.voice_failures(store),
     }
 
 

@@ -109,8 +109,7 @@ def _search(
 ) -> tuple[Identification, list[path.Finding]]:
     among, sound = galleries.among(watchlist), takes.open_recording(store, audio, model.band)
     in_store = cohort.for_store(store, model)
-    with store.database.reading() as connection:
-        ids = list(connection.scalars(select(schema.profiles.c.id).where(among).limit(FEW + 1)))
+    ids = [row.id for row in store.database.rows(select(schema.profiles.c.id).where(among).limit(FEW + 1))]
     if len(ids) <= FEW:
         people, skipped = _opened(store, model, ids)
         results = in_store.identify([voiceprint for _, voiceprint in people], sound, None, far)
@@ -146,7 +145,7 @@ def put_on(store: Store, connection: Connection, watchlist: str, profile: Profil
     """Put a held profile on a watchlist, which is made if it is new."""
     row = {"name": checked_name(watchlist), "profile_id": profile.id}
     changes.note(connection, profile.id)  # First, since it makes writers take turns, and two may name a new list.
-    if not _exists(connection, row["name"]):
+    if not connection.execute(select(_names).filter_by(name=row["name"])).first():
         connection.execute(_names.insert(), {"name": row["name"]})
     connection.execute(_table.delete().filter_by(**row))
     connection.execute(_table.insert(), row)
@@ -155,9 +154,8 @@ def put_on(store: Store, connection: Connection, watchlist: str, profile: Profil
 
 def unwatch(store: Store, watchlist: str, name: str) -> None:
     with profiles.holding(store, profiles.get(store, name).id) as (connection, profile):
-        if not connection.execute(
-            _table.delete().filter_by(name=checked_name(watchlist), profile_id=profile.id)
-        ).rowcount:
+        removal = _table.delete().filter_by(name=checked_name(watchlist), profile_id=profile.id)
+        if not connection.execute(removal).rowcount:
             raise NotFound("not_on_watchlist", f"{profile.name!r} is not on the watchlist {watchlist!r}")
         changes.note(connection, profile.id)
         store.record(connection, "unwatch", profile.id)
@@ -178,9 +176,7 @@ def watchlists(store: Store, profile: Profile | None = None) -> dict[str, int]:
     """Return the size of each watchlist, or only the lists that one profile is on."""
     query = select(_names.c.name, func.count(_table.c.profile_id)).outerjoin(_table, _table.c.name == _names.c.name)
     query = query.group_by(_names.c.name).order_by(_names.c.name)
-    with store.database.reading() as connection:
-        rows = connection.execute(query.where(_table.c.profile_id == profile.id) if profile else query)
-        return {name: size for name, size in rows}  # noqa: C416
+    return dict(store.database.rows(query.where(_table.c.profile_id == profile.id) if profile else query))
 
 
 def members(store: Store, watchlist: str, after: str = "", limit: int = 100) -> list[Profile]:
@@ -191,14 +187,9 @@ def members(store: Store, watchlist: str, after: str = "", limit: int = 100) -> 
 def require_watchlist(store: Store, watchlist: str) -> str:
     """Return a list's name as stored. An unknown one is an error, or a mistyped name would look like no match."""
     name = checked_name(watchlist)
-    with store.database.reading() as connection:
-        if not _exists(connection, name):
-            raise NotFound("watchlist_not_found", f"there is no watchlist named {watchlist!r}")
+    if not store.database.first(select(_names).filter_by(name=name)):
+        raise NotFound("watchlist_not_found", f"there is no watchlist named {watchlist!r}")
     return name
-
-
-def _exists(connection: Connection, name: str) -> bool:
-    return connection.execute(select(_names).filter_by(name=name)).first() is not None
 
 
 def _opened(store: Store, model: Model, ids: Sequence[str]) -> tuple[People, int]:

@@ -40,11 +40,9 @@ class Trial:
 
     def adaptation_take(self, result: Result) -> EnrolledTake | None:
         """Return what the voiceprint would learn if someone vouched for this result, if anything."""
-        return (
-            adaptation.adaptation_take(self.model, self.voiceprint, self.fresh, self.text)
-            if adaptation.can_adapt(result)
-            else None
-        )
+        if not adaptation.can_adapt(result):
+            return None
+        return adaptation.adaptation_take(self.model, self.voiceprint, self.fresh, self.text)
 
 
 def prepare(

@@ -31,8 +31,7 @@ def read(store: Store, caller: Caller, token_id: str) -> Token:
     An accept that has been withdrawn is `expired` too, and its reason says why.
     """
     query = select(_tokens, schema.api_keys.c.revoked_at).outerjoin(schema.api_keys).where(_tokens.c.id == token_id)
-    with store.database.reading() as connection:
-        row = connection.execute(query).first()
+    row = store.database.first(query)
     if row is None or not (row.key_id == caller.id or caller.may("admin")):
         raise NotFound("token_not_found", f"this key has issued no token with the id {token_id!r}")
     token = access.token_from(row)
@@ -77,8 +76,7 @@ def has_enrolled(store: Store, token: Token) -> bool:
     finished = select(_events.c.id).filter_by(profile_id=token.profile_id, action="enrol")
     during = finished.where(_events.c.id > token.id, _events.c.at <= token.expires_at)
     gave = select(schema.takes.c.number).filter_by(profile_id=token.profile_id, session=token.id).exists()
-    with store.database.reading() as connection:
-        return connection.execute(during.where(gave | (_events.c.actor == token.id)).limit(1)).first() is not None
+    return store.database.first(during.where(gave | (_events.c.actor == token.id)).limit(1)) is not None
 
 
 def _withdrawn(store: Store, token: Token) -> str | None:

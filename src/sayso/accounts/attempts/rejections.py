@@ -57,17 +57,15 @@ def end_logins(connection: Connection, profile: Profile) -> None:
 def vouchable(store: Store, profile: Profile) -> list[Attempt]:
     """Return the attempts that can still be vouched for, oldest first."""
     query = select(_table.c.id, _table.c.at, _table.c.actor, _table.c.model).where(_vouchable(store, profile))
-    with store.database.reading() as connection:
-        rows = connection.execute(query.order_by(_table.c.id))
-        return [Attempt(**row._asdict(), expires_at=row.at + store.policy.vouch_seconds) for row in rows]
+    rows = store.database.rows(query.order_by(_table.c.id))
+    return [Attempt(**row._asdict(), expires_at=row.at + store.policy.vouch_seconds) for row in rows]
 
 
 def sealed_take(store: Store, profile: Profile, model: str, attempt: str) -> tuple[bytes, str | None]:
     """Return what vouching for an attempt would add, still sealed, and the id of the call that it was made in."""
     query = select(_table.c.voice, _table.c.call_id).filter_by(id=attempt, model=model)
-    with store.database.reading() as connection:
-        if (row := connection.execute(query.where(_vouchable(store, profile))).first()) is None:
-            raise _unknown(profile, attempt)
+    if (row := store.database.first(query.where(_vouchable(store, profile)))) is None:
+        raise _unknown(profile, attempt)
     return row.voice, row.call_id
 
 

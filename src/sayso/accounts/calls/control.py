@@ -153,8 +153,7 @@ def close(store: Store, call: Call) -> Call:
     """End a call that waits. One that is live is ended by its worker, a moment later."""
     if call.state == "waiting":
         records.end(store, call, CLOSED)
-    with store.database.writing() as connection:
-        connection.execute(_table.update().filter_by(id=call.id, state="live"), {"ending": CLOSED})
+    store.database.write(_table.update().filter_by(id=call.id, state="live"), {"ending": CLOSED})
     return records.current(store, call.id)
 
 

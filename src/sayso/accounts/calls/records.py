@@ -80,8 +80,7 @@ def save(store: Store, connection: Connection, call: Call) -> None:
 
 def current(store: Store, call_id: str) -> Call:
     """Return the call as it stands now."""
-    with store.database.reading() as connection:
-        call = _call(store, connection.execute(_BY_ID, {"id": call_id}).first())
+    call = _call(store, store.database.first(_BY_ID, {"id": call_id}))
     return presently(store, call)
 
 
@@ -127,15 +126,13 @@ def orders(store: Store, call_ids: Collection[str]) -> dict[str, Orders]:
     """Return those of each call that still exists."""
     columns = _table.c.id, _table.c.tries, schema.profiles.c.generation, _table.c.ending, _keys.c.revoked_at
     query = select(*columns).select_from(_table.outerjoin(_keys).outerjoin(schema.profiles))
-    with store.database.reading() as connection:
-        rows = connection.execute(query.where(_table.c.id.in_(call_ids)))
-        return {row.id: Orders(row.tries, row.generation, "revoked" if row.revoked_at else row.ending) for row in rows}
+    rows = store.database.rows(query.where(_table.c.id.in_(call_ids)))
+    return {row.id: Orders(row.tries, row.generation, "revoked" if row.revoked_at else row.ending) for row in rows}
 
 
 def keep_alive(store: Store, call_ids: Collection[str]) -> None:
     live = _table.update().where(_table.c.id.in_(call_ids)).filter_by(state="live")
-    with store.database.writing() as connection:
-        connection.execute(live, {"due_at": store.clock() + LOST_SECONDS})
+    store.database.write(live, {"due_at": store.clock() + LOST_SECONDS})
 
 
 def report(store: Store, connection: Connection, call: Call) -> Call:
@@ -180,10 +177,8 @@ def write_record(store: Store, connection: Connection, call: Call) -> None:
     """Put the call's present try in the audit log. That is done once, when nothing more can change it."""
     outcome = call.outcome
     more = {"opened_at": call.opened_at, "accepted_at": outcome.accepted_at, "ending": call.ending}
-    strictest = outcome.stricter[-1][0] if outcome.stricter else None
-    record.write(
-        acting_for(store, call), connection, ACTIONS[call.action], call.summary, **more, strictest_far=strictest
-    )
+    more["strictest_far"] = outcome.stricter[-1][0] if outcome.stricter else None
+    record.write(acting_for(store, call), connection, ACTIONS[call.action], call.summary, **more)
 
 
 def of_profile(store: Store, profile_id: str) -> list[Call]:
@@ -202,8 +197,7 @@ def sweep(store: Store) -> None:
     end_overdue(store)
     awaiting_review = _table.c.matched & _table.c.review.is_(None)
     awaiting_review &= _table.c.due_at >= max(0, store.clock() - store.policy.audit_days * DAY)
-    with store.database.writing() as connection:
-        connection.execute(_table.delete().where(_table.c.due_at < store.clock() - DAY, ~awaiting_review))
+    store.database.write(_table.delete().where(_table.c.due_at < store.clock() - DAY, ~awaiting_review))
 
 
 def is_open(store: Store) -> ColumnElement[bool]:

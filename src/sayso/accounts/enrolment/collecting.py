@@ -95,16 +95,14 @@ def of_token(store: Store, token: Token) -> Collection:
 
 
 def every(store: Store) -> list[Collection]:
-    with store.database.reading() as connection:
-        return [_collection(store, row) for row in connection.execute(select(_table).order_by(_table.c.id))]
+    return [_collection(store, row) for row in store.database.rows(select(_table).order_by(_table.c.id))]
 
 
 def size(store: Store, collection: Collection) -> tuple[int, int]:
     """Return the numbers of speakers and of takes."""
     counts = schema.profiles.c.takes
     query = select(func.count(), func.sum(counts)).where(schema.profiles.c.collection_id == collection.id, counts > 0)
-    with store.database.reading() as connection:
-        speakers, total = connection.execute(query).one()
+    speakers, total = store.database.first(query)
     return speakers, total or 0
 
 
@@ -126,8 +124,8 @@ def link_expiry(store: Store, collection: Collection) -> float | None:
     """Return when the collection's link stops working, or None if it has none that works."""
     tokens = schema.tokens
     query = select(tokens.c.expires_at).filter_by(collection_id=collection.id, action="invite")
-    with store.database.reading() as connection:
-        return connection.scalar(query.where(tokens.c.expires_at > store.clock()))
+    link = store.database.first(query.where(tokens.c.expires_at > store.clock()))
+    return link.expires_at if link else None
 
 
 def join(store: Store, invitation: Token, name: str, returning: bool | None = None) -> tuple[Token, str]:
@@ -197,8 +195,8 @@ def start_again(store: Store, session: Token) -> None:
 def erase_session(store: Store, collection: Collection, name: str, session_id: str) -> None:
     """Erase one session of a speaker, such as one that somebody else gave under their name. The others stay."""
     missing = NotFound("session_not_found", f"{name!r} has no session {session_id!r}")
-    with store.database.reading() as connection:
-        owner = connection.scalar(select(_takes.c.profile_id).filter_by(session=session_id).limit(1))
+    take = store.database.first(select(_takes.c.profile_id).filter_by(session=session_id).limit(1))
+    owner = take.profile_id if take else None
     if owner not in [each.id for each in _namesakes(store, collection, name)]:
         raise missing
     empty_caches()
@@ -218,10 +216,9 @@ def speakers(store: Store, collection: Collection) -> list[Speaker]:
         _takes.c.profile_id, _takes.c.session
     )
     sessions = defaultdict(list)
-    with store.database.reading() as connection:
-        for profile_id, session_id, count in connection.execute(query.order_by(_takes.c.session)):
-            # An id begins with the microsecond at which it was made.
-            sessions[profile_id].append(Session(session_id, count, int(session_id[:14], 16) / 1e6))
+    for profile_id, session_id, count in store.database.rows(query.order_by(_takes.c.session)):
+        # An id begins with the microsecond at which it was made.
+        sessions[profile_id].append(Session(session_id, count, int(session_id[:14], 16) / 1e6))
     people = contributors(store, collection)
     return [Speaker(each.id, each.name, each.takes, tuple(sessions[each.id]), each.created_at) for each in people]
 
@@ -307,8 +304,7 @@ def _count(connection: Connection, profile_id: str | None, session: str) -> int:
 
 
 def _one(store: Store, missing: str, **columns: object) -> Collection:
-    with store.database.reading() as connection:
-        row = connection.execute(select(_table).filter_by(**columns)).first()
+    row = store.database.first(select(_table).filter_by(**columns))
     if row is None:
         raise NotFound("collection_not_found", missing)
     return _collection(store, row)

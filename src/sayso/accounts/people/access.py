@@ -98,27 +98,24 @@ def authenticate(store: Store, secret: str) -> Caller:
     if secret.startswith(_TOKEN_PREFIX):
         if (token := find_token(store, secret)) and token.outcome != "accept" and not token.redeemed_at:
             return Caller(token.id, token=token)
-    else:
-        with store.database.reading() as connection:
-            if row := connection.execute(_KEY, {"digest": digest(secret)}).first():
-                return Caller(row.id, tuple(row.scopes.split()))
+    elif row := store.database.first(_KEY, {"digest": digest(secret)}):
+        return Caller(row.id, tuple(row.scopes.split()))
     raise unknown_secret()
 
 
-def acting_for(store: Store, caller: Caller, **about: str | None) -> Store:
+def acting_for(store: Store, caller: Caller) -> Store:
     """Return the store as this caller uses it: once their key or token has ended, their work in hand is refused."""
 
     def authority(connection: Connection, profile_id: str) -> None:
         if not connection.scalar(_LIVE_TOKEN if caller.token else _LIVE_KEY, {"id": caller.id, "profile": profile_id}):
             raise unknown_secret()
 
-    return store.acting_as(caller.id, authority, **about)
+    return store.acting_as(caller.id, authority)
 
 
 def find_token(store: Store, secret: str) -> Token | None:
     """Return the token with this secret, even a used one, whose holder may only learn that it has been used."""
-    with store.database.reading() as connection:
-        row = connection.execute(_TOKEN, {"digest": digest(secret), "now": store.clock()}).first()
+    row = store.database.first(_TOKEN, {"digest": digest(secret), "now": store.clock()})
     return token_from(row) if row else None
 
 
@@ -126,13 +123,10 @@ def unknown_secret() -> Unauthenticated:
     return Unauthenticated("unauthenticated", "the key or token is unknown, revoked, used or out of date")
 
 
-def require_for_profile(store: Store, caller: Caller, action: Action, name: str) -> None:
-    """Let a key with the scope `action` through, or a token for that action on this very profile."""
-    if caller.token is None:
-        caller.require(action)
-        return
-    profile = profiles.find(store, name) if caller.token.action == action else None
-    if profile is None or profile.id != caller.token.profile_id:
+def require_token_for(store: Store, token: Token, action: Action, name: str) -> None:
+    """Refuse a token unless it is for that action on this very profile."""
+    profile = profiles.find(store, name) if token.action == action else None
+    if profile is None or profile.id != token.profile_id:
         raise Forbidden("forbidden", "this token is for another profile or another action")
 
 
@@ -155,9 +149,8 @@ def first_key(store: Store) -> str | None:
 
 
 def keys(store: Store) -> list[ApiKey]:
-    with store.database.reading() as connection:
-        rows = connection.execute(select(_keys).order_by(_keys.c.id))
-        return [ApiKey(row.id, row.label, tuple(row.scopes.split()), row.created_at, row.revoked_at) for row in rows]
+    rows = store.database.rows(select(_keys).order_by(_keys.c.id))
+    return [ApiKey(row.id, row.label, tuple(row.scopes.split()), row.created_at, row.revoked_at) for row in rows]
 
 
 def revoke_key(store: Store, key_id: str) -> None:

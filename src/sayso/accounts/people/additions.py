@@ -36,8 +36,7 @@ def of(store: Store, profile: Profile) -> list[Addition]:
 def adaptation_takes(store: Store, profile: Profile, model: Model) -> dict[str, EnrolledTake]:
     """Return the takes of those additions that this model can adapt to, by id, oldest first."""
     query = select(_table.c.id, _table.c.model, _table.c.sealed).filter_by(profile_id=profile.id).order_by(_table.c.id)
-    with store.database.reading() as connection:
-        found = [(row, opened(profile, row.sealed)) for row in connection.execute(query)]
+    found = [(row, opened(profile, row.sealed)) for row in store.database.rows(query)]
     return {row.id: take for row, take in found if row.model == model.id or adaptation.is_compatible(model, take)}
 
 

@@ -7,7 +7,6 @@ import math
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
 from sqlalchemy import ColumnElement, select
 
@@ -66,8 +65,7 @@ class StoredGallery:
             .outerjoin(_sketches, theirs)
             .where(_profiles.c.id.in_(ids), self._among, _profiles.c.active_at > idle)
         )
-        with store.database.reading() as connection:
-            rows: Sequence[Any] = connection.execute(query).all()
+        rows = store.database.rows(query)
         self.skipped.difference_update(ids)
         for gone in set(ids) - {row.id for row in rows}:
             self.gallery.remove(gone)

@@ -164,14 +164,12 @@ def get(store: Store, name: str, collection_id: str = "") -> Profile:
 
 
 def find(store: Store, name: str, collection_id: str = "") -> Profile | None:
-    with store.database.reading() as connection:
-        row = connection.execute(_BY_TAG, {"tag": _tag(store, name, collection_id)}).first()
+    row = store.database.first(_BY_TAG, {"tag": _tag(store, name, collection_id)})
     return _profile(store, row) if row else None
 
 
 def by_id(store: Store, profile_id: str) -> Profile:
-    with store.database.reading() as connection:
-        return read(store, connection, profile_id)
+    return _still_there(store, store.database.first(_BY_ID, {"id": profile_id}))
 
 
 def read(store: Store, connection: Connection, profile_id: str) -> Profile:
@@ -182,8 +180,7 @@ def read(store: Store, connection: Connection, profile_id: str) -> Profile:
 def page(store: Store, after: str = "", limit: int = 100, where: ColumnElement[bool] = IS_ACCOUNT) -> list[Profile]:
     """Return profiles in the order they were made, from just after the id `after`."""
     query = _ROWS.where(where, _profiles.c.id > after).order_by(_profiles.c.id).limit(limit)
-    with store.database.reading() as connection:
-        return [_profile(store, row) for row in connection.execute(query)]
+    return [_profile(store, row) for row in store.database.rows(query)]
 
 
 def every(store: Store, where: ColumnElement[bool] = IS_ACCOUNT) -> Iterator[Profile]:

@@ -35,9 +35,6 @@ class Take:
     def widest(self) -> Audio:
         return self.bands[-1]
 
-    def at(self, rate: int) -> Audio:
-        return _at(self.bands, rate)
-
     def recording(self, band: BandName) -> Recording:
         """Return the same recording each time, so that checking a take and enrolling it analyse it once."""
         bands = self.bands  # Not `self`, whose samples would then wait for the garbage collector.
@@ -100,9 +97,7 @@ def _at(bands: tuple[Audio, ...], rate: int) -> Audio:
 
 def _read(store: Store, profile: Profile, which: ColumnElement[bool]) -> Iterator[Take]:
     query = select(schema.takes).where(schema.takes.c.profile_id == profile.id, which).order_by(schema.takes.c.number)
-    with store.database.reading() as connection:
-        rows = connection.execute(query).all()
-    for row in rows:
+    for row in store.database.rows(query):
         text, bands = storage.loads(zlib.decompress(profile.cipher.open("take", row.sealed)))
         name = f"take {row.number + 1}"
         audio = (Audio(samples, rate, name, *source) for samples, rate, *source in bands)

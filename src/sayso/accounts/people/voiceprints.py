@@ -77,8 +77,7 @@ def withdraw_additions(store: Store, connection: Connection, profile: Profile, w
 
 
 def get(store: Store, model: Model, profile: Profile) -> Voiceprint:
-    with store.database.reading() as connection:
-        row = connection.execute(_SEALED, {"profile": profile.id, "model": model.id}).first()
+    row = store.database.first(_SEALED, {"profile": profile.id, "model": model.id})
     if row is None:
         return _rebuild(store, model, profile)
     return opened(profile.cipher, row.sealed)
@@ -100,8 +99,7 @@ def current(store: Store, model: Model, profile: Profile) -> Voiceprint:
 
 def models_of(store: Store, profile: Profile) -> list[str]:
     """Return the ids of the models that have a voiceprint of this person."""
-    with store.database.reading() as connection:
-        return sorted(connection.scalars(select(_table.c.model).where(_table.c.profile_id == profile.id)))
+    return sorted(row.model for row in store.database.rows(select(_table.c.model).filter_by(profile_id=profile.id)))
 
 
 def rebuild_all(store: Store, model: Model) -> Iterator[tuple[Profile, AccountError | None]]:
@@ -121,8 +119,7 @@ def rebuild_all(store: Store, model: Model) -> Iterator[tuple[Profile, AccountEr
 
 
 def count_missing(store: Store, model: Model) -> int:
-    with store.database.reading() as connection:
-        return connection.execute(select(func.count()).select_from(schema.profiles).where(_lacking(model))).scalar_one()
+    return store.database.first(select(func.count()).select_from(schema.profiles).where(_lacking(model)))[0]
 
 
 def prune(store: Store, model: Model) -> int:

@@ -5,14 +5,15 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 import sqlalchemy
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Engine, exc
+from sqlalchemy import URL, Connection, Engine, Executable, exc
 
 from sayso.accounts.errors import StoreError
 from sayso.accounts.storage import schema, scrubbing
@@ -83,14 +84,28 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
+    def rows(self, query: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        """Run one query, outside any transaction, and return its rows."""
+        with self.reading() as connection:
+            return connection.execute(query, values).all()
+
+    def first(self, query: Executable, values: Mapping[str, Any] | None = None) -> Any:
+        """Run one query, outside any transaction, and return its first row or None."""
+        with self.reading() as connection:
+            return connection.execute(query, values).first()
+
+    def write(self, statement: Executable, values: Mapping[str, Any] | None = None) -> None:
+        """Run one statement in a transaction of its own."""
+        with self.writing() as connection:
+            connection.execute(statement, values)
+
     def require_writable(self, within: float = 0) -> None:
         """Raise StoreError unless a write succeeds now, or did `within` so many seconds. Parallel callers share one."""
         asked_at = time.monotonic()
         with self._probing:
             if self._probed_at < asked_at - within:
                 began = time.monotonic()
-                with self.writing() as connection:
-                    connection.execute(schema.pulse.update().values(beat=1 - schema.pulse.c.beat))
+                self.write(schema.pulse.update().values(beat=1 - schema.pulse.c.beat))
                 self._probed_at = began
 
     def scrub(self, *, statistics: bool = False) -> None:

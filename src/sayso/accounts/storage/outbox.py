@@ -36,9 +36,8 @@ def add(store: Store, connection: Connection, kind: str, data: Mapping[str, obje
 def take(store: Store, most: int, seconds: float) -> list[Message]:
     """Return the oldest messages that are due, and keep them from other workers for so many seconds."""
     due = select(_table).where(_table.c.due_at <= store.clock()).order_by(_table.c.id).limit(most)
-    with store.database.reading() as connection:
-        if connection.execute(due).first() is None:
-            return []
+    if store.database.first(due) is None:
+        return []
     with store.database.writing() as connection:
         rows = connection.execute(due.with_for_update(skip_locked=True)).all()
         taken = _table.update().where(_table.c.id.in_([row.id for row in rows]))
@@ -51,13 +50,11 @@ def take(store: Store, most: int, seconds: float) -> list[Message]:
 def put_off(store: Store, message: Message, seconds: float) -> None:
     """Count a failure, and make the message due again after so many seconds."""
     later = {"due_at": store.clock() + seconds, "failures": message.failures + 1}
-    with store.database.writing() as connection:
-        connection.execute(_table.update().filter_by(id=message.id), later)
+    store.database.write(_table.update().filter_by(id=message.id), later)
 
 
 def remove(store: Store, message: Message) -> None:
-    with store.database.writing() as connection:
-        connection.execute(_table.delete().filter_by(id=message.id))
+    store.database.write(_table.delete().filter_by(id=message.id))
 
 
 def drop_old(store: Store, connection: Connection) -> None:

@@ -116,16 +116,15 @@ def open_store(
 
 def root_key(database: Database, keyring: Keyring) -> bytes | None:
     """Return the store's own data key, or None if the store has never been used."""
-    with database.reading() as connection:
-        row = connection.execute(select(schema.data_keys).where(schema.data_keys.c.id == ROOT)).first()
+    row = database.first(select(schema.data_keys).where(schema.data_keys.c.id == ROOT))
     return keyring.unwrap(ROOT, row.master, row.wrapped) if row else None
 
 
 def _make_root_key(database: Database, keyring: Keyring) -> bytes:
     keyring.create()
     row = {"id": ROOT, "tag": b"", **keyring.wrap(ROOT, secrets.token_bytes(KEY_BYTES))}
-    with suppress(exc.IntegrityError), database.writing() as connection:  # Another process may get there first.
-        connection.execute(schema.data_keys.insert(), row)
+    with suppress(exc.IntegrityError):  # Another process may get there first.
+        database.write(schema.data_keys.insert(), row)
     key = root_key(database, keyring)
     assert key is not None
     return key

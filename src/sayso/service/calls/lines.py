@@ -50,6 +50,7 @@ class Line(Protocol):
 
     async def tell(self, call: Call) -> None:
         """Pass on how the call stands, if the protocol has a way to."""
+        return
 
     async def close(self, code: str | None = None, message: str = "") -> None:
         """Close the line. A `code` says why it was refused."""
@@ -171,9 +172,6 @@ class Twilio(_WebSocketLine):
                 return self._CODING, binascii.a2b_base64(message.media.payload, strict_mode=True)
         raise Ended("malformed")
 
-    async def tell(self, call: Call) -> None:
-        pass
-
 
 class AudioSocket(Line):
     """As at docs.asterisk.org/Configuration/Channel-Drivers/AudioSocket: a kind, a length and a payload."""
@@ -202,9 +200,6 @@ class AudioSocket(Line):
         if kind == self._HANG_UP or (kind, payload) == (self._ERROR, self._CALLER_LEFT):
             raise Ended("hung_up")
         raise Ended("dropped" if kind == self._ERROR else "malformed")
-
-    async def tell(self, call: Call) -> None:
-        pass
 
     async def close(self, code: str | None = None, message: str = "") -> None:
         if not self._writer.is_closing():
