@@ -7,20 +7,7 @@ import sys
 
 import typer
 
-from sayso.cli import (
-    administration,
-    checking,
-    evaluate,
-    fusing,
-    models,
-    people,
-    pull,
-    reproduce,
-    scoring,
-    service,
-    status,
-    training,
-)
+from sayso.cli import administration, evaluate, fusing, models, people, pull, scoring, service, status, training
 from sayso.errors import SaysoError, UnusableAudio
 
 app = typer.Typer(
@@ -32,7 +19,7 @@ app = typer.Typer(
 )
 app.command()(scoring.demo)
 app.command()(pull.pull)
-app.command()(checking.check)
+app.command()(training.check)
 app.command()(training.train)
 app.command()(scoring.score)
 app.command()(scoring.compare)
@@ -44,7 +31,7 @@ app.command()(service.call)
 app.command("eval")(evaluate.evaluate)
 app.command()(fusing.calibrate)
 app.command()(fusing.fuse)
-app.command()(reproduce.reproduce)
+app.command()(evaluate.reproduce)
 app.command()(models.embed)
 app.command()(models.info)
 app.command()(training.cache)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from sayso.cli.scoring import OutputFormat, ScoreFormat
+from sayso.cli.scoring import OutputFormat
 from sayso.cli.training import refuse_to_overwrite
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def fuse(
     weights: Annotated[Path, typer.Option(metavar="FILE", help="What `sayso calibrate` wrote.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The score list to write.")],
     columns: Columns = None,
-    format: OutputFormat = ScoreFormat.CSV,
+    format: OutputFormat = "csv",
 ) -> None:
     """Apply fitted weights to score lists, which come in the order that they had in `calibrate`."""
     from sayso.jobs import fusing
@@ -58,7 +58,7 @@ def fuse(
     fitted = fusing.Weights.read(weights)
     known = [each.column for each in fitted.systems]
     systems = fusing.read_systems(scores, columns or (known if len(set(known)) > 1 else known[:1]))
-    write_scores(systems.trials, fusing.fuse(systems, fitted), output, format.value)
+    write_scores(systems.trials, fusing.fuse(systems, fitted), output, format)
     typer.echo(f"Wrote {len(systems.trials):,} trials to {output}{_gaps(systems, 'unscored')}.", err=True)
 
 

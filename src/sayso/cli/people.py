@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sayso.cli import status
+from sayso.cli.printing import show
 from sayso.cli.pull import mention_pull
-from sayso.cli.results import show
 from sayso.errors import SaysoError
 
 if TYPE_CHECKING:

@@ -1,26 +1,20 @@
 """`score`, `compare` and `demo`."""
 
-from enum import StrEnum
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from sayso.cli import status
 from sayso.cli.people import AsJson, Channel, Far, Format, ModelPath
+from sayso.cli.printing import show
 from sayso.cli.progress import bars
 from sayso.cli.pull import mention_pull
-from sayso.cli.results import show
 from sayso.cli.training import ClusterAddress, VectorFiles, refuse_to_overwrite
 from sayso.errors import SaysoError
 
-
-class ScoreFormat(StrEnum):
-    CSV = "csv"
-    KALDI = "kaldi"
-
-
-OutputFormat = Annotated[ScoreFormat, typer.Option(help="Kaldi's has only model, test and score.")]
+OutputFormat = Annotated[Literal["csv", "kaldi"], typer.Option(help="Kaldi's has only model, test and score.")]
 
 
 def score(
@@ -34,7 +28,7 @@ def score(
     audio: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder or Kaldi data directory that the lists refer to.")
     ] = None,
-    format: OutputFormat = ScoreFormat.CSV,
+    format: OutputFormat = "csv",
     cluster: ClusterAddress = None,
     alone: Annotated[bool, typer.Option("--alone", help="Judge each model as if nobody else were enrolled.")] = False,
     vectors: VectorFiles = None,
@@ -72,7 +66,7 @@ def score(
     if decider:
         named = {SCORED_BY: decider[0], SCORED_FAR: np.format_float_positional(far or decider[1])}
         columns |= {name: lists.Coded.constant(text, len(listed)) for name, text in named.items()}
-    lists.write_scores(listed, columns, output, format.value)
+    lists.write_scores(listed, columns, output, format)
     unscored = int(np.isnan(np.asarray(columns["score"])).sum())
     note = f"; {unscored:,} have {'no vector' if vectors else 'unusable audio'} and no score" if unscored else ""
     typer.echo(f"Wrote {len(listed):,} trials to {output}{note}.", err=True)
@@ -108,11 +102,25 @@ def compare(
 
 def demo() -> None:
     """Enrol a voice, then try that voice, another voice, other words and silence."""
-    from sayso.cli.demo import run
+    from importlib.resources import files
 
-    phrase, attempts = run()
+    import numpy as np
+
+    from sayso.audio import Source
+    from sayso.verifier import load
+
+    folder, model = files("sayso") / "data" / "demo", load()
+    phrase = json.loads((folder / "samples.json").read_text("utf-8"))["enrol-1.opus"]["text"]
+    voiceprint = model.enrol([(folder / f"enrol-{take}.opus").read_bytes() for take in (1, 2, 3)], phrase)
+    attempts: dict[str, Source] = {
+        "the same voice": (folder / "same-voice.opus").read_bytes(),
+        "another voice": (folder / "other-voice.opus").read_bytes(),
+        "the same voice, other words": (folder / "other-words.opus").read_bytes(),
+        "silence": (np.zeros(24000), 8000),
+    }
+    results = {what: model.verify(voiceprint, audio) for what, audio in attempts.items()}
     typer.echo("The voices are synthetic, made with Piper. Everything else is the real code and model.\n")
     typer.echo(f'Enrolled one voice from three takes of "{phrase}"\n')
-    for what, result in attempts:
+    for what, result in results.items():
         measured = "" if result.score is None else f"score {result.score:6.1f}, threshold {result.threshold:.1f}"
         typer.echo(f"  {what:<30}{result.decision:<8}{measured:<30}{result.reason or ''}".rstrip())

@@ -5,8 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from sayso.accounts.calls import records
-from sayso.accounts.calls.listening import Listener
-from sayso.accounts.calls.sound import Sound
+from sayso.accounts.calls.listening import Listener, Sound
 from sayso.accounts.people import profiles
 from sayso.audio.frames import Coding
 from tests.callers import RATE

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from sayso.accounts.calls import control, records
-from sayso.accounts.calls.listening import Listener
-from sayso.accounts.calls.sound import Sound
+from sayso.accounts.calls.listening import Listener, Sound
 from sayso.accounts.calls.state import HUNG_UP, Call
 from sayso.accounts.errors import AccountError, Conflict
 from sayso.accounts.people import directory

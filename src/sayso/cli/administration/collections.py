@@ -10,8 +10,8 @@ import typer
 
 from sayso.accounts import exports, open_store
 from sayso.accounts.enrolment import collecting
-from sayso.cli.administration.printing import counted, print_rows, say_erased
 from sayso.cli.people import StoreUrl
+from sayso.cli.printing import counted, print_rows, say_erased
 from sayso.errors import SaysoError
 
 app = typer.Typer()

@@ -6,8 +6,8 @@ import typer
 
 from sayso.accounts import open_store
 from sayso.accounts.people import access
-from sayso.cli.administration.printing import print_rows
 from sayso.cli.people import StoreUrl
+from sayso.cli.printing import print_rows
 
 app = typer.Typer()
 

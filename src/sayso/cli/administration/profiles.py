@@ -10,8 +10,8 @@ from sayso.accounts import audit, exports, open_store, vouching
 from sayso.accounts.attempts import identification
 from sayso.accounts.enrolment.enrolment import consent_to
 from sayso.accounts.people import additions, consent, directory, profiles
-from sayso.cli.administration.printing import counted, print_rows, say_erased
 from sayso.cli.people import ModelPath, Name, StoreUrl
+from sayso.cli.printing import counted, print_rows, say_erased
 from sayso.errors import SaysoError
 from sayso.files import whole
 from sayso.verifier import load
@@ -116,8 +116,8 @@ def vouch(
 def list_additions(name: Name, store: StoreUrl = None) -> None:
     """Print the id, time, actor and model of each attempt that a voiceprint has learnt from."""
     with open_store(store, create=False) as opened:
-        for each in additions.of(opened, profiles.get(opened, name)):
-            typer.echo(f"{each.id}\t{audit.timestamp(each.at)}\t{each.actor}\t{each.model}")
+        found = additions.of(opened, profiles.get(opened, name))
+    print_rows((each.id, audit.timestamp(each.at), each.actor, each.model) for each in found)
 
 
 @app.command()

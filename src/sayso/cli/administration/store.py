@@ -13,8 +13,8 @@ from sayso.accounts import audit, open_store, upkeep
 from sayso.accounts.attempts import cohort
 from sayso.accounts.people import directory, voiceprints
 from sayso.cli import status
-from sayso.cli.administration.printing import counted, print_rows
 from sayso.cli.people import Far, ModelPath, StoreUrl
+from sayso.cli.printing import counted, print_rows
 from sayso.errors import SaysoError
 from sayso.verifier import load
 

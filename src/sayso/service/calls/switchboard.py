@@ -11,9 +11,8 @@ from functools import partial
 import anyio.to_thread
 
 from sayso.accounts.calls import records
-from sayso.accounts.calls.listening import Listener
+from sayso.accounts.calls.listening import Listener, Sound
 from sayso.accounts.calls.records import Orders
-from sayso.accounts.calls.sound import Sound
 from sayso.accounts.calls.state import BREAKS, CLOSED, Call
 from sayso.accounts.errors import AccountError, NotFound
 from sayso.errors import AudioError

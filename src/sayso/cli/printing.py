@@ -1,12 +1,14 @@
-"""Printing a verdict."""
+"""What several commands print."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
 
 if TYPE_CHECKING:
+    from sayso.accounts.people.profiles import Profile
     from sayso.results import Result
 
 
@@ -21,3 +23,17 @@ def show(result: "Result", as_json: bool) -> None:
         typer.echo(f"Left out {left_out_in_words(result.left_out)}.", err=True)
     if result.score is not None:
         typer.echo(f"score {result.score:.2f}, threshold {result.threshold:.2f} (false-accept rate {result.far:g})")
+
+
+def print_rows(rows: Iterable[Iterable[object]]) -> None:
+    for row in rows:
+        typer.echo("\t".join(map(str, row)))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def say_erased(profile: "Profile") -> None:
+    takes = counted(profile.takes, "take")
+    typer.echo(f"Erased {profile.name}, with {takes}. The audit log records it under {profile.id}.")
