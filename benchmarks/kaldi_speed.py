@@ -29,7 +29,7 @@ from sayso.models import factors, gmm
 from sayso.runtime.cache import Cache
 from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks, spread
-from sayso.systems.aligners.ubm import UbmAligner
+from sayso.systems.aligners.protocol import UbmAligner
 from sayso.training import passes, steps
 from sayso.training.corpora import corpus
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sayso import storage
 from sayso.models import factors, gmm
 from sayso.models.statistics import stack
-from sayso.systems.aligners.ubm import UbmAligner
+from sayso.systems.aligners.protocol import UbmAligner
 from sayso.systems.gendered import GenderedAligner, GenderedSystem
 from sayso.systems.ivector import IvectorSystem
 from tests.planted import single

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sayso.models.statistics import Statistics
-from sayso.systems.phonetic_overlap import PhoneticOverlap
+from sayso.systems.fused import PhoneticOverlap
 
 
 def test_the_overlap_follows_which_sounds_were_said_and_not_how_long_or_by_whom():

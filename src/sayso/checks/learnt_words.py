@@ -8,7 +8,6 @@ import numpy as np
 
 from sayso.arrays import Floats
 from sayso.checks.lexicon import Lexicon
-from sayso.checks.loudness import Loudness
 from sayso.frontend.features import Features
 from sayso.models import hmm as hmms
 from sayso.models.hmm import PAUSE, Hmm
@@ -17,6 +16,21 @@ from sayso.models.viterbi import Readings, best_path, readings
 from sayso.recording import Recording
 from sayso.storage import stored
 from sayso.text import Words
+
+
+@stored("loudness")
+@dataclass(frozen=True)
+class Loudness:
+    """How both phrase checks sum up a recording: over its loud frames, and over their worst word-length window."""
+
+    loud: float = -0.3  # In deviations of the speech's log energy. Quieter frames say more of the room than the word.
+    window: int = 20  # Loud frames: about one short word.
+    impossible: float = -30.0  # The odds of a text that needs more frames than the recording has.
+
+    def mean_and_worst(self, values: Floats, features: Features) -> tuple[float, float]:
+        """Return the mean of a per-frame value over the loud frames, and its mean over their worst window."""
+        loud = values[features.speech & (features.frames[:, 0] > self.loud)]
+        return float(loud.mean()), worst_window(loud, self.window)
 
 
 @stored("learnt_words", even_margin="even_lead", plain_margin="plain_lead", other_language_misfit="other_sounds")
@@ -101,6 +115,11 @@ class LearntWords:
 
     def _gaps(self, scores: Floats) -> Floats:
         return np.maximum(scores - scores.max(axis=0), -self.worst_frame)
+
+
+def worst_window(values: Floats, width: int) -> float:
+    width = min(width, len(values))
+    return float(np.convolve(values, np.ones(width), "valid").min() / width)
 
 
 def word_readings(hmm: Hmm, gaps: Floats, features: Features, words: Words, extra: float, bonus: float) -> Readings:

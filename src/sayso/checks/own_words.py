@@ -21,8 +21,7 @@ import numpy as np
 import safetensors.numpy
 
 from sayso.arrays import Bools, Floats
-from sayso.checks.learnt_words import word_readings
-from sayso.checks.loudness import Loudness, worst_window
+from sayso.checks.learnt_words import Loudness, word_readings, worst_window
 from sayso.frontend.features import Features
 from sayso.frontend.screening import ALL_SPEECH
 from sayso.models import hmm as hmms

@@ -116,7 +116,7 @@ def measures(voices: Qualities, tests: Qualities, voice_of: Ints, test_of: Ints,
     """Return the measures of the trials in which test `test_of[n]` is tried against voiceprint `voice_of[n]`.
 
     Each is near 0 in an ordinary trial. The lengths and the noise are limited to the range that training data cover.
-    overlap: each trial's phonetic overlap, from `systems.phonetic_overlap`.
+    overlap: each trial's phonetic overlap, from `systems.fused.PhoneticOverlap`.
     """
 
     def lesser(ours: Floats, theirs: Floats) -> Floats:

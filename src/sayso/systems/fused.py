@@ -10,6 +10,7 @@ from sayso.arrays import Floats, Ints
 from sayso.decision.quality import Qualities, measures
 from sayso.decision.rule import Rule, VoiceEvidence
 from sayso.models.statistics import Statistics, stack
+from sayso.models.supervectors import length_normalise
 from sayso.recording import Recording
 from sayso.scoring.fusion import Fusion
 from sayso.scoring.normalisation import Normaliser
@@ -59,6 +60,21 @@ class Scorer:
     def tests(self, statistics: Statistics) -> tuple[Floats, Floats]:
         vectors = self.system.test_vectors(statistics)
         return vectors, self.normaliser.of_tests(vectors)
+
+
+@stored("sounds_system")
+@dataclass(frozen=True)
+class PhoneticOverlap(System):
+    """Compares two recordings by the cosine of their occupancies' departures from the UBM's `weights`.
+
+    This is a quality measure: impostors score higher the more sounds they share with the enrolment.
+    It is high for the same words, and for a language or a microphone that the model has not met.
+    """
+
+    weights: Floats
+
+    def enrolment_vectors(self, statistics: Statistics) -> Floats:
+        return length_normalise(length_normalise(np.sqrt(statistics.occupancy)) - np.sqrt(self.weights))
 
 
 @stored("panel", overlap_scorer="sounds")

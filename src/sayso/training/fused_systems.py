@@ -15,12 +15,11 @@ from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.errors import TrainingError
 from sayso.models.statistics import Statistics, stack
 from sayso.scoring.normalisation import Cohort, Normaliser, unnormalised
+from sayso.systems.aligners.protocol import UbmAligner
 from sayso.systems.aligners.timbre import TimbreAligner
-from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.estimator import Estimator, Held, Settings
-from sayso.systems.fused import OVERLAP, FusedSystem, Mode, Scorer
+from sayso.systems.fused import OVERLAP, FusedSystem, Mode, PhoneticOverlap, Scorer
 from sayso.systems.gendered import GenderedSystem
-from sayso.systems.phonetic_overlap import PhoneticOverlap
 from sayso.systems.protocol import System
 from sayso.training.calibration.fitting import calibrate
 from sayso.training.calibration.held_out import ErrorEstimate, HeldOut

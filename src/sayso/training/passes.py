@@ -16,8 +16,8 @@ from sayso.runtime.memory import factor_shard, threads_that_fit
 from sayso.runtime.processes import Processes
 from sayso.runtime.runner import Runner, Threads
 from sayso.runtime.shards import chunks
+from sayso.systems.aligners.protocol import UbmAligner
 from sayso.systems.aligners.timbre import TimbreAligner
-from sayso.systems.aligners.ubm import UbmAligner
 from sayso.training import steps
 from sayso.training.corpora.corpus import Item, Shard, by_speaker, key_of
 

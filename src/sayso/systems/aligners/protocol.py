@@ -1,11 +1,13 @@
-"""What every aligner provides."""
+"""What every aligner provides, and the plainest one."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Protocol
 
+from sayso.models.gmm import Gmm
 from sayso.models.statistics import Statistics, stack
 from sayso.recording import Joined, Recording
-from sayso.storage import digest
+from sayso.storage import digest, stored
 from sayso.text import Words
 
 
@@ -22,6 +24,17 @@ class Aligner(Protocol):
 
     def statistics(self, recording: Recording, words: Words) -> Statistics:
         """Return the recording's statistics, as a batch of one. `words` are for aligners that follow a text."""
+
+
+@stored("ubm_aligner")
+@dataclass(frozen=True)
+class UbmAligner(Aligner):
+    """The plain aligner: one universal background model, and no use for the words."""
+
+    gmm: Gmm
+
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        return self.gmm.statistics(recording.features.voiced)
 
 
 def statistics_of(aligner: Aligner, recording: Recording, words: Words = ()) -> Statistics:

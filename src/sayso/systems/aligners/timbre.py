@@ -1,4 +1,4 @@
-"""An aligner that places frames by their MFCCs and then sums their timbre."""
+"""Aligners that sum the frames' timbre: for each Gaussian that their MFCCs place them in, or through a network."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from sayso.arrays import Floats, Ints
 from sayso.frontend.measurements import clarity, measurements
 from sayso.models.gmm import Gmm
+from sayso.models.neural.dvector import FrameNetwork
 from sayso.models.statistics import Statistics
 from sayso.recording import Recording
 from sayso.storage import stored
@@ -33,6 +34,19 @@ class TimbreAligner(Aligner):
         )
         projected = first if self.projection is None else first @ self.projection
         return centred(occupancy, projected, self.means)
+
+
+@stored("dvector_aligner")
+@dataclass(frozen=True)
+class DvectorExtractor(Aligner):
+    """The d-vector extractor. Its statistics have one component, which is the sum of the frame network's vectors."""
+
+    network: FrameNetwork
+
+    def statistics(self, recording: Recording, words: Words) -> Statistics:
+        blocks = [(weights.sum(), self.network.sum(weights, rows)) for _, weights, rows in clear_frames(recording)]
+        occupancy, first = (np.sum(part, axis=0)[None] for part in zip(*blocks, strict=True))
+        return centred(occupancy, first, 0.0)
 
 
 def summed_measurements(recording: Recording, posteriors_of: Callable[[Ints], Any]) -> tuple[Floats, Floats]:

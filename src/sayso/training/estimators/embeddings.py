@@ -7,7 +7,7 @@ import numpy as np
 
 from sayso.models.speakers import means_and_deviations
 from sayso.scoring.normalisation import Kind
-from sayso.systems.aligners.dvector import DvectorExtractor
+from sayso.systems.aligners.timbre import DvectorExtractor
 from sayso.systems.embedding import SCALE, embeddings_of
 from sayso.systems.estimator import Estimator, Held, Positive, Rank, Settings
 from sayso.systems.protocol import System

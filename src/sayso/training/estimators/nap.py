@@ -11,9 +11,8 @@ from sayso.errors import TrainingError
 from sayso.models import subspace
 from sayso.models.hmm import PAUSE
 from sayso.models.supervectors import supervectors
-from sayso.systems.aligners.protocol import Aligner
+from sayso.systems.aligners.protocol import Aligner, UbmAligner
 from sayso.systems.aligners.timbre import TimbreAligner
-from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.estimator import Estimator, Held, Positive, Rank, Section, Settings
 from sayso.systems.nap import NapSystem
 from sayso.systems.protocol import System

@@ -20,8 +20,8 @@ from sayso.models.statistics import Statistics, stack
 from sayso.models.supervectors import supervectors
 from sayso.runtime.runner import Runner
 from sayso.runtime.shards import grouped
+from sayso.systems.aligners.protocol import UbmAligner
 from sayso.systems.aligners.timbre import TimbreAligner
-from sayso.systems.aligners.ubm import UbmAligner
 from sayso.systems.gendered import GenderedAligner
 from sayso.training import passes, steps
 from sayso.training.corpora import sampling
