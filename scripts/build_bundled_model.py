@@ -17,7 +17,7 @@ import numpy as np
 import soundfile
 
 from sayso.audio import Clip, load
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.frontend.augment import new_session
 from sayso.lists import Utterance, read_development
 from sayso.runtime.runner import Runner

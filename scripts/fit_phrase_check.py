@@ -20,7 +20,7 @@ from spliced_phrases import all_enrolments
 import sayso
 from sayso.checks.own_words import packaged
 from sayso.checks.phrase import PHRASE
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.lists import read_development
 from sayso.runtime.runner import Runner

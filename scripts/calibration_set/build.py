@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from sayso import storage
 from sayso.checks.voice import VOICE, VoiceCheck
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.decision.quality import Qualities
 from sayso.recording import Recording
 from sayso.runtime.runner import Runner

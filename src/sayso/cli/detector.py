@@ -17,7 +17,7 @@ from sayso.accounts.storage.database import resolve
 from sayso.audio import Clip
 from sayso.checks import synthetic
 from sayso.checks.synthetic import Detector, Network
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.errors import ModelError, SaysoError
 from sayso.files import require_writable
 from sayso.jobs import detector as job

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.cli.training import refuse_to_overwrite
 from sayso.errors import SaysoError
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sayso.cli.people import AsJson, ModelPath
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.errors import UnusableAudio
 
 

@@ -1,15 +1,17 @@
 """What several commands print."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
     from sayso.accounts.people.profiles import Profile
     from sayso.results import Result
+    from sayso.runtime.runner import Progress
 
 
 def show(result: "Result", as_json: bool) -> None:
@@ -37,3 +39,26 @@ def counted(count: int, noun: str) -> str:
 def say_erased(profile: "Profile") -> None:
     takes = counted(profile.takes, "take")
     typer.echo(f"Erased {profile.name}, with {takes}. The audit log records it under {profile.id}.")
+
+
+@contextmanager
+def bars() -> Iterator["Progress"]:
+    """Yield a function that shows progress bars, on standard error and only at a terminal."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    title = progress.TextColumn("{task.description}", markup=False)
+    columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as shown:
+
+        def track(results: Iterable[Any], description: str, total: int) -> Iterator[Any]:
+            task = shown.add_task(description, total=total)
+            try:
+                for result in results:
+                    yield result
+                    shown.advance(task)
+            finally:
+                shown.remove_task(task)
+
+        yield track

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.errors import SaysoError
 
 _DETECTOR = "Screening for synthetic speech"  # The heading of its options in the help.

@@ -8,8 +8,7 @@ import typer
 
 from sayso.cli import status
 from sayso.cli.people import AsJson, Channel, Far, Format, ModelPath
-from sayso.cli.printing import show
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars, show
 from sayso.cli.pull import mention_pull
 from sayso.cli.training import ClusterAddress, VectorFiles, refuse_to_overwrite
 from sayso.errors import SaysoError

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, cast, get_args
 import typer
 
 from sayso.cli.people import AsJson, Far
-from sayso.cli.progress import bars
+from sayso.cli.printing import bars
 from sayso.errors import SaysoError
 
 MOST_LISTED = 50

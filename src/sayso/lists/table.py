@@ -17,7 +17,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from sayso.errors import ListError
-from sayso.lists import cells, columns, manifests, numbers
+from sayso.lists import cells, columns, manifests
 from sayso.lists.cells import Coded
 from sayso.lists.lines import Where, one_ahead, pieces_of
 from sayso.lists.paths import is_audio
@@ -109,8 +109,8 @@ class Table:
         if not self.find(name):
             return np.full(len(self), np.nan)
         try:
-            return numbers.read(self.column(name).cast(pl.String), self.delimiter, clock)
-        except numbers.Unreadable as error:
+            return cells.numbers(self.column(name).cast(pl.String), self.delimiter, clock)
+        except cells.Unreadable as error:
             index, problem = error.args
             raise self.error(index, f"the {name} {cells.clean(self.column(name)[index])!r} {problem}") from None
 

@@ -5,12 +5,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
 import anyio.to_thread
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.cors import CORSMiddleware
 
 from sayso.accounts import Store, upkeep
-from sayso.service import origins, pages, problems, shapes, webhooks
+from sayso.service import origins, problems, shapes, webhooks
 from sayso.service.calls import panel
 from sayso.service.calls import routes as calls
 from sayso.service.context import Service
@@ -20,6 +25,8 @@ from sayso.service.routes import access, collections, history, operations, peopl
 from sayso.service.settings import Settings
 from sayso.verifier import Model
 
+STATIC = Path(__file__).parent / "static"
+_PAGES = {"/": "index.html", "/console": "console.html", "/docs": "docs.html"}
 _SWEEP_SECONDS = 3600
 # Swagger UI shows an answer as "Undocumented" unless its very status is listed.
 _PROBLEMS: dict[int | str, str] = {
@@ -54,7 +61,7 @@ def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
         version=version("sayso"),
         summary="Voice login: enrol, verify and identify speakers.",
         lifespan=lifespan,
-        openapi_url=None,  # `pages` serves the document and its viewer: FastAPI's own loads from a CDN.
+        openapi_url=None,  # `_add_pages` serves the document and its viewer: FastAPI's own loads from a CDN.
         redirect_slashes=False,
         responses={status: {"model": shapes.Problem, "description": text} for status, text in _PROBLEMS.items()},
         generate_unique_id_function=lambda route: route.name,
@@ -67,8 +74,26 @@ def create_app(settings: Settings, store: Store, model: Model) -> FastAPI:
     problems.install(app)
     for group in (voices, calls, panel, profiles, people, access, sessions, collections, history, operations):
         app.include_router(group.router)
-    pages.install(app)
+    _add_pages(app)
     return app
+
+
+def _add_pages(app: FastAPI) -> None:
+    """Serve what a browser loads, and the API's description. None of it needs a key."""
+    app.description = Path(__file__).with_name("introduction.md").read_text("utf-8")
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def document() -> dict[str, Any]:
+        return app.openapi()
+
+    async def page(request: Request) -> FileResponse:
+        return FileResponse(STATIC / _PAGES[request.scope["route"].path])
+
+    for path in _PAGES:
+        app.add_api_route(path, page, include_in_schema=False)
+    # Any site may load the scripts, so that an element at an unlisted origin can say what is wrong.
+    app.mount("/static", CORSMiddleware(StaticFiles(directory=STATIC), allow_origins=["*"]))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
 
 
 async def _sweep_for_ever(store: Store) -> None:

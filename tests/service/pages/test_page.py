@@ -10,7 +10,7 @@ from sayso import accounts
 from sayso.accounts.attempts import logins
 from sayso.accounts.enrolment import collecting
 from sayso.accounts.people import profiles
-from sayso.service.pages import STATIC
+from sayso.service.app import STATIC
 from tests.accounts.fake import PHRASE, SILENCE, say
 from tests.service.browsing import NAME
 
