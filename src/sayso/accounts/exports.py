@@ -50,8 +50,7 @@ def summary(profile: Profile) -> dict[str, Any]:
 def profile_files(store: Store, name: str) -> Files:
     """Return the files of all that is held about one person: their record, their events and their enrolment audio."""
     profile = profiles.get(store, name)
-    with store.database.writing() as connection:
-        store.record(connection, "export", profile.id)
+    store.record_alone("export", profile.id)
 
     def files() -> Files:
         recordings = []
@@ -77,8 +76,7 @@ def profile_files(store: Store, name: str) -> Files:
 def collection_files(store: Store, name: str) -> Files:
     """Return `dev.csv` and its audio, for `sayso train`. Only `consents.json` says who each speaker is."""
     collection = collecting.get(store, name)
-    with store.database.writing() as connection:
-        store.record(connection, "export_collection", outcome=collection.id)
+    store.record_alone("export_collection", outcome=collection.id)
 
     def files() -> Files:
         # Only letters reach the list, so a spreadsheet finds no formula in it.

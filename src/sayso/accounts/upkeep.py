@@ -77,8 +77,7 @@ def backup(store: Store, path: str | os.PathLike[str]) -> None:
     if path.exists():
         raise StoreError(f"{path} already exists, and a backup replaces nothing")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with store.database.writing() as connection:
-        store.record(connection, "backup")
+    store.record_alone("backup")
     with tempfile.TemporaryDirectory(prefix=".sayso-", dir=path.parent) as folder:
         draft = Path(folder) / "backup.db"
         with closing(Database(resolve(draft))) as copy:

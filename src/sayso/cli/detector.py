@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +24,7 @@ from sayso.jobs import detector as job
 from sayso.lists import read_enrolment
 from sayso.lists.recordings import read_named
 from sayso.recording import Recording, Sound
+from sayso.runtime.shards import in_turns
 from sayso.systems.pretrained import hub
 
 
@@ -107,8 +108,7 @@ def _earlier(folder: Path, spec: str, path: Path) -> Detector:
 
 def _listed(path: Path) -> list[tuple[str, Clip]]:
     """Return a list's recordings, with one of each person before a second of any."""
-    people = [[(name, take.clip) for take in takes] for name, takes in read_enrolment(path).items()]
-    return [each for turn in zip_longest(*people) for each in turn if each]
+    return in_turns([(name, take.clip) for take in takes] for name, takes in read_enrolment(path).items())
 
 
 def _has_store() -> bool:

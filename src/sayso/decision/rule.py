@@ -160,7 +160,7 @@ def decide(voice: VoiceEvidence, gates: Sequence[Evidence], far: float, searched
         verdicts.mark(gate.log_odds < np.where(recognised, 0, gate.plain), ("reject", gate.reason))
     if gates:  # A gate's odds are part of the score that is shown, which must stay on its own side of the threshold.
         raised = thresholds + np.where(passed, 0, np.maximum(scores - by_voice, 0))
-        thresholds = np.where(verdicts.outcome_of == 0, np.minimum(thresholds, scores), raised)
+        thresholds = np.where(verdicts.accepted, np.minimum(thresholds, scores), raised)
     verdicts.columns = {"score": scores, "threshold": thresholds, P_VALUE: tail.rate_of(voice.normalised), **columns}
     return verdicts
 

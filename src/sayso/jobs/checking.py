@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from sayso.arrays import Floats
+from sayso.arrays import Floats, distinct
 from sayso.audio import Clip, is_narrow
 from sayso.decision.tail import FEWEST_SPEAKERS
 from sayso.diarisation.voices import ECHO
@@ -287,10 +287,10 @@ def _duplicate(copy: Compared, first: Compared) -> dict[str, str]:
 
 
 def _doubtful(heard: Sequence[Compared]) -> list[dict[str, str | None]]:
-    names, speakers = _numbered(heard)
+    names, speakers = distinct(each.recording.speaker for each in heard)
     return [
         {"path": heard[row].name, "speaker": names[speakers[row]], "sounds_like": None if like is None else names[like]}
-        for row, like in labels.mislabelled(_vectors(heard), np.array(speakers))
+        for row, like in labels.mislabelled(_vectors(heard), speakers)
     ]
 
 
@@ -299,8 +299,9 @@ def _alike(
 ) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]:
     """Return the pairs of speakers who sound like one person: within the list, and from it to the evaluation list."""
     others = [each for each in others if each.recording.speaker]
-    (names, speakers), (outside, strangers) = _numbered(heard), _numbered(others)
-    numbers = np.array([*speakers, *(len(names) + number for number in strangers)])
+    names, speakers = distinct(each.recording.speaker for each in heard)
+    outside, strangers = distinct(each.recording.speaker for each in others)
+    numbers = np.concatenate([speakers, len(names) + strangers])
     pairs = list(labels.duplicate_speakers(_vectors([*heard, *others]), numbers, len(names)))
     return (
         [(names[first], names[second]) for first, second in pairs if second < len(names)],
@@ -324,12 +325,6 @@ def _shared(
             other = others[row - len(heard)]
             evidence[heard[first].recording.speaker, other.recording.speaker or other.name] = "recording"
     return [{"speaker": speaker, "as": other, "evidence": why} for (speaker, other), why in sorted(evidence.items())]
-
-
-def _numbered(heard: Sequence[Compared]) -> tuple[list[str], list[int]]:
-    places: dict[str, int] = {}
-    numbers = [places.setdefault(each.recording.speaker, len(places)) for each in heard]
-    return list(places), numbers
 
 
 def _vectors(heard: Sequence[Compared]) -> Floats:

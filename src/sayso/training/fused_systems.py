@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sayso.arrays import Floats
+from sayso.arrays import Floats, distinct
 from sayso.decision.nontargets import NonTargetModel
 from sayso.decision.quality import Qualities, measures
 from sayso.decision.tail import FEWEST_SPEAKERS
@@ -97,8 +97,7 @@ def _scores(pair: tuple[Fold, Normaliser], statistics: Statistics) -> Floats:
 
 
 def _held_out(scores: Floats, overlap: Floats, folds: list[Fold], items: Sequence[Item]) -> HeldOut:
-    numbers = {speaker: n for n, speaker in enumerate(dict.fromkeys(item.speaker for item in items))}
-    speakers, speeds = np.array([numbers[item.speaker] for item in items]), np.array([item.speed for item in items])
+    speakers, speeds = distinct(item.speaker for item in items)[1], np.array([item.speed for item in items])
     tests = Qualities.stack([Qualities.of(item.quality) for item in items])
     enrolments = [np.array(fold.rows)[takes] for fold in folds for takes in fold.enrolments]
     voices = Qualities.stack([tests[takes].pooled() for takes in enrolments])

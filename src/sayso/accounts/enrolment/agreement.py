@@ -68,8 +68,7 @@ def check_takes(
         checked, result = ((odd or unfit) if lenient and joined else (unfit or odd))[0]
         if after_all := instead(str(result.reason)):
             return after_all
-        with store.database.writing() as connection:
-            store.record(connection, "take", profile_id, str(result.reason), synthetic=checked.synthetic)
+        store.record_alone("take", profile_id, str(result.reason), synthetic=checked.synthetic)
         message = result.advice if left_out is None else f"{checked.take.widest.name}: {result.advice}"
         raise (UnusableAudio if result.decision == "retry" else TakeRefused)(str(result.reason), message)
     if left_out is not None:

@@ -171,8 +171,7 @@ def contribute(store: Store, model: Model, session: Token, audio: Source) -> int
     kept = list(takes.kept(store, profile))
     new = check_takes(store, model, profile, [take], [other for other in kept if other.session == session.id])
     if reason := _unlike_first_session(model, take, kept) or _unlike_colleagues(store, model, profile, take):
-        with store.database.writing() as connection:
-            store.record(connection, "take", profile.id, reason)
+        store.record_alone("take", profile.id, reason)
         raise TakeRefused(reason, advice_for(reason))
     with profiles.holding(store, profile.id) as (connection, now):
         voiceprints.require_unchanged(profile, now)

@@ -138,8 +138,7 @@ def prune(store: Store, model: Model) -> int:
                 _drop(store, profile, [model.id])
             else:
                 count += _drop(store, profile, [each for each in models_of(store, profile) if each != model.id])
-    with store.database.writing() as connection:
-        store.record(connection, "prune", outcome=model.id)
+    store.record_alone("prune", outcome=model.id)
     return count
 
 

@@ -85,14 +85,18 @@ class Store:
         sealed = self.cipher.seal(f"event {event['id']}", json.dumps(given).encode()) if given else None
         connection.execute(_ADD_EVENT, {**event, "tag": tag, "sealed": sealed})
 
+    def record_alone(self, action: str, profile_id: str | None = None, outcome: str = "", **details: object) -> None:
+        """Add to the audit log in a transaction of its own, for an event that changes nothing else in the store."""
+        with self.database.writing() as connection:
+            self.record(connection, action, profile_id, outcome, **details)
+
     @contextmanager
     def recording_refusals(self, action: str, profile_id: str | None) -> Iterator[None]:
         """Log it if the block is refused for the profile's state, or a check breaks. Use it outside transactions."""
         try:
             yield
         except (TooSoon, Locked, Conflict, CheckError) as refusal:
-            with self.database.writing() as connection:
-                self.record(connection, action, profile_id, getattr(refusal, "code", "check_failed"))
+            self.record_alone(action, profile_id, getattr(refusal, "code", "check_failed"))
             raise
 
 
