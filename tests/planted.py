@@ -15,6 +15,11 @@ def single(frames):
     return Gmm(np.ones(1, np.float32), *np.float32(moments)[:, None])
 
 
+def mean_gain(sums):
+    """The mean gain of a recording in a factor model's sums, which EM never lowers."""
+    return sums.gain / max(sums.recordings, 1)
+
+
 def statistics_of(offsets, random, frames=20.0):
     """What recordings would give whose means are moved by `offsets`: (recordings, components, dimensions)."""
     occupancy = random.gamma(2, frames / 2, offsets.shape[:2])

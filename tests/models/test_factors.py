@@ -9,7 +9,7 @@ from scipy.stats import multivariate_normal
 
 from sayso.models import factors
 from sayso.models.factors import TotalVariability, accumulate, initial, maximise
-from tests.planted import degrees_between, dense, random_statistics, statistics_of
+from tests.planted import degrees_between, dense, mean_gain, random_statistics, statistics_of
 
 
 def random_model(rank=5):
@@ -26,7 +26,7 @@ def train(statistics, rank, passes):
     model, objectives = initial(*statistics.first.shape[1:], rank), []
     for _ in range(passes):
         sums = accumulate(model, statistics)
-        objectives.append(sums.objective)
+        objectives.append(mean_gain(sums))
         model = maximise(model, sums)
     return model, np.array(objectives)
 
@@ -43,7 +43,7 @@ def test_the_objective_is_the_marginal_likelihood_ratio():
     occupancy, first = dense(statistics, 0)
     moved = multivariate_normal(cov=occupancy + occupancy @ model.matrix @ model.matrix.T @ occupancy)
     expected = moved.logpdf(first) - multivariate_normal(cov=occupancy).logpdf(first)
-    assert accumulate(model, statistics).objective == pytest.approx(expected, abs=1e-4)
+    assert mean_gain(accumulate(model, statistics)) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("rank", [4, 5])

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sayso.models import jfa
-from tests.planted import degrees_between, random_jfa, random_statistics, statistics_of
+from tests.planted import degrees_between, mean_gain, random_jfa, random_statistics, statistics_of
 
 
 def train(statistics, speakers, ranks, passes, **options):
@@ -11,7 +11,7 @@ def train(statistics, speakers, ranks, passes, **options):
     for part in jfa.PARTS:
         for _ in range(passes):
             sums = jfa.accumulate(model, part, statistics, speakers)
-            objectives[part].append(sums.objective)
+            objectives[part].append(mean_gain(sums))
             model = jfa.maximise(model, part, sums, **options)
     return model, objectives
 

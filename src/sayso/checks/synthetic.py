@@ -183,24 +183,22 @@ class SyntheticCheck:
         return Evidence(self.reason, self.detector.threshold - scores, columns={SYNTHETIC: scores})
 
     def watch(self) -> Callable[[Recording], bool]:
-        """Return the test for the pieces of one call, which says whether its accept may stand."""
-        return _Watch(self).allows
+        """Return the test for the pieces of one call, which says whether its accept may stand.
 
+        It joins the pieces into stretches as long as the detector's window, and counts the alarms in a row.
+        """
+        pieces: list[Floats] = []
+        alarms = 0
 
-class _Watch:
-    """Joins a call's pieces into stretches as long as the detector's window, and counts the alarms in a row."""
+        def stands(piece: Recording) -> bool:
+            nonlocal pieces, alarms
+            pieces.append(piece.speech(RATE).samples)
+            if sum(map(len, pieces)) >= USUAL_WINDOW:
+                stretch, pieces = Recording.of((np.concatenate(pieces), RATE), piece.band), []
+                alarms = 0 if self.allows(stretch) else alarms + 1
+            return alarms < ALARMS_IN_A_ROW
 
-    def __init__(self, check: SyntheticCheck) -> None:
-        self._check = check
-        self._pieces: list[Floats] = []
-        self._alarms = 0
-
-    def allows(self, piece: Recording) -> bool:
-        self._pieces.append(piece.speech(RATE).samples)
-        if sum(map(len, self._pieces)) >= USUAL_WINDOW:
-            stretch, self._pieces = Recording.of((np.concatenate(self._pieces), RATE), piece.band), []
-            self._alarms = 0 if self._check.allows(stretch) else self._alarms + 1
-        return self._alarms < ALARMS_IN_A_ROW
+        return stands
 
 
 def folder() -> Path | None:

@@ -90,11 +90,6 @@ class FactorSums:
         self.recordings += other.recordings
         return self
 
-    @property
-    def objective(self) -> float:
-        """The mean gain of a recording, which EM never lowers."""
-        return self.gain / max(self.recordings, 1)
-
 
 def train_extractor(
     statistics: Statistics | Sequence[Statistics] | Batches, rank: int, passes: int = 5, seed: int = 0

@@ -50,7 +50,6 @@ def train_ivector_system(
     lda_rank: int = 0,
     wccn: bool = True,
     plda: bool = False,
-    shrinkage: float | None = None,
 ) -> IvectorSystem:
     """Learn each step on what the steps before it give.
 
@@ -60,11 +59,11 @@ def train_ivector_system(
     vectors = length_normalise(ivectors - mean)
     projection: Floats = np.eye(extractor.rank, dtype=np.float32)
     if lda_rank and len(set(speakers)) > 2:
-        projection = discriminant.lda(vectors, speakers, lda_rank, shrinkage)
+        projection = discriminant.lda(vectors, speakers, lda_rank)
     if wccn:
-        projection = projection @ discriminant.wccn(vectors @ projection, speakers, shrinkage)
+        projection = projection @ discriminant.wccn(vectors @ projection, speakers)
     system = IvectorSystem(extractor, mean, projection)
-    return replace(system, plda=train_plda(system.compensate(ivectors), speakers, shrinkage)) if plda else system
+    return replace(system, plda=train_plda(system.compensate(ivectors), speakers)) if plda else system
 
 
 def adapt_ivector_system(

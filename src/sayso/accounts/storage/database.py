@@ -84,10 +84,10 @@ class Database:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 
-    def rows(self, query: Executable, values: Mapping[str, Any] | None = None) -> Sequence[Any]:
+    def rows(self, query: Executable) -> Sequence[Any]:
         """Run one query, outside any transaction, and return its rows."""
         with self.reading() as connection:
-            return connection.execute(query, values).all()
+            return connection.execute(query).all()
 
     def first(self, query: Executable, values: Mapping[str, Any] | None = None) -> Any:
         """Run one query, outside any transaction, and return its first row or None."""
