@@ -54,8 +54,8 @@ def score(
         decider = (back_end.id, back_end.default_far) if back_end else None
     else:
         from sayso.jobs.detector import load_with_detector
+        from sayso.jobs.scoring import score_trials
         from sayso.runtime.cluster import open_runner
-        from sayso.training.batch import score_trials
 
         verifier = load_with_detector(model)
         enrolments, listed = lists.read_enrolled_trials(enrol, trials, audio)

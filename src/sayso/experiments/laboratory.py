@@ -9,7 +9,7 @@ import numpy as np
 from sayso.arrays import Floats
 from sayso.decision.tail import DEFAULT_FAR
 from sayso.experiments.sets import TrialSet
-from sayso.jobs.scoring import judge_list
+from sayso.jobs.scoring import score_trials
 from sayso.lists import Utterance, read_development
 from sayso.runtime.cache import code_version
 from sayso.runtime.runner import Runner
@@ -82,9 +82,9 @@ class Laboratory:
             fusion = replace(fused_system.fusion, weights=np.ones(len(scorers)))
             fused_system = replace(fused_system, scorers=scorers, fusion=fusion)
             model = model.with_fused_systems({mode: fused_system})
-        judged = judge_list(self.work, model, *trials.listed(), model.default_far, cached=True, as_store=False).columns
+        judged = score_trials(model, *trials.listed(), work=self.work, cached=True, as_store=False)
         # If no recording was usable there are no systems' columns, and the score is all NaN.
-        scores = {name: judged.get(name, judged["score"]) for name in fused_system.scorers}
+        scores = {name: np.asarray(judged.get(name, judged["score"])) for name in fused_system.scorers}
         if len(scores) > 1 and not variants:
             scores[FUSED] = fused_system.fusion.apply(np.column_stack(list(scores.values())))
         return scores

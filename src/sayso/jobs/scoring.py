@@ -47,28 +47,34 @@ class Block:
     test_of: Ints
 
 
-def judge_list(
-    work: Runner,
+def score_trials(
     model: Model,
     enrolments: Mapping[str, Sequence[Take]],
     trials: Trials,
-    far: float,
-    cached: bool,
-    as_store: bool,
-) -> Verdicts:
-    """Enrol the models and decide every trial. `training.batch.score_trials` explains the arguments."""
+    *,
+    far: float | None = None,
+    work: Runner | None = None,
+    cached: bool = False,
+    as_store: bool = True,
+) -> dict[str, Floats | Coded]:
+    """Return the columns that a score list adds to the trial list. Unusable audio gets NaN, `retry` and a reason.
+
+    cached: keep the features on disk, for lists that are scored again and again.
+    as_store: let the enrolled people move each other's thresholds, as in a store. A list of pairs has no such people.
+    """
+    work, far = work or Runner(), model.default_far if far is None else far
     model.threshold(far)
     verdicts = Verdicts.blank(len(trials))
     for first in range(0, len(trials.models), MOST_VOICES):
         named = [(name, tuple(enrolments[name])) for name in trials.models[first : first + MOST_VOICES]]
         enrolled = [each for some in work.map("Enrolling", _enrol, chunks(named, 4), model, cached) for each in some]
-        if as_store and not first:
+        if as_store and trials.enrolments is None and not first:
             model = model.among(spread([each for each in enrolled if isinstance(each, Voiceprint)], MOST_IN_COHORT))
         rows, blocks = _blocks(trials, first)
         for own, part in zip(rows, work.map("Scoring", _judge, blocks, model, enrolled, far, cached), strict=True):
             verdicts.put(own, part)
         del enrolled
-    return verdicts
+    return columns_of(verdicts)
 
 
 def columns_of(verdicts: Verdicts) -> dict[str, Floats | Coded]:
