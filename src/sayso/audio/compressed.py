@@ -8,7 +8,6 @@ from typing import Any
 import av
 import numpy as np
 
-from sayso.audio import amr
 from sayso.audio.containers import CUT_OFF, Layout
 from sayso.audio.sources import Content
 from sayso.audio.values import Samples, Stream
@@ -32,6 +31,13 @@ _MP3_KILOBITS = {
     1152: (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
     576: (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
 }
+# The bytes in an AMR frame of each type, with its header. The last stands for a pause, and later types have no body.
+_AMR_BYTES = {
+    "amrnb": (13, 14, 16, 18, 20, 21, 27, 32, 6),
+    "amrwb": (18, 24, 33, 37, 41, 47, 51, 59, 61, 6),
+}
+_AMR_RATES = {"amrnb": 8000, "amrwb": 16000}
+_AMR_FRAMES_PER_SECOND = 50
 _NOT_AUDIO = "not audio in a known format. If it has no header, state its format, such as mulaw, alaw or s16le:8000"
 
 
@@ -89,7 +95,7 @@ def _frames(container: Any, taken: Iterable[Any] = ()) -> Iterator[Any]:
                     raise AudioError(CUT_OFF)
                 last = packet
             try:
-                yield from amr.decode(decoder, packet) if decoder.name in amr.FRAME_BYTES else decoder.decode(packet)
+                yield from _decode_amr(decoder, packet) if decoder.name in _AMR_BYTES else decoder.decode(packet)
             except av.InvalidDataError as error:
                 if not sliced and kind != "mp3":
                     raise
@@ -98,6 +104,32 @@ def _frames(container: Any, taken: Iterable[Any] = ()) -> Iterator[Any]:
         raise AudioError("the file is damaged or cut off") from error
     if kind == "mp3" and last is not None and _is_part_of_mp3_frame(bytes(last), decoder.sample_rate):
         raise AudioError(CUT_OFF)
+
+
+def _decode_amr(decoder: Any, packet: Any) -> Iterator[Any]:
+    """Decode the frames of speech in a packet, and give silence for each of the others.
+
+    Phones record AMR with the pauses left out (discontinuous transmission), which FFmpeg does not decode.
+    """
+    data, sizes = bytes(packet), _AMR_BYTES[decoder.name]
+    position, stamp = 0, packet.pts
+    while position < len(data):
+        kind = data[position] >> 3 & 15
+        end = position + (sizes[kind] if kind < len(sizes) else 1)
+        if end > len(data):
+            raise AudioError(CUT_OFF)
+        is_speech = kind < len(sizes) - 1
+        for frame in decoder.decode(av.Packet(data[position:end])) if is_speech else [_amr_pause(decoder.name)]:
+            frame.pts, stamp = stamp, None
+            yield frame
+        position = end
+
+
+def _amr_pause(codec: str) -> Any:
+    rate = _AMR_RATES[codec]
+    frame = av.AudioFrame.from_ndarray(np.zeros((1, rate // _AMR_FRAMES_PER_SECOND), np.float32), "fltp", "mono")
+    frame.sample_rate = rate
+    return frame
 
 
 def _is_part_of_mp3_frame(packet: bytes, rate: int) -> bool:
