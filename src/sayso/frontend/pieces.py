@@ -29,6 +29,7 @@ class Cutter:
         self._hop = int(rate) // 100
         self._held = np.empty(LONGEST * self._hop, np.float32)
         self._count, self._due = 0, BEFORE_PAUSE + PAUSE
+        self._level_db = np.empty(0)  # Of each frame that has been examined.
         self._odd_byte = b""
 
     @property
@@ -58,14 +59,15 @@ class Cutter:
 
     def _examine(self, last: bool) -> Iterator[Floats]:
         frames = self._count // self._hop
-        power = self._held[: frames * self._hop].reshape(frames, -1).var(axis=1, dtype=np.float64)
-        spoken = np.flatnonzero(speech.detect(10 * np.log10(power + 1e-12)).speech)
+        power = self._held.reshape(LONGEST, -1)[len(self._level_db) : frames].var(axis=1, dtype=np.float64)
+        self._level_db = np.append(self._level_db, 10 * np.log10(power + 1e-12))
+        spoken = np.flatnonzero(speech.detect(self._level_db).speech)
         pause = frames - 1 - spoken[-1] if len(spoken) >= BEFORE_PAUSE else 0
         if not (last or frames == LONGEST or len(spoken) >= PIECE or pause >= PAUSE):
             soonest = min(PIECE - len(spoken), PAUSE - pause)
             self._due = min(frames + max(STEP, soonest), LONGEST)
             return
-        count, self._count, self._due = self._count, 0, BEFORE_PAUSE + PAUSE
+        count, self._count, self._due, self._level_db = self._count, 0, BEFORE_PAUSE + PAUSE, np.empty(0)
         if len(spoken) >= FEWEST:
             yield self._held[max(spoken[0] - LEAD, 0) * self._hop : min((spoken[-1] + LEAD) * self._hop, count)].copy()
 
@@ -80,8 +82,9 @@ def _checked(chunk: Any) -> Floats:
     samples = np.asarray(chunk)
     if samples.dtype.kind not in "iuf" or not samples.ndim or samples.size not in (0, *samples.shape):
         raise AudioError(f"expected an array of one channel's samples, got {samples.dtype} of shape {samples.shape}")
-    if not np.abs(samples).max(initial=0) < 2.0**32:
+    is_narrow = samples.dtype.kind != "f" and samples.itemsize <= 2
+    if not is_narrow and not np.abs(samples).max(initial=0) < 2.0**32:
         raise AudioError("some samples are NaN, infinite or far beyond full scale")
-    half = 2.0 ** (8 * samples.itemsize - 1)
-    centred = samples.ravel().astype(np.float32) - np.float32(half * (samples.dtype.kind == "u"))
-    return centred / np.float32(half) if samples.dtype.kind != "f" and samples.itemsize <= 2 else centred
+    half, floats = 2.0 ** (8 * samples.itemsize - 1), samples.ravel().astype(np.float32, copy=False)
+    centred = floats - half if samples.dtype.kind == "u" else floats
+    return centred / half if is_narrow else centred

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sayso.arrays import one_blas_thread
+from sayso.arrays import Floats, one_blas_thread
 from sayso.decision.sequential import looks_for
 from sayso.decision.verdicts import DIFFERENT_VOICE
 from sayso.diarisation.live import UNJUDGED, VOICE_CHANGED, ChangeDetector, Turn, may_be_speech
@@ -212,16 +212,17 @@ class Stream:
         """
         if self._finished:
             raise SaysoError("this stream has finished: start another")
-        self._hear(self._cutter.feed(samples))
+        for piece in self._cutter.feed(samples):
+            self._hear(piece)
         return self._test.hear([])
 
     def finish(self) -> Result:
         """End the call, and return the decision on the speech that there is."""
         self._finished = True
-        self._hear(self._cutter.finish())
+        for piece in self._cutter.finish():
+            self._hear(piece)
         return self._test.finish()
 
     @one_blas_thread
-    def _hear(self, pieces: Iterable[Any]) -> None:
-        for samples in pieces:
-            self._test.hear([Recording.of((samples, self._rate), self._band)])
+    def _hear(self, piece: Floats) -> None:
+        self._test.hear([Recording.of((piece, self._rate), self._band)])
