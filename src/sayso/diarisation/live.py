@@ -161,7 +161,7 @@ class ChangeDetector:
         self._skipped: list[Recording] = []
         self._doubted: list[Recording] = []
         self._unjudged = 0.0
-        self._left_out = self._quiet = 0.0  # What the follower had counted when the caller was last heard.
+        self._left_out = self._quiet = 0.0  # What the tracker had counted when the caller was last heard.
 
     @property
     def has_lost_caller(self) -> bool:
@@ -190,6 +190,10 @@ class ChangeDetector:
                 return vetoed
             if is_callers:
                 break
+        # Faint speech is an echo, unless it goes with doubted speech that is not faint.
+        if all(map(self.tracker.is_faint, self._doubted)):
+            while self._doubted:
+                self.tracker.leave_out(self._doubted.pop(), ECHO)
         if self._is_another_voice():
             return VOICE_CHANGED
         return UNJUDGED if self._unjudged >= policy.MOST_DOUBTED else None
@@ -221,11 +225,8 @@ class ChangeDetector:
         if self._comparer.is_staff(heard, alone=False):
             self.tracker.leave_out(piece, STAFF)
             return False
-        if self._odds_of_another(heard) > -policy.SURE:
-            if self.tracker.is_faint(piece):  # A tone or a click made it seem as loud as the caller.
-                self.tracker.leave_out(piece, ECHO)
-            else:
-                self._doubted.insert(0 if is_late else len(self._doubted), heard)
+        if self._odds_of_another(heard) > -self._comparer.weighed(policy.SURE):
+            self._doubted.insert(0 if is_late else len(self._doubted), heard)
             return False
         if not is_late:
             if self._caller and not self._doubted and self._caller.seconds < 2 * policy.COMPARED:
@@ -237,7 +238,7 @@ class ChangeDetector:
         return True
 
     def _is_another_voice(self) -> bool:
-        """Judge the doubted speech if there is enough. Both the call so far and the enrolment have a say."""
+        """Judge the doubted speech if there is enough."""
         if not self._caller or _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False
         voices = diarise(self._comparer, joined(self._doubted)).voices
@@ -248,7 +249,7 @@ class ChangeDetector:
         if self._comparer.staff_among([self._caller, self._comparer.sample(other)])[1]:
             self.tracker.leave_out(self._doubted.pop(), STAFF)
             return False
-        odds = self._odds_of_another(other) - self._comparer.odds_of(self._voiceprint, self._comparer.sample(other))
+        odds = self._odds_of_another(other)
         if odds <= 0:
             self._note_caller()
         if odds < -policy.SURE or other.quality.speech_seconds >= 2 * policy.MOST_DOUBTED:
@@ -256,7 +257,9 @@ class ChangeDetector:
         return odds > 0
 
     def _odds_of_another(self, speech: Recording) -> float:
-        return self._comparer.odds_of_change(self._caller, self._comparer.sample(speech)) if self._caller else -np.inf
+        if not self._caller:
+            return -np.inf
+        return self._comparer.odds_of_take_over(self._caller, self._voiceprint, self._comparer.sample(speech))
 
 
 def _is_usable(piece: Recording) -> bool:

@@ -90,7 +90,7 @@ class Comparer:
         """Return the log odds that two parts of one recording have two speakers, given the turn model's."""
         same = self.table([first], [second]).item()
         if NETWORK in self.system.scorers:
-            return min(by_turns, policy.NETWORK_WEIGHT * policy.SURE) - self._weighed(same)
+            return min(by_turns, policy.NETWORK_WEIGHT * policy.SURE) - self.weighed(same)
         return by_turns - min(same, policy.EMBEDDED_WEIGHT * same)
 
     def odds_of_change(self, before: Sample, after: Sample) -> float:
@@ -99,13 +99,26 @@ class Comparer:
         It hears the line as much as the voice, so it must not on its own turn away a caller who changes phone.
         """
         turns = turn_model().odds_between(before.windows, after.windows) if before.windows and after.windows else 0.0
-        return min(turns, policy.SURE) - self._weighed(self.table([before], [after]).item())
+        return min(turns, policy.SURE) - self.weighed(self.table([before], [after]).item())
 
-    def odds_of(self, voiceprint: Voiceprint, sample: Sample) -> float:
-        """Return the weighted log odds that a sample has an enrolled voice, or 0 if it would take a text to tell."""
-        if not self.mode or self.mode not in template_of(voiceprint):
-            return 0.0
-        return self._weighed(self._against(self.check.described(self.mode, [voiceprint]), [sample]).log_ratios.item())
+    def odds_of_take_over(self, caller: Sample, voiceprint: Voiceprint, sample: Sample) -> float:
+        """Return the log odds that a sample is neither the `caller` who was heard so far nor the enrolled voice.
+
+        A network's odds were fitted on speech from different days, and within one call the caller's are far higher.
+        So it has to outweigh the most that the turn model could say, which would favour anyone on the same line.
+        """
+        if NETWORK in self.system.scorers:
+            odds = policy.SURE - self.weighed(self.table([caller], [sample]).item())
+        else:
+            odds = self.odds_of_change(caller, sample)
+        if not self.mode or self.mode not in template_of(voiceprint):  # It would take a text to tell.
+            return odds
+        enrolled = self.check.described(self.mode, [voiceprint])
+        return odds - self.weighed(self._against(enrolled, [sample]).log_ratios.item())
+
+    def weighed(self, odds: float) -> float:
+        """Return what this model's log odds in favour of one voice count for, beside the turn model's."""
+        return max(odds, policy.NETWORK_WEIGHT * odds) if NETWORK in self.system.scorers else min(odds, policy.SURE)
 
     def is_staff(self, recording: Recording, alone: bool) -> bool:
         """Tell whether a recording of one voice is surely a staff member's. `alone`: no other voice was heard."""
@@ -140,9 +153,6 @@ class Comparer:
         enrolled = [template_of(each)[self.mode] for each in staff] + [each.enrolled for each in self.agents]
         qualities = [each.qualities for each in staff] + [each.qualities for each in self.agents]
         return Described(self.system.voices(enrolled), Qualities.stack(qualities))
-
-    def _weighed(self, odds: float) -> float:
-        return max(odds, policy.NETWORK_WEIGHT * odds) if NETWORK in self.system.scorers else min(odds, policy.SURE)
 
     def _sample(self, heard: dict[str, Statistics], qualities: Qualities, windows: Windows | None = None) -> Sample:
         enrolled = {name: each.enrol(heard[name]) for name, each in self.system.members.items()}
