@@ -166,7 +166,7 @@ def callers(speech):
 
 
 def test_the_member_is_the_voice_that_their_recordings_have_in_common(pulled, callers):
-    member, *agents = callers[:3]
+    member, *agents = callers[1:4]
     random = np.random.default_rng(0)
     sides = zip((member[:2], member[2:4]), agents, strict=True)
     voiceprint = pulled.enrol([(mono(joined(own), joined(agent[:2]), random).samples, RATE) for own, agent in sides])
@@ -183,6 +183,14 @@ def test_a_staff_voice_from_another_day_is_told_from_the_member_by_being_nearer(
     found = pulled.with_staff(staff).who_speaks(recording)
     assert len(found.voices) == 1 and found.left_out["staff"] > 2
     assert pulled.compare(found.speech, callers[0][4]["path"]).decision == "accept"
+
+
+def test_a_stranger_on_the_same_line_takes_over_however_alike_the_line_makes_them(pulled, callers, monkeypatch):
+    monkeypatch.setattr("sayso.frontend.turns.TurnModel.odds_between", lambda *_: -100.0)
+    caller, stranger = callers[1:3]
+    stream = pulled.stream(pulled.enrol([(joined(caller[:2]), RATE)]), RATE)
+    assert stream.feed(joined(caller[2:])).decision == "accept"
+    assert stream.feed(joined(stranger)).reason == "voice_changed"
 
 
 def test_a_change_of_phone_is_not_a_second_voice(pulled, speech):

@@ -42,9 +42,9 @@ COMPARED, OPENING = 10.0, 2.5
 # be turned away for it every time, so there the rate is this many times stricter.
 ALONE = 10
 
-# Log odds. Of two voices on one call, one is taken for staff if it is twice as likely to be a staff voice as a
-# stranger's, and those odds are eight times the other voice's. The first guards against an agent who is not registered.
-STAFF_OVER_STRANGER, STAFF_OVER_CALLER = math.log(2), math.log(8)
+# Log odds. Of two voices on one call, one is taken for staff if it is LIKELY a staff voice, which guards
+# against an agent who is not registered, and if its odds are eight times the other voice's.
+STAFF_OVER_CALLER = math.log(8)
 
 # A voice that is in the recordings of so many people is an agent's. Two may share a household.
 AGENTS_PEOPLE = 3

@@ -143,7 +143,7 @@ class Comparer:
             return np.zeros(len(voices), bool)
         ratios = self._against(self._staff, voices).log_ratios
         odds = np.logaddexp.reduce(ratios) - np.log(len(ratios))  # Any member of staff is as likely as another.
-        return odds >= max(policy.STAFF_OVER_STRANGER, odds.min() + policy.STAFF_OVER_CALLER)
+        return odds >= max(policy.LIKELY, odds.min() + policy.STAFF_OVER_CALLER)
 
     @cached_property
     def _staff(self) -> Described | None:
