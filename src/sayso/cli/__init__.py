@@ -42,7 +42,7 @@ for name, summary in administration.GROUPS.items():
 def main() -> None:
     """Run a command. Only a command's own verdict exits with 0 or 1: every failure has another status."""
     # Imports make many objects and little garbage, and searching them would be a quarter of a cold start.
-    gc.set_threshold(100_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     if sys.argv[1:2] in (["enrol"], ["verify"], ["identify"], ["compare"], ["call"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # They use one, and idle ones spin as they start.
