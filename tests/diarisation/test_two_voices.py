@@ -193,6 +193,14 @@ def test_a_stranger_on_the_same_line_takes_over_however_alike_the_line_makes_the
     assert stream.feed(joined(stranger)).reason == "voice_changed"
 
 
+def test_strangers_who_take_turns_do_not_hide_each_other(pulled, callers):
+    caller, *strangers = callers[1:5]
+    stream = pulled.stream(pulled.enrol([(joined(caller[:2]), RATE)]), RATE)
+    assert stream.feed(joined(caller[2:])).decision == "accept"
+    turns = [beside(joined(each[:2])[: 5 * RATE], joined(caller), 0) for each in strangers]
+    assert stream.feed(np.concatenate(turns)).reason == "voice_changed"
+
+
 def test_a_change_of_phone_is_not_a_second_voice(pulled, speech):
     calls = rows_by(speech("calls-free") / "enrol.csv", "model")
     both = joined(calls["calls-3af4fcec-cellular-1-day0"] + calls["calls-3af4fcec-speakerphone-3-day2"])

@@ -238,21 +238,20 @@ class ChangeDetector:
         return True
 
     def _is_another_voice(self) -> bool:
-        """Judge the doubted speech if there is enough."""
+        """Judge the latest of the doubted speech, if there is enough. What came earlier may be the caller's own."""
         if not self._caller or _seconds(self._doubted) < policy.MOST_DOUBTED:
             return False
-        voices = diarise(self._comparer, joined(self._doubted)).voices
-        self._doubted = [max(voices, key=lambda each: each.quality.speech_seconds)] if voices else []
-        if _seconds(self._doubted) < policy.MOST_DOUBTED:
-            return False
-        other = self._doubted[0]
+        while _seconds(self._doubted[1:]) >= policy.MOST_DOUBTED:
+            del self._doubted[0]
+        other = joined(self._doubted)
         if self._comparer.staff_among([self._caller, self._comparer.sample(other)])[1]:
-            self.tracker.leave_out(self._doubted.pop(), STAFF)
+            self.tracker.leave_out(other, STAFF)
+            self._doubted = []
             return False
         odds = self._odds_of_another(other)
         if odds <= 0:
             self._note_caller()
-        if odds < -policy.SURE or other.quality.speech_seconds >= 2 * policy.MOST_DOUBTED:
+        if odds < -policy.SURE:
             self._doubted = []
         return odds > 0
 
