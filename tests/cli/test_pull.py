@@ -198,7 +198,7 @@ def test_a_wrong_file_changes_nothing(pulled, fitted, command, tmp_path):
     sayso.load("bundled").save(tmp_path / "plain.sayso")
     causes = {
         "call.wav": "not an ONNX network",
-        "deaf.onnx": "cannot tell the reference's speakers apart",
+        "deaf.onnx": "cannot tell the calibration set's speakers apart",
         "cut.sayso": "cut off",
         "plain.sayso": "did not fit",
         "maker/voices/a.onnx": "no such file",
@@ -209,7 +209,7 @@ def test_a_wrong_file_changes_nothing(pulled, fitted, command, tmp_path):
 
 def test_a_network_of_fixed_length_is_run_and_judged_by_its_errors(pulled, fitted, command, shared):
     done = command("pull", "--from", shared / "faults/fixed-frames-network/network.onnx")
-    unchanged(done, fitted, "cannot tell the reference's speakers apart")
+    unchanged(done, fitted, "cannot tell the calibration set's speakers apart")
 
 
 def test_a_damaged_pulled_model_is_named_and_never_passed_over(pulled, command):

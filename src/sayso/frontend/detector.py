@@ -1,6 +1,6 @@
 """A small convolutional network that says what each 20 ms of a recording holds, whatever its level.
 
-`scripts/train_speech_detector.py` trains it. Like the rest of the front end, it is part of every model.
+`scripts/speech_detector/train.py` trains it. Like the rest of the front end, it is part of every model.
 """
 
 from dataclasses import dataclass
