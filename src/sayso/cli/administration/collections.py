@@ -14,7 +14,7 @@ from sayso.cli.people import StoreUrl
 from sayso.cli.printing import counted, print_rows, say_erased
 from sayso.errors import SaysoError
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 SetName = Annotated[str, typer.Argument(metavar="NAME", help="The collection.")]
 
 

@@ -9,7 +9,7 @@ from sayso.accounts.people import access
 from sayso.cli.people import StoreUrl
 from sayso.cli.printing import print_rows
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @app.command("create")

@@ -16,7 +16,7 @@ from sayso.errors import SaysoError
 from sayso.files import whole
 from sayso.verifier import load
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @app.command("list")

@@ -18,7 +18,7 @@ from sayso.cli.printing import counted, print_rows
 from sayso.errors import SaysoError
 from sayso.verifier import load
 
-app = typer.Typer()
+app = typer.Typer(rich_markup_mode=None)
 
 
 @app.command("status")
