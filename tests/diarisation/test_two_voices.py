@@ -12,6 +12,7 @@ from sayso import accounts
 from sayso.accounts.people import profiles, takes
 from sayso.audio import load
 from sayso.checks.protocol import Batch
+from sayso.frontend.augment import at_speed
 from sayso.jobs.scoring import judge_batch
 from sayso.verifier import adaptation
 from tests.accounts.fake import wav
@@ -165,6 +166,12 @@ def callers(speech):
     return list(rows_by(speech("calls-free") / "dev-small.csv", "speaker").values())
 
 
+def test_talking_for_longer_does_not_make_one_caller_two(bundled, callers):
+    for call in callers[17:21]:
+        longer = np.concatenate([at_speed(joined(call), speed / 100) for speed in range(97, 104)])
+        assert len(bundled.who_speaks((longer, RATE)).voices) == 1
+
+
 def test_the_member_is_the_voice_that_their_recordings_have_in_common(pulled, callers):
     member, *agents = callers[1:4]
     random = np.random.default_rng(0)
@@ -194,10 +201,10 @@ def test_a_stranger_on_the_same_line_takes_over_however_alike_the_line_makes_the
 
 
 def test_strangers_who_take_turns_do_not_hide_each_other(pulled, callers):
-    caller, *strangers = callers[1:5]
+    caller, *strangers = callers[1:6]
     stream = pulled.stream(pulled.enrol([(joined(caller[:2]), RATE)]), RATE)
     assert stream.feed(joined(caller[2:])).decision == "accept"
-    turns = [beside(joined(each[:2])[: 5 * RATE], joined(caller), 0) for each in strangers]
+    turns = [beside(joined(each)[: 4 * RATE], joined(caller), 0) for each in strangers]
     assert stream.feed(np.concatenate(turns)).reason == "voice_changed"
 
 

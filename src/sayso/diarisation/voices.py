@@ -128,7 +128,8 @@ def _divided(comparer: Comparer, recording: Recording, audible: Bools, scrutiny:
 
 def _are_two(comparer: Comparer, recording: Recording, first: Bools, second: Bools, scrutiny: Scrutiny) -> bool:
     """Tell whether two groups of windows are two voices. Even odds will do if one is faint, since it is left out."""
-    windows, both = recording.windows, first | second
+    # The turn model's odds grow with length, even for one voice, so a long recording gives it only a sample.
+    windows, both = recording.windows, _sampled(recording, first) | _sampled(recording, second)
     by_turns = turn_model().odds(windows[both], first[both])
     is_faint = abs(windows[first].median_level - windows[second].median_level) >= scrutiny.faint_db
     needed = 0.0 if is_faint else scrutiny.odds
@@ -149,7 +150,12 @@ def _opening(recording: Recording, chosen: Bools) -> Recording:
 
 
 def _compared(recording: Recording, chosen: Bools) -> Recording:
+    """Return as much of the speech in these windows as a comparison needs."""
+    return recording.only(_sampled(recording, chosen))
+
+
+def _sampled(recording: Recording, chosen: Bools) -> Bools:
     """Return these windows, or an even sample of them if they hold far more speech than a comparison needs."""
     if chosen.all() or (share := policy.COMPARED / recording.windows[chosen].total) >= 1 / 2:
-        return recording.only(chosen)
-    return recording.only(chosen & (np.diff(np.floor(chosen.cumsum() * share), prepend=0) > 0))
+        return chosen
+    return chosen & (np.diff(np.floor(chosen.cumsum() * share), prepend=0) > 0)
