@@ -19,6 +19,12 @@ COHORT = Cohort(UNIT[:12], UNIT[12:30], tuple("abcdefghijkl"), tuple("aabbccddee
 VOICES, TESTS = UNIT[31:34], UNIT[34:38]
 
 
+def normalised(normaliser, voices, tests):
+    """(voices, tests) scores."""
+    pairs = np.indices((len(voices), len(tests))).reshape(2, -1)
+    return normaliser.scores(voices, normaliser.of_enrolments(voices), tests, *pairs).reshape(len(voices), -1)
+
+
 def naive(kind, voice, test):
     """One trial by the paper's definitions. A voice or a test is (vector, speaker)."""
     voices = list(zip(COHORT.enrolment_vectors, COHORT.enrolment_speakers, strict=True))
@@ -56,7 +62,7 @@ def test_each_kind_matches_its_definition(kind, monkeypatch):
     voices = zip(VOICES, "???", strict=True)
     tests = list(zip(TESTS, "????", strict=True))
     expected = [[naive(kind, voice, test) for test in tests] for voice in voices]
-    assert_allclose(Normaliser(DOT, COHORT, kind, 6).compare(VOICES, TESTS), expected, rtol=1e-4, atol=1e-5)
+    assert_allclose(normalised(Normaliser(DOT, COHORT, kind, 6), VOICES, TESTS), expected, rtol=1e-4, atol=1e-5)
 
 
 def test_a_share_is_a_count():
@@ -71,10 +77,9 @@ def test_a_trial_scores_the_same_alone_in_a_matrix_and_in_a_list(kind):
     names = tuple("abcdefghij" * 2)
     cohort = Cohort(np.float16(voices[10:]), np.float16(tests[10:]), names, names, voices[9])
     normaliser = Normaliser(system, cohort, kind)
-    matrix = normaliser.compare(voices[:4], tests[4:8])
-    alone = storage.loads(storage.dumps(normaliser)).compare(voices[2:3], tests[5:6])
-    raw = system.compare(voices, tests)[np.arange(4), np.arange(4, 8)]
-    listed = normaliser.apply(raw, normaliser.of_enrolments(voices)[:4], normaliser.of_tests(tests)[4:8])
+    matrix = normalised(normaliser, voices[:4], tests[4:8])
+    alone = normalised(storage.loads(storage.dumps(normaliser)), voices[2:3], tests[5:6])
+    listed = normaliser.scores(voices, normaliser.of_enrolments(voices), tests, np.arange(4), np.arange(4, 8))
     assert alone.item() == pytest.approx(matrix[2, 1], abs=1e-4)
     assert_allclose(listed, matrix.diagonal(), atol=1e-4)
 
@@ -84,17 +89,17 @@ def test_a_trial_scores_the_same_alone_in_a_matrix_and_in_a_list(kind):
 def test_tiny_cohorts_give_moderate_scores(kind, rows):
     names = tuple(map(str, rows))
     normaliser = Normaliser(DOT, Cohort(UNIT[rows], UNIT[rows], names, names, UNIT[30]), kind)
-    assert np.abs(normaliser.compare(VOICES, TESTS)).max() < 2000
+    assert np.abs(normalised(normaliser, VOICES, TESTS)).max() < 2000
 
 
 def test_rnorm_survives_a_zero_denominator():
     normaliser = Normaliser(DOT, replace(COHORT, background=np.zeros((1, 8))), "ratio")
-    assert np.isfinite(normaliser.compare(VOICES, TESTS)).all()
+    assert np.isfinite(normalised(normaliser, VOICES, TESTS)).all()
 
 
 def test_the_shift_keeps_unbounded_scores_in_order():
     cohort = replace(COHORT, test_vectors=100 * COHORT.test_vectors)
-    scores = Normaliser(DOT, cohort, "shifted_ratio").compare(VOICES, 100 * TESTS)
+    scores = normalised(Normaliser(DOT, cohort, "shifted_ratio"), VOICES, 100 * TESTS)
     assert np.array_equal(scores.argsort(axis=0), (VOICES @ TESTS.T).argsort(axis=0))
     assert scores.min() > 0
 

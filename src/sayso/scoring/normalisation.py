@@ -12,7 +12,7 @@ from typing import Literal, Protocol, get_args
 
 import numpy as np
 
-from sayso.arrays import Bools, Floats
+from sayso.arrays import Bools, Floats, Ints
 from sayso.errors import TrainingError
 from sayso.models.speakers import Speakers, labelled
 from sayso.models.supervectors import length_normalise
@@ -126,6 +126,11 @@ class Normaliser:
         """Return the (voices, tests) table of normalised scores."""
         moments = self.of_enrolments(enrolled)[:, None], self.of_tests(tests)
         return self.apply(self.system.compare(enrolled, tests), *moments)
+
+    def scores(self, voices: Floats, moments: Floats, tests: Floats, voice_of: Ints, test_of: Ints) -> Floats:
+        """Return normalised scores, where trial n tries `tests[test_of[n]]` against `voices[voice_of[n]]`."""
+        raw = self.system.compare(voices, tests)[voice_of, test_of]
+        return self.apply(raw, moments[voice_of], self.of_tests(tests)[test_of])
 
     def apply(self, raw: Floats, enrolment_moments: Floats, test_moments: Floats) -> Floats:
         """Normalise raw scores, given the enrolment's and the test's moments for each."""

@@ -93,7 +93,7 @@ def _scores(pair: tuple[Fold, Normaliser], statistics: Statistics) -> Floats:
     system, own = cast(System, normaliser.system), statistics[fold.rows]
     voices = system.enrolment_vectors(stack([own[takes].pooled() for takes in fold.enrolments]))
     tests = system.test_vectors(own)
-    return normaliser.compare(voices, tests)[fold.voice_of, fold.test_of]
+    return normaliser.scores(voices, normaliser.of_enrolments(voices), tests, fold.voice_of, fold.test_of)
 
 
 def _held_out(scores: Floats, overlap: Floats, folds: list[Fold], items: Sequence[Item]) -> HeldOut:
